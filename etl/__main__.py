@@ -1,0 +1,3 @@
+from etl.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Checks on the source and the stored rows."""

@@ -1,0 +1,118 @@
+"""The entry points. Only the command that was asked for is imported, so cron pays for nothing else."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from etl import __version__, log
+from etl.errors import OccupancyError
+
+# Each is the function `command` in the module etl.cli.<name, with "_" for the space>.
+_COMMANDS = {
+    "summarize": "Roll records up into exact time bins.",
+    "report": "Total the summaries by site, period or any key.",
+    "verify": "Recompute bins in Python and compare the stored rows.",
+    "doctor": "Check what would make the numbers wrong or a run fail.",
+    "demo": "Summarize a synthetic pool on a local engine.",
+    "scripts install": "Store the Painless scripts, for --stored-scripts.",
+    "collect slurm": "Load a Slurm cluster's jobs and capacity as spans.",
+    "collect htcondor": "Load an HTCondor pool's jobs and machines as spans.",
+    "jobinfo": "Show what a Slurm job asked for and used.",
+    "node": "Report what this machine's hardware is doing.",
+}
+_GROUPS = {"scripts": "Manage the Painless scripts.", "collect": "Load a scheduler's records as spans."}
+
+
+def main() -> None:
+    app = _new_app(no_args_is_help=True)
+    app.callback()(_root)
+    groups = {name: _new_app(help=summary, no_args_is_help=True) for name, summary in _GROUPS.items()}
+    for name, summary in _COMMANDS.items():
+        words = name.split()
+        is_asked_for = sys.argv[1 : 1 + len(words)] == words
+        parent = groups[words[0]] if len(words) > 1 else app
+        parent.command(words[-1], short_help=summary)(_load(name) if is_asked_for else _misplaced)
+    for name, group in groups.items():
+        app.add_typer(group, name=name)
+    _run(app, "occupancy")
+
+
+def jobinfo() -> None:
+    app = _new_app()
+    app.command()(_load("jobinfo"))
+    _run(app, "jobinfo")
+
+
+def _new_app(**settings: Any) -> typer.Typer:
+    # Plain help: importing rich for it would double the start-up time.
+    return typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        **settings,
+    )
+
+
+def _load(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = import_module(f"etl.cli.{name.replace(' ', '_')}").command
+    return command
+
+
+def _misplaced() -> None:
+    raise typer.BadParameter("the command must come first, as in: occupancy summarize --dry-run")
+
+
+def _print_version(is_asked_for: bool) -> None:
+    if is_asked_for:
+        print(f"occupancy {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """What each site of a compute pool offered, what jobs claimed, and what was really used."""
+
+
+def _run(app: typer.Typer, program: str) -> None:
+    log.configure()
+    try:
+        try:
+            command = typer.main.get_command(app)
+            with command.make_context(program, sys.argv[1:]) as context:
+                command.invoke(context)
+        finally:
+            sys.stdout.flush()
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)
+    except typer.TyperException as error:
+        _explain_usage(error, program)
+    except OccupancyError as error:
+        log.log.error("%s", error)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        # The reader has all it wants, as with `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _explain_usage(error: typer.TyperException, program: str) -> None:
+    message = error.format_message()
+    if message.startswith("Usage:"):
+        print(message, file=sys.stderr)
+    else:
+        if message.startswith("Got unexpected extra argument"):
+            # Not repeated, since it may be half of a password that lacks its quotes.
+            message = 'there is an extra argument. Put quotes around values with spaces: "2026-03-01 10:00".'
+        path = getattr(getattr(error, "ctx", None), "command_path", program)
+        log.log.error("%s\nSee `%s --help`.", message, path)
+    sys.exit(error.exit_code)

@@ -1,0 +1,129 @@
+"""Bulk writes. Every action names its id, so repeating one is harmless."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import orjson
+
+from etl.cluster.client import Index, Json
+from etl.cluster.errors import (
+    BLOCKED_FIX,
+    ClusterError,
+    PartialAnswerError,
+    TooLargeError,
+    TransientError,
+    classify,
+    describe,
+)
+from etl.cluster.target import index_path
+
+BATCH_BYTES = 2_000_000
+_REJECTIONS_SHOWN = 5
+_ITEM_FIELDS = {"filter_path": "items.*.status,items.*.error"}
+
+
+class Action(NamedTuple):
+    id: str
+    lines: bytes
+
+
+def put(id: str, document: Json) -> Action:
+    return Action(id, b'{"index":{"_id":%b}}\n%b\n' % (orjson.dumps(id), orjson.dumps(document)))
+
+
+def delete(id: str) -> Action:
+    return Action(id, b'{"delete":{"_id":%b}}\n' % orjson.dumps(id))
+
+
+@dataclass
+class Outcome:
+    done: int = 0
+    rejected: dict[str, str] = field(default_factory=dict)
+    """The engine's reason, by id."""
+
+
+def rejection_error(index: Index, rejected: dict[str, str]) -> ClusterError:
+    shown = [f"{id}: {reason}" for id, reason in list(rejected.items())[:_REJECTIONS_SHOWN]]
+    return ClusterError(
+        "\n".join([f"{index} rejected {len(rejected):,} of the documents, such as:", *shown]),
+        "The others were written. Correct the index's mapping or the data, then run again.",
+    )
+
+
+def send(index: Index, actions: Iterable[Action]) -> Outcome:
+    """Apply `actions` in batches, holding one batch at a time. A rejected item does not stop the others."""
+    outcome = Outcome()
+    for batch in batches(actions):
+        send_batch(index, batch, outcome)
+    return outcome
+
+
+def batches(actions: Iterable[Action]) -> Iterator[list[Action]]:
+    batch: list[Action] = []
+    size = 0
+    for action in actions:
+        batch.append(action)
+        size += len(action.lines)
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def send_batch(index: Index, batch: list[Action], outcome: Outcome) -> None:
+    pending = batch
+
+    def attempt() -> None:
+        nonlocal pending
+        pending, fault = _try_once(index, pending, outcome)
+        if fault:
+            raise fault
+
+    try:
+        index.cluster.retrying(attempt)
+    except TooLargeError as error:
+        if len(pending) == 1:
+            outcome.rejected[pending[0].id] = error.cause
+            return
+        middle = len(pending) // 2
+        send_batch(index, pending[:middle], outcome)
+        send_batch(index, pending[middle:], outcome)
+
+
+def _try_once(
+    index: Index, batch: list[Action], outcome: Outcome
+) -> tuple[list[Action], ClusterError | None]:
+    """Returns the actions that are worth repeating, and why."""
+    cluster, doing = index.cluster, f"writing to {index.name}"
+    body = b"".join(action.lines for action in batch)
+    try:
+        answer = cluster.request_once(
+            "POST", index_path(index.name, "_bulk"), body, doing=doing, params=_ITEM_FIELDS
+        )
+    except TooLargeError as refusal:
+        # A tripped breaker says that the node is busy now; only 413 is about this batch.
+        raise refusal if refusal.status == 413 else TransientError(refusal.cause) from None
+    items = answer.get("items", [])
+    if len(items) != len(batch):
+        raise PartialAnswerError(f"{doing} at {cluster.address} was answered for only part of a batch.")
+    again: list[Action] = []
+    fault: ClusterError | None = None
+    for action, item in zip(batch, items, strict=True):
+        (result,) = item.values()
+        # Deleting what is already gone gives 404 with no error.
+        if "error" not in result and (result["status"] < 300 or result["status"] == 404):
+            outcome.done += 1
+            continue
+        error = classify(
+            result["status"], result, f"{doing} at {cluster.address}", cluster.settings.login_fix
+        )
+        if isinstance(error, TransientError | TooLargeError):
+            again.append(action)
+            fault = error if isinstance(error, TransientError) else TransientError(error.cause)
+        elif error.fix == BLOCKED_FIX or error.status in (401, 403):
+            raise error
+        else:
+            outcome.rejected[action.id] = describe(result) or f"HTTP {result['status']}"
+    return again, fault

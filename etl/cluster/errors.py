@@ -1,0 +1,118 @@
+"""What can go wrong with a request, sorted by what the caller can do about it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from etl.errors import OccupancyError
+
+_LONGEST_REASON = 300
+
+
+class ClusterError(OccupancyError):
+    """`kinds` holds the engine's exception types, causes included."""
+
+    def __init__(
+        self, cause: str, fix: str = "", *, status: int | None = None, kinds: frozenset[str] = frozenset()
+    ) -> None:
+        super().__init__(cause, fix)
+        self.status = status
+        self.kinds = kinds
+
+
+class TransientError(ClusterError):
+    """The same request may succeed later. `patience` caps the seconds worth spending on it."""
+
+    patience = float("inf")
+
+
+class UnreachableError(TransientError):
+    """No connection could be opened."""
+
+
+class PartialAnswerError(TransientError):
+    patience = 5.0
+
+
+class DiskFullError(TransientError):
+    patience = 10.0
+
+
+class TooLargeError(ClusterError):
+    """A smaller request may succeed."""
+
+
+class MissingIndexError(ClusterError):
+    pass
+
+
+class DeniedError(ClusterError):
+    pass
+
+
+def causes(error: Any) -> Iterator[dict[str, Any]]:
+    """Each exception in an engine's error body, outermost first."""
+    if isinstance(error, list):
+        for entry in error:
+            yield from causes(entry)
+    elif isinstance(error, dict):
+        if isinstance(error.get("type"), str):
+            yield error
+        for key in ("error", "root_cause", "failed_shards", "reason", "caused_by"):
+            yield from causes(error.get(key))
+
+
+def describe(error: Any) -> str:
+    """The innermost reason, which is the one that says what to change."""
+    reasons = [f"{cause['type']}: {cause['reason']}" for cause in causes(error) if cause.get("reason")]
+    if not reasons and isinstance(error, dict) and isinstance(error.get("error"), str):
+        reasons = [error["error"]]
+    return " ".join(reasons[-1].split())[:_LONGEST_REASON] if reasons else ""
+
+
+_TRANSIENT_STATUSES = {408, 429, 502, 503, 504}
+# A node that leaves in mid-request surfaces as one of these, under status 500.
+_TRANSIENT_KINDS = {
+    "connect_transport_exception",
+    "illegal_index_shard_state_exception",
+    "no_shard_available_action_exception",
+    "node_closed_exception",
+    "node_disconnected_exception",
+    "node_not_connected_exception",
+    "search_context_missing_exception",
+    "shard_not_found_exception",
+    "task_cancelled_exception",
+}
+BLOCKED_FIX = "Free disk space on the cluster, or lift the index's write block, then run again."
+_SCRIPTS_FIX = (
+    "If the cluster bans inline scripts, run `occupancy scripts install` once, then pass --stored-scripts."
+)
+
+
+def classify(status: int, body: Any, attempted: str, login_fix: str) -> ClusterError:
+    """`attempted` reads like "searching x at URL"."""
+    kinds = frozenset(cause["type"] for cause in causes(body))
+    reason = describe(body)
+    kind: type[ClusterError] = ClusterError
+    fix = ""
+    if status == 413 or kinds & {"too_many_buckets_exception", "circuit_breaking_exception"}:
+        kind = TooLargeError
+    elif "cluster_block_exception" in kinds and status != 503:
+        kind, fix = DiskFullError if status == 429 else ClusterError, BLOCKED_FIX
+    elif status in _TRANSIENT_STATUSES or kinds & _TRANSIENT_KINDS:
+        kind, fix = TransientError, "Check the cluster's health; --retry-for sets how long to keep trying."
+    elif "index_not_found_exception" in kinds:
+        kind, fix = MissingIndexError, "Check the index's name, and that this is the right cluster."
+    elif status == 401:
+        kind, fix = DeniedError, login_fix
+    elif status == 403:
+        kind, fix = DeniedError, "These credentials lack a privilege; docs/clusters.md lists the roles."
+    elif 300 <= status < 400:
+        fix = "This is a redirect, perhaps to a login page. Give the cluster's own address, and credentials."
+    elif "script" in reason and any(
+        word in reason for word in ("cannot execute", "allowed", "unable to find")
+    ):
+        fix = _SCRIPTS_FIX
+    elif not kinds:
+        fix = "Check the address, and any path prefix: this answer did not come from a search engine."
+    cause = f"{attempted} failed with HTTP {status}" + (f" ({reason})." if reason else ".")
+    return kind(cause, fix, status=status, kinds=kinds)

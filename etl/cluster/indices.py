@@ -1,0 +1,52 @@
+"""Creating, inspecting and refreshing an index that is written to."""
+
+import contextlib
+from collections.abc import Iterable
+
+from etl.cluster.client import Index, Json
+from etl.cluster.errors import ClusterError, DeniedError, MissingIndexError
+from etl.cluster.fields import Fields, read_fields
+from etl.cluster.target import index_path
+
+# Dashboards made for a dynamically mapped index ask for `site.keyword`.
+KEY_MAPPING = {"type": "keyword", "fields": {"keyword": {"type": "keyword"}}}
+
+
+def inspect_output(index: Index, patterns: Iterable[str] = ("*",)) -> Fields | None:
+    """The index's fields, or None if it does not exist. Refuses one where ids are not unique."""
+    try:
+        fields = read_fields(index, patterns)
+    except MissingIndexError:
+        return None
+    if any(name.startswith(".ds-") for name in fields.indices):
+        raise ClusterError(
+            f"{index} is a data stream, which only appends, so documents could not be corrected.",
+            "Name an ordinary index with -o.",
+        )
+    if len(fields.indices) > 1:
+        raise ClusterError(
+            f"{index} is an alias over {len(fields.indices)} indices, so an id could be stored twice.",
+            "Name one index with -o.",
+        )
+    return fields
+
+
+def create(index: Index, mappings: Json, settings: Json | None = None) -> None:
+    """Does nothing if another run has just created it."""
+    body = {"mappings": mappings, "settings": settings or {}}
+    try:
+        index.cluster.request("PUT", index_path(index.name), body, doing=f"creating {index.name}")
+    except ClusterError as error:
+        if "resource_already_exists_exception" not in error.kinds:
+            raise
+
+
+def refresh(index: Index) -> None:
+    """Make writes searchable now. Without the privilege, the engine's own refresh does it a moment later."""
+    with contextlib.suppress(DeniedError):
+        index.cluster.request("POST", index_path(index.name, "_refresh"), doing=f"refreshing {index.name}")
+
+
+def drop(index: Index) -> None:
+    with contextlib.suppress(MissingIndexError):
+        index.cluster.request("DELETE", index_path(index.name), doing=f"deleting {index.name}")

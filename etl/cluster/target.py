@@ -1,0 +1,96 @@
+"""Where an index lives."""
+
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote, urlsplit
+
+from etl.errors import UsageError
+from etl.log import hide
+
+DEFAULT_ADDRESS = "http://localhost:9200"
+_ENGINE_PORT = 9200
+
+
+@dataclass(frozen=True)
+class Address:
+    scheme: str
+    host: str
+    port: int
+    prefix: str = ""
+    login: tuple[str, str] | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}://{host}:{self.port}{self.prefix}"
+
+
+@dataclass(frozen=True)
+class Target:
+    address: Address
+    index: str
+
+    def __str__(self) -> str:
+        return f"{self.address}/{self.index}"
+
+
+def index_path(index: str, endpoint: str = "") -> str:
+    return f"/{quote(index, safe=',*:')}{'/' if endpoint else ''}{endpoint}"
+
+
+def parse_address(text: str, option: str) -> Address:
+    """`[scheme://][user:password@]host[:port][/prefix]`. No message repeats it: it may hold a secret."""
+    text = text.strip()
+    form = "Write it as http://HOST:9200. In a password, percent-encode the characters / ? # [ and ]."
+    try:
+        url = urlsplit(text if "://" in text else f"http://{text}")
+        port = url.port
+    except ValueError:
+        raise UsageError(f"{option} has a bad host or port.", form) from None
+    if url.scheme not in ("http", "https"):
+        raise UsageError(f"{option} must start with http:// or https://.", form)
+    if not url.hostname or " " in url.hostname or url.query or url.fragment or "@" in url.path:
+        raise UsageError(f"{option} is not the address of a cluster.", form)
+    login = None
+    if url.username is not None:
+        login = (unquote(url.username), unquote(url.password or ""))
+        hide(login[1])
+    # As in the predecessor's client: plain HTTP with no port means the engine's own.
+    default_port = 443 if url.scheme == "https" else _ENGINE_PORT
+    prefix = quote(url.path.rstrip("/"), safe="/%")
+    return Address(url.scheme, url.hostname, port or default_port, prefix, login)
+
+
+def parse_cloud_id(cloud_id: str, option: str) -> Address:
+    from elastic_transport import client_utils
+
+    try:
+        found = client_utils.parse_cloud_id(cloud_id.strip()).es_address
+    except ValueError:
+        found = None
+    if not found:
+        raise UsageError(f"{option} is not a Cloud ID.", "Copy it whole, from the deployment's page.")
+    return Address("https", *found)
+
+
+def parse_target(text: str, home: Address, option: str) -> Target:
+    """`URL/index`, or a bare index name, which lives at `home`."""
+    text = text.strip().rstrip("/")
+    location, slash, index = text.rpartition("/")
+    if location.endswith(":/") or (not slash and text.rpartition(":")[2].isdigit() and ":" in text):
+        raise UsageError(f"{option} names a cluster but no index.", "Write it as http://HOST:9200/INDEX.")
+    address = parse_address(location, option) if slash else home
+    names = [name.strip() for name in (unquote(index) if slash else index).split(",")]
+    if not all(names) or any(name in (".", "..") or set(name) & set(' "\\/?#|<>@') for name in names):
+        raise UsageError(
+            f"{option} does not end in an index name.",
+            'Names are not empty, and hold no space and none of " \\ / ? # | < > @.',
+        )
+    return Target(address, ",".join(names))
+
+
+def require_single_index(target: Target, option: str) -> None:
+    """For an index that will be written to."""
+    name = target.index
+    if set(name) & set("*,:") or name[0] in "_-+":
+        raise UsageError(f'{option} "{name}" must name one index, not a pattern or a list.')
+    if name != name.lower():
+        raise UsageError(f'{option} "{name}": index names are lower case.', f'Use "{name.lower()}".')

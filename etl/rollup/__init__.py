@@ -1,0 +1,1 @@
+"""The main job: query, rows, plan, apply."""

@@ -1,0 +1,102 @@
+"""A seeded synthetic pool of glideins, shaped like a real `condor_status` index."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from etl.cluster import bulk, indices
+from etl.cluster.client import Index
+from etl.timetext import format_instant
+
+Record = dict[str, Any]
+
+HEARTBEAT = 600
+_COUNTRIES = ("US", "DE", "CA", "BE", "DK", "JP", "SE", "GB")
+_OUTCOME_SHARES = {"evicted": 0.15, "removed": 0.05, "finished": 0.7, "failed": 0.1}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The defaults are the standard pool. Times are in seconds; no record outlives `end`."""
+
+    end: int
+    span: int = 2 * 86400
+    records: int = 200_000
+    resources: int = 80
+    median_life: float = 2.5 * 3600
+    longest_life: int = 48 * 3600
+    has_heartbeats: bool = True
+    seed: int = 1
+
+    def glideins(self) -> Iterator[tuple[str, Record]]:
+        """Ids and records."""
+        return self.as_of(self.end)
+
+    def as_of(self, instant: int) -> Iterator[tuple[str, Record]]:
+        """The records as they stood at `instant`, when some had not started and others were still alive."""
+        rng = random.Random(self.seed)
+        ranks = range(self.resources)
+        sizes = list(itertools.accumulate(1 / (rank + 1) for rank in ranks))
+        for number in range(self.records):
+            (rank,) = rng.choices(ranks, cum_weights=sizes)
+            start = self.end - self.span + int((number + rng.random()) * self.span / self.records)
+            life = min(rng.lognormvariate(math.log(self.median_life), 1.1), self.longest_life)
+            end = min(start + int(life), instant)
+            capacity = _capacity(rng)
+            claims = _claims(rng, capacity, end - start) if rng.random() < 0.8 else {}
+            if start <= instant:
+                yield f"glidein-{number}", {**self._times(start, end), **_keys(rank), **capacity, **claims}
+
+    def _times(self, start: int, end: int) -> Record:
+        times: Record = {"DaemonStartTime": format_instant(start), "LastHeardFrom": format_instant(end)}
+        if self.has_heartbeats:
+            times["@timestamp"] = [format_instant(beat) for beat in (*range(start, end, HEARTBEAT), end)]
+        return times
+
+
+def load(index: Index, records: Iterable[tuple[str, Record]], shards: int = 2, replicas: int = 0) -> int:
+    """Index the records under dynamic mapping, as the usual feeder does, and return their number."""
+    indices.create(index, {}, {"number_of_shards": shards, "number_of_replicas": replicas})
+    outcome = bulk.send(index, itertools.starmap(bulk.put, records))
+    if outcome.rejected:
+        raise bulk.rejection_error(index, outcome.rejected)
+    indices.refresh(index)
+    return outcome.done
+
+
+def _keys(rank: int) -> Record:
+    site = rank // 2
+    return {
+        "site": f"Site{site:02}",
+        "country": _COUNTRIES[site % len(_COUNTRIES)],
+        "institution": f"Institute{site:02}",
+        "resource": f"Site{site:02}-CE{rank % 2 + 1}",
+    }
+
+
+def _capacity(rng: random.Random) -> Record:
+    cpus = rng.choice((1, 2, 4, 8, 16))
+    return {
+        "TotalGPUs": rng.choice((1, 1, 2, 4)) if rng.random() < 0.3 else 0,
+        "TotalCpus": float(cpus),
+        "TotalMemory": cpus * rng.choice((2000, 2500, 4000)),
+        "TotalDisk": rng.randrange(10_000_000, 1_000_000_000),
+    }
+
+
+def _claims(rng: random.Random, capacity: Record, life: int) -> Record:
+    claims = {}
+    # The first minutes go to start-up, so a living glidein's fractions change at every heartbeat.
+    working_share = life / (life + 300)
+    for resource in ("GPUs", "Cpus", "Memory", "Disk"):
+        busy = rng.uniform(0.5, 1.0) * working_share * bool(capacity[f"Total{resource}"])
+        parts = {
+            status: round(busy * share * rng.uniform(0.8, 1.1), 6)
+            for status, share in _OUTCOME_SHARES.items()
+        }
+        parts["total"] = round(sum(parts.values()), 6)
+        claims |= {f"occupancy.{status}.{resource}": fraction for status, fraction in parts.items()}
+    return claims

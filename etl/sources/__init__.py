@@ -1,0 +1,1 @@
+"""Collectors, which write spans and know nothing of the rollup."""

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+
+from etl.sandbox import engine
+from etl.sandbox.install import DEFAULT_VERSION
+from tests.support.server import Server
+
+pytest.register_assert_rewrite("tests.support.oracle")
+
+
+@pytest.fixture(scope="session")
+def engine_version():
+    return os.environ.get("OCCUPANCY_TEST_OPENSEARCH", DEFAULT_VERSION)
+
+
+@pytest.fixture(scope="session")
+def engine_url(engine_version):
+    """OCCUPANCY_TEST_URL, or else an OpenSearch that lives as long as this run."""
+    if url := os.environ.get("OCCUPANCY_TEST_URL"):
+        yield url.rstrip("/")
+    else:
+        with engine.running(engine_version) as local:
+            yield local.url
+
+
+@pytest.fixture
+def server(engine_url):
+    client = Server(engine_url)
+    yield client
+    client.clean_up()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "engine_version" in item.fixturenames:
+            item.add_marker(pytest.mark.engine)
