@@ -23,3 +23,7 @@ if apt-cache show promtool >/dev/null 2>&1; then
     packages+=(promtool)
 fi
 "${apt[@]}" install -y --no-install-recommends "${packages[@]}"
+# Nor at the next boot.
+if command -v systemctl >/dev/null; then
+    systemctl --quiet disable prometheus || true
+fi

@@ -1,0 +1,1 @@
+"""The node agent: probes make one typed sample, and each output is a function of that sample."""

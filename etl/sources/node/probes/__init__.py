@@ -1,0 +1,1 @@
+"""Each probe reads one kind of hardware, and leaves out what it cannot know."""

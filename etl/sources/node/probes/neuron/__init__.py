@@ -1,0 +1,1 @@
+"""AWS Neuron devices, through the reports of neuron-monitor."""

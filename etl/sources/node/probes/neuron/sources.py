@@ -1,0 +1,123 @@
+"""Where reports come from. Each source hands every value to `accept` exactly once."""
+
+import os
+import stat
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from etl.errors import OccupancyError
+from etl.sources.node.faults import explain
+from etl.sources.node.probes.neuron.framing import LARGEST_REPORT, split
+from etl.sources.node.watched import Watched
+
+Accept = Callable[[Any], bool]
+"""Takes a JSON value, or None for bytes that are not JSON. True if that was a report."""
+
+LONGEST_BACKLOG = 64 * 2**20
+"""Bytes. Of a file with more than this unread, only the end is read."""
+_PIPE_READ = 2**20
+
+
+class FileSource:
+    """A file that is replaced, rewritten or appended to."""
+
+    def __init__(self, path: Path, accept: Accept) -> None:
+        self._path = path
+        self._accept = accept
+        self._offset = 0
+        self._before_offset = b""
+        self._last_report = b""
+        self._watched = Watched(str(path), self._read)
+
+    def poll(self, patience: float) -> str | None:
+        """Take in what is new, and return what is wrong with the source."""
+        try:
+            self._watched.call(patience)
+        except Exception as error:
+            return explain(error)
+        return None
+
+    def settle(self, patience: float) -> None:
+        self.poll(patience)
+
+    def _read(self) -> None:
+        with self._path.open("rb") as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise OccupancyError(f"{self._path} is not a file.", "For standard input, give --neuron -.")
+            self._find_place(file)
+            while True:
+                start = file.seek(self._offset)
+                for piece in split(file.read(LARGEST_REPORT)):
+                    self._offset, self._before_offset = start + piece.end, piece.raw
+                    if self._accept(piece.value):
+                        self._last_report = piece.raw
+                if self._offset == start:
+                    return
+
+    def _find_place(self, file: BinaryIO) -> None:
+        # Reports carry no time or number, but their periods, in nanoseconds, make each one's text unique.
+        file.seek(self._offset - len(self._before_offset))
+        if not self._offset or file.read(len(self._before_offset)) != self._before_offset:
+            file.seek(0)
+            found = file.read(LARGEST_REPORT).rfind(self._last_report) if self._last_report else -1
+            self._before_offset = self._last_report if found >= 0 else b""
+            self._offset = max(found, 0) + len(self._before_offset)
+        if (skip_to := os.fstat(file.fileno()).st_size - LONGEST_BACKLOG) > self._offset:
+            file.seek(skip_to)
+            self._before_offset = file.readline(LARGEST_REPORT)
+            self._offset = file.tell()
+
+
+class StreamSource:
+    """Standard input, or a named pipe, read as fast as it is written so that the writer never blocks."""
+
+    def __init__(self, path: Path | None, accept: Accept) -> None:
+        self._accept = accept
+        self._problem: str | None = None
+        self._has_begun = threading.Event()
+        self._has_ended = threading.Event()
+        threading.Thread(target=self._run, args=[path], name="neuron", daemon=True).start()
+
+    def poll(self, patience: float) -> str | None:
+        return self._problem
+
+    def settle(self, patience: float) -> None:
+        """Wait for the first report, then briefly for the end, which only a saved stream has."""
+        if self._has_begun.wait(patience):
+            self._has_ended.wait(min(patience, 2))
+
+    def _run(self, path: Path | None) -> None:
+        while True:
+            try:
+                # Unbuffered: a thread that waits inside sys.stdin's lock would abort the interpreter's exit.
+                with open(path or 0, "rb", buffering=0, closefd=bool(path)) as pipe:
+                    self._drain(pipe)
+            except OSError as error:
+                self._problem = explain(error)
+            self._has_begun.set()
+            self._has_ended.set()
+            if path is None:
+                return
+            # A named pipe gets a new writer when neuron-monitor is restarted.
+            time.sleep(1)
+
+    def _drain(self, pipe: BinaryIO) -> None:
+        pending = b""
+        while chunk := pipe.read(_PIPE_READ):
+            self._problem = None
+            pending = self._take(pending + chunk)
+        # A report that was cut short ends here; so does one that seemed to be part of it.
+        while pending.strip():
+            self._accept(None)
+            pending = self._take(pending[pending.find(b"\n{", 1) + 1 or len(pending) :].lstrip())
+
+    def _take(self, data: bytes) -> bytes:
+        taken = 0
+        for piece in split(data):
+            taken = piece.end
+            if self._accept(piece.value):
+                self._has_begun.set()
+        return data[taken:].lstrip()
