@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import sys
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 log = logging.getLogger("occupancy")
@@ -60,3 +61,9 @@ def configure(level: int = logging.INFO, *, as_json: bool = False) -> None:
     log.handlers = [handler]
     log.propagate = False
     log.setLevel(level)
+
+
+def closing_line(label: str, figures: Mapping[str, float]) -> None:
+    """`label: name=value ...`; in JSON logs each figure is a key too."""
+    line = " ".join(f"{name}={value}" for name, value in figures.items())
+    log.info("%s: %s", label, line, extra={"fields": figures})

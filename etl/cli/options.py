@@ -47,6 +47,17 @@ def setting(name: str, metavar: str, help: str, *aliases: str, hidden: bool = Fa
     )
 
 
+StoredScripts = Annotated[
+    bool,
+    typer.Option(
+        "--stored-scripts",
+        envvar="OCCUPANCY_STORED_SCRIPTS",
+        show_envvar=False,
+        help="Use the scripts that `scripts install` stored.",
+    ),
+]
+
+
 class LogFormat(StrEnum):
     TEXT = "text"
     JSON = "json"

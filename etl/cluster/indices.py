@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 
+from etl.cluster import bulk
 from etl.cluster.client import Index, Json
 from etl.cluster.errors import ClusterError, DeniedError, MissingIndexError
 from etl.cluster.fields import Fields, read_fields
@@ -50,3 +51,20 @@ def refresh(index: Index) -> None:
 def drop(index: Index) -> None:
     with contextlib.suppress(MissingIndexError):
         index.cluster.request("DELETE", index_path(index.name), doing=f"deleting {index.name}")
+
+
+def check_may_create(index: Index) -> None:
+    """Creates nothing: rights are checked first, and then the mapping is refused."""
+    impossible = {"mappings": {"properties": {"probe": {"type": "occupancy_probe"}}}}
+    try:
+        index.cluster.request("PUT", index_path(index.name), impossible, doing=f"creating {index.name}")
+    except ClusterError as error:
+        if error.status != 400 or "invalid_index_name_exception" in error.kinds:
+            raise
+
+
+def check_may_write(index: Index) -> None:
+    """Changes nothing: rights and blocks are checked first, and then the condition fails."""
+    never = b'{"_id":"occupancy-probe","if_seq_no":9000000000000000000,"if_primary_term":1}'
+    probes = [b'{"index":%b}\n{}\n' % never, b'{"delete":%b}\n' % never]
+    bulk.send(index, [bulk.Action("occupancy-probe", lines) for lines in probes])

@@ -17,6 +17,8 @@ class PageSize:
     """Buckets per page. It shrinks when the cluster refuses a page, and stays so for later searches."""
 
     buckets: int
+    wanted: int | None = None
+    """A smaller size for the next page, which the caller may change between pages."""
 
 
 def composite_pages(index: Index, body: Json, size: PageSize) -> Iterator[Json]:
@@ -25,15 +27,18 @@ def composite_pages(index: Index, body: Json, size: PageSize) -> Iterator[Json]:
     composite = aggregation["composite"]
     seen: set[str] = set()
     while True:
-        composite["size"] = size.buckets
+        composite["size"] = min(size.buckets, size.wanted or size.buckets)
         try:
             answer = index.search(body)
         except TooLargeError as error:
-            if size.buckets == 1:
+            if composite["size"] > 1:
+                size.buckets = max(1, composite["size"] // 4)
+                log.debug("%s Trying pages of %d.", error.cause, size.buckets)
+                continue
+            if "circuit_breaking_exception" not in error.kinds:
                 raise
-            size.buckets = max(1, size.buckets // 4)
-            log.debug("%s Trying pages of %d.", error.cause, size.buckets)
-            continue
+            # No page is smaller, so the node is short of memory for reasons of its own, which may pass.
+            answer = index.cluster.retrying(lambda: index.search(body), also=(TooLargeError,))
         page = answer["aggregations"].get(name, {})
         after_key = page.get("after_key")
         is_full = len(page.get("buckets", ())) >= composite["size"]

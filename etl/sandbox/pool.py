@@ -88,7 +88,7 @@ def _capacity(rng: random.Random) -> Record:
 
 
 def _claims(rng: random.Random, capacity: Record, life: int) -> Record:
-    claims = {}
+    claims: Record = {}
     # The first minutes go to start-up, so a living glidein's fractions change at every heartbeat.
     working_share = life / (life + 300)
     for resource in ("GPUs", "Cpus", "Memory", "Disk"):

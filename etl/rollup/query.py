@@ -1,0 +1,105 @@
+"""The searches that read the source. Names go in as dicts and params, never as keywords or script text."""
+
+from collections.abc import Collection
+
+from elasticsearch.dsl import A, Q, Search
+from elasticsearch.dsl.query import Query
+
+from etl.cluster.client import Json
+from etl.profile import Profile
+from etl.rollup import scripts
+from etl.rollup.source import Source
+from etl.window import Window
+
+GROUPS = "groups"
+BINS = "bins"
+# A composite needs one source even where the profile has no key; every record lacks this field.
+_NO_KEY = "occupancy_has_no_such_field"
+
+
+def time_range(field: str, **bounds: int) -> Query:
+    """`bounds` are gte, lt and so on, in epoch seconds."""
+    milliseconds = {operator: seconds * 1000 for operator, seconds in bounds.items()}
+    return Q({"range": {field: {**milliseconds, "format": "epoch_millis"}}})
+
+
+def records_in(profile: Profile, window: Window) -> Query:
+    """Records that overlap the window, and those with either time in it, which may be broken ones."""
+    inside = {"gte": window.after, "lt": window.before}
+    spanning = [time_range(profile.start, lt=window.after), time_range(profile.end, gte=window.before)]
+    times = [
+        time_range(profile.start, **inside),
+        time_range(profile.end, **inside),
+        Q("bool", filter=spanning),
+    ]
+    wanted = [Q("query_string", query=profile.filter)] if profile.filter.strip() else []
+    return Q("bool", filter=[Q("bool", should=times, minimum_should_match=1), *wanted])
+
+
+def aggregate(query: Query, aggregations: Json, *, count_hits: bool = False) -> Json:
+    search = Search().query(query).extra(size=0, track_total_hits=count_hits)
+    for name, aggregation in aggregations.items():
+        search.aggs[name] = A(aggregation)
+    body: Json = search.to_dict()
+    return body
+
+
+def rollup(
+    source: Source, chunk: Window, window: Window, multi_valued: Collection[str], stored_scripts: bool
+) -> Json:
+    """One bucket per group, whose script state holds every bin of the chunk."""
+    profile = source.profile
+    fields = [profile.start, profile.end, *profile.number_fields]
+    metrics = len(profile.metrics)
+    reduce_params = {"reduce_bins": chunk.bins, "reduce_metrics": metrics, "reduce_interval": chunk.interval}
+    metric = {
+        "params": {
+            "fields": fields,
+            "factors": [
+                place for names in profile.metrics.values() for place in (*map(fields.index, names), -1)
+            ],
+            "splits": [fields.index(split.field) for split in profile.split.values()],
+            "metrics": metrics,
+            "chunk_after": chunk.after,
+            "interval": chunk.interval,
+            "bins": chunk.bins,
+            "window_after": window.after,
+            "window_before": window.before,
+        },
+        "init_script": scripts.reference("init", stored_scripts),
+        "map_script": scripts.reference("map", stored_scripts),
+        "combine_script": scripts.reference("combine", stored_scripts),
+        "reduce_script": scripts.reference("reduce", stored_scripts, reduce_params),
+    }
+    groups = _by_group(source, multi_valued, stored_scripts, {BINS: {"scripted_metric": metric}})
+    return aggregate(records_in(profile, chunk), groups, count_hits=True)
+
+
+def lifetimes(source: Source, chunk: Window, multi_valued: Collection[str], stored_scripts: bool) -> Json:
+    """The same groups as `rollup`, each with statistics of its starts and ends."""
+    profile = source.profile
+    stats = {"start": {"stats": {"field": profile.start}}, "end": {"stats": {"field": profile.end}}}
+    return aggregate(records_in(profile, chunk), _by_group(source, multi_valued, stored_scripts, stats))
+
+
+def value_counts(source: Source, window: Window) -> Json:
+    """For each key, by position: the records that have it, and how many values they have."""
+    counts = {
+        str(place): {
+            "filter": {"exists": {"field": field}},
+            "aggs": {"values": {"value_count": {"field": field}}},
+        }
+        for place, field in enumerate(source.key_fields)
+    }
+    return aggregate(records_in(source.profile, window), counts)
+
+
+def _by_group(source: Source, multi_valued: Collection[str], stored_scripts: bool, inner: Json) -> Json:
+    keys = [
+        {"script": scripts.reference("first_value", stored_scripts, {"field": field})}
+        if field in multi_valued
+        else {"field": field}
+        for field in source.key_fields or [_NO_KEY]
+    ]
+    sources = [{f"k{place}": {"terms": {**key, "missing_bucket": True}}} for place, key in enumerate(keys)]
+    return {GROUPS: {"composite": {"sources": sources}, "aggs": inner}}
