@@ -1,0 +1,1 @@
+"""Totals of the summaries in resource-hours, and one renderer per format."""

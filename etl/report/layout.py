@@ -1,0 +1,87 @@
+"""Fits columns to a terminal. No figure is cut or dropped: what does not fit goes into a block below."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells
+
+_GAP = "  "
+_BAR_CELLS = 8
+_LEVELS = "▁▂▃▄▅▆▇█"
+_LONGEST_NAME = 200
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+
+
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        return max(map(cell_len, [self.heading, *self.cells]))
+
+
+def bar(share: float | None) -> str:
+    filled = round(min(max(share or 0, 0), 1) * _BAR_CELLS)
+    return "━" * filled + "·" * (_BAR_CELLS - filled)
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    """From zero to the largest value; blank where there is none."""
+    peak = max((value for value in values if value is not None), default=0)
+    steps = (len(_LEVELS) - 1) / peak if peak > 0 else 0
+    return "".join(" " if value is None else _LEVELS[round(max(value, 0) * steps)] for value in values)
+
+
+def lay_out(names: Column, sections: list[list[Column]], styles: list[str], width: int) -> Iterator[Line]:
+    """The last row is the total."""
+    columns = [column for section in sections for column in section]
+    name_width = min(names.width, _LONGEST_NAME)
+    if name_width + _width(columns) <= width:
+        blocks = [columns]
+    else:
+        name_width = min(name_width, max(width - max(map(_width, sections)), width * 2 // 5))
+        blocks = [block for section in sections for block in _split(section, width - name_width)]
+    for number, block in enumerate(blocks):
+        if number:
+            yield Line("")
+        yield from _block(names, name_width, block, styles)
+
+
+def _width(columns: list[Column]) -> int:
+    return sum(len(_GAP) + column.width for column in columns)
+
+
+def _split(columns: list[Column], room: int) -> Iterator[list[Column]]:
+    block: list[Column] = []
+    for column in columns:
+        if block and _width([*block, column]) > room:
+            yield block
+            block = []
+        block.append(column)
+    yield block
+
+
+def _block(names: Column, name_width: int, columns: list[Column], styles: list[str]) -> Iterator[Line]:
+    widths = [column.width for column in columns]
+    rule = Line("─" * (name_width + _width(columns)), "dim")
+
+    def row(name: str, cells: list[str], style: str) -> Iterator[Line]:
+        figures = "".join(
+            _GAP + " " * (width - cell_len(cell)) + cell for cell, width in zip(cells, widths, strict=True)
+        )
+        shown = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+        for part, rest in itertools.zip_longest(chop_cells(shown, name_width), [figures], fillvalue=""):
+            yield Line((part + " " * (name_width - cell_len(part)) + rest).rstrip(), style)
+
+    yield from row(names.heading, [column.heading for column in columns], "")
+    yield rule
+    for position, (name, style) in enumerate(zip(names.cells, styles, strict=True)):
+        if position and position == len(styles) - 1:
+            yield rule
+        yield from row(name, [column.cells[position] for column in columns], style)

@@ -1,0 +1,62 @@
+"""Pieces of search requests. None needs a script, since clusters may ban them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from etl.cluster.client import Index, Json
+from etl.cluster.paging import composite_buckets
+from etl.report.periods import Range
+from etl.report.schema import UNKNOWN
+
+
+def starting_in(span: Range) -> Json:
+    bounds = {"gte": max(span.start, 0) * 1000, "lt": span.end * 1000}
+    return {"range": {"timestamp": {**bounds, "format": "epoch_millis"}}}
+
+
+def lacking(field: str) -> Json:
+    return negated({"exists": {"field": field}})
+
+
+def negated(query: Json) -> Json:
+    return {"bool": {"must_not": [query]}}
+
+
+def either(*queries: Json) -> Json:
+    return {"bool": {"should": list(queries), "minimum_should_match": 1}}
+
+
+def key_in(field: str, values: Iterable[str]) -> Json:
+    wanted = sorted(set(values))
+    terms = {"terms": {field: wanted}}
+    return either(terms, lacking(field)) if UNKNOWN in wanted else terms
+
+
+def key_text(value: object) -> str:
+    return UNKNOWN if value is None else str(value)
+
+
+def groups(
+    index: Index, filters: Iterable[Json], fields: list[str], inner: Mapping[str, Json], size: int = 5000
+) -> Iterator[tuple[list[object], Json]]:
+    """Each combination of the values of `fields`, with its `inner` aggregations."""
+    body: Json = {"size": 0, "track_total_hits": False, "query": {"bool": {"filter": list(filters)}}}
+    if not fields:
+        yield [], index.search({**body, "aggs": inner})["aggregations"]
+        return
+    names = [f"key{number}" for number in range(len(fields))]
+    sources = [
+        {name: {"terms": {"field": field, "missing_bucket": True}}}
+        for name, field in zip(names, fields, strict=True)
+    ]
+    body["aggs"] = {"groups": {"composite": {"sources": sources}, "aggs": inner}}
+    for bucket in composite_buckets(index, body, size):
+        yield [bucket["key"][name] for name in names], bucket
+
+
+def extent(index: Index, filters: Iterable[Json]) -> Range | None:
+    """The first and the last timestamp of the matching rows."""
+    ends = {end: {end: {"field": "timestamp"}} for end in ("min", "max")}
+    ((_, found),) = groups(index, filters, [], ends)
+    if found["min"]["value"] is None:
+        return None
+    return Range(int(found["min"]["value"] // 1000), int(found["max"]["value"] // 1000))

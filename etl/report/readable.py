@@ -1,0 +1,67 @@
+"""Numbers, units and names as people read them."""
+
+import unicodedata
+from typing import NamedTuple
+
+_COUNTED = {"Cpus": "CPU", "GPUs": "GPU"}
+_BYTES_PER_STORED_UNIT = {"Memory": 2**20, "Disk": 2**10}
+_BYTE_UNITS = {"MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
+_DIRECTION_MARKS = frozenset(map(chr, (*range(0x202A, 0x202F), *range(0x2066, 0x206A))))
+
+
+class Unit(NamedTuple):
+    title: str
+    """Such as "CPU-hours" or "Memory, GiB-hours"."""
+    level: str
+    """The unit of a level, such as "CPUs" or "GiB"."""
+    size: float = 1.0
+    """How many stored units make one."""
+
+
+def choose_unit(resource: str, total_hours: float, hours_in_range: float) -> Unit:
+    if resource in _COUNTED:
+        return Unit(f"{_COUNTED[resource]}-hours", f"{_COUNTED[resource]}s")
+    if resource not in _BYTES_PER_STORED_UNIT:
+        return Unit(f"{resource}-hours", resource)
+    stored = _BYTES_PER_STORED_UNIT[resource]
+    usual_bytes = total_hours * stored / max(hours_in_range, 1)
+    fitting = [name for name, size in _BYTE_UNITS.items() if usual_bytes >= 5 * size]
+    name = fitting[-1] if fitting else "GiB" if total_hours * stored >= 2**30 else "MiB"
+    return Unit(f"{resource}, {name}-hours", name, _BYTE_UNITS[name] / stored)
+
+
+def amount(value: float | None) -> str:
+    """Such as 0.25, 12.5 or 1,234,567. No suffixes: 157k would look smaller than 85,831 beneath it."""
+    if value is None:
+        return ""
+    size = abs(value)
+    if size < 0.005:
+        return "0" if not size else "<0.01" if value > 0 else ">-0.01"
+    return f"{value:,.{2 if size < 0.995 else 1 if size < 99.95 else 0}f}"
+
+
+def shortened(unit: Unit, largest_hours: float) -> Unit:
+    """A multiple of `unit` in which no amount has more than seven digits, where there is one."""
+    multiples = {"": 1.0, ", in thousands": 1e3, ", in millions": 1e6, ", in billions": 1e9}
+    words = next((w for w, m in multiples.items() if largest_hours / unit.size / m < 1e7), ", in billions")
+    return Unit(unit.title + words, unit.level, unit.size * multiples[words])
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<1%" if 0 < share < 0.005 else ">999%" if share >= 9.995 else f"{share:.0%}"
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name cannot steer a terminal or reorder a line."""
+    return "".join(
+        ascii(letter)[1:-1]
+        if unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") or letter in _DIRECTION_MARKS
+        else letter
+        for letter in text
+    )
+
+
+def group_name(group: tuple[str, ...]) -> str:
+    return " / ".join(printable(value) or '""' for value in group)

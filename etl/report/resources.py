@@ -1,0 +1,110 @@
+"""What the metrics mean, judged by their names, and the figures that follow from them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+Hours = Mapping[str, float]
+"""Resource-hours by metric."""
+
+_RESOURCE_ORDER = ("Cpus", "GPUs", "Memory", "Disk")
+_STATUS_ORDER = ("finished", "running", "evicted", "failed", "removed")
+_KINDS = ("offered", "claimed", "used", "idle")
+# Sums of equal amounts differ in their last digits; that is not idle time.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Resource:
+    """The metrics of one resource. A figure is None where the rows cannot give it."""
+
+    name: str
+    offered: str | None = None
+    claimed: tuple[str, ...] = ()
+    """The metrics whose sum is all that was claimed."""
+    statuses: dict[str, str] = field(default_factory=dict)
+    used: str | None = None
+    others: dict[str, str] = field(default_factory=dict)
+    """Any further metric, by its label."""
+
+    @property
+    def metrics(self) -> list[str]:
+        named = (self.offered, *self.statuses.values(), *self.claimed, self.used, *self.others.values())
+        return list(dict.fromkeys(metric for metric in named if metric))
+
+    @property
+    def load_label(self) -> str:
+        """The figure to rank and chart by: claimed, or else the nearest thing that the rows have."""
+        return "claimed" if self.claimed else "used" if self.used else next(iter(self.others), "offered")
+
+    @property
+    def load_metrics(self) -> tuple[str, ...]:
+        return self.claimed or (self.used or next(iter(self.others.values()), self.metrics[0]),)
+
+    @property
+    def has_utilisation(self) -> bool:
+        return bool(self.offered and self.claimed)
+
+    @property
+    def has_goodput(self) -> bool:
+        return bool(self.claimed) and "finished" in self.statuses
+
+    def load(self, hours: Hours) -> float:
+        return sum(hours[metric] for metric in self.load_metrics)
+
+    def idle(self, hours: Hours) -> float | None:
+        """Negative where more was claimed than offered."""
+        if not self.offered or not self.claimed:
+            return None
+        offered, claimed = hours[self.offered], self.load(hours)
+        if claimed and not offered:
+            return None
+        return offered - claimed if abs(offered - claimed) > _ROUNDING * offered else 0.0
+
+    def utilisation(self, hours: Hours) -> float | None:
+        return ratio(self.load(hours), hours[self.offered]) if self.offered and self.claimed else None
+
+    def goodput(self, hours: Hours) -> float | None:
+        return ratio(hours[self.statuses["finished"]], self.load(hours)) if self.has_goodput else None
+
+    def narrowed(self, total: Hours) -> "Resource":
+        """Without what is zero throughout: the spans profile writes 0.0 for what a source cannot know."""
+        used = self.used if self.used and total[self.used] else None
+        claimed = self.claimed if self.claimed and (self.load(total) or not used) else ()
+        return replace(
+            self,
+            offered=self.offered if self.offered and total[self.offered] else None,
+            claimed=claimed,
+            statuses={
+                status: metric
+                for status, metric in self.statuses.items()
+                if total[metric] or (claimed and status == "finished")
+            },
+            used=used,
+        )
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def find_resources(metrics: Iterable[str]) -> list[Resource]:
+    """`offered.R`, `claimed.R`, `claimed.STATUS.R` and `used.R` belong to R; other metrics stand alone."""
+    parts = {metric: metric.rpartition(".") for metric in metrics}
+    known = {name for prefix, _, name in parts.values() if prefix.partition(".")[0] in _KINDS}
+    by_resource: dict[str, dict[str, str]] = {}
+    for metric, (prefix, _, name) in parts.items():
+        owner, label = (name, prefix or metric) if name in known else (metric, "total")
+        by_resource.setdefault(owner, {})[label] = metric
+    return [_assemble(name, by_resource[name]) for name in _in_order(by_resource, _RESOURCE_ORDER)]
+
+
+def _assemble(name: str, by_prefix: dict[str, str]) -> Resource:
+    offered, used = by_prefix.pop("offered", None), by_prefix.pop("used", None)
+    total = by_prefix.pop("claimed.total", None) or by_prefix.pop("claimed", None)
+    found = [prefix.removeprefix("claimed.") for prefix in by_prefix if prefix.startswith("claimed.")]
+    statuses = {status: by_prefix.pop(f"claimed.{status}") for status in _in_order(found, _STATUS_ORDER)}
+    return Resource(name, offered, (total,) if total else tuple(statuses.values()), statuses, used, by_prefix)
+
+
+def _in_order(names: Iterable[str], usual: tuple[str, ...]) -> list[str]:
+    return sorted(names, key=lambda name: (usual.index(name) if name in usual else len(usual), name))
