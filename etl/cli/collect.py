@@ -36,10 +36,7 @@ class SpanOptions:
 
         started = time.monotonic()
         index = connection.open(self.output_index, "-o", for_writing=True)
-        if self.dry_run:
-            count = span_index.print_spans(index.name, spans)
-        else:
-            count = span_index.store(index, spans)
+        count = span_index.print_spans(index.name, spans) if self.dry_run else span_index.store(index, spans)
         seconds = time.monotonic() - started
         log.info(
             "%s %s %s in %s (%.1f s)",

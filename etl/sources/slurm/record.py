@@ -1,0 +1,158 @@
+"""One line of sacct, sstat or squeue, typed."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from functools import partial
+from typing import Any
+
+from etl.sources.slurm import values
+from etl.sources.slurm.names import JobId, job_id
+from etl.sources.slurm.values import MemoryRequest, State, Tres, Usage
+
+_LONGEST_QUOTE = 60
+_SHORTEST_CLOCK_CHANGE = 1800
+
+
+@dataclass(slots=True)
+class Record:
+    """Sizes are in bytes, and times in seconds. None, or empty text, is unknown."""
+
+    id: JobId
+    raw_id: JobId | None = None
+    name: str = ""
+    comment: str = ""
+    user: str = ""
+    account: str = ""
+    partition: str = ""
+    cluster: str = ""
+    state: State = State("RUNNING")  # noqa: RUF009  (sstat has no such column, and lists only running steps)
+    reason: str = ""
+    dependency: str = ""
+    exit_code: str = ""
+    node_list: str = ""
+    node_count: int | None = None
+    cpu_count: int | None = None
+    task_count: int | None = None
+    submit: float | None = None
+    start: float | None = None
+    end: float | None = None
+    time_limit: float | None = None
+    elapsed: float | None = None
+    suspended: float | None = None
+    total_cpu: float | None = None
+    user_cpu: float | None = None
+    system_cpu: float | None = None
+    memory_request: MemoryRequest | None = None
+    requested: Tres | None = None
+    allocated: Tres | None = None
+    max_rss: float | None = None
+    max_rss_node: str = ""
+    usage_in: Usage = Usage()  # noqa: RUF009
+    usage_out: Usage = Usage()  # noqa: RUF009
+
+
+# By attribute: its reader, and the columns that hold it, best first.
+_FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
+    "id": (job_id, "JobID JobArrayID JobIDRaw"),
+    "raw_id": (job_id, "JobIDRaw"),
+    "name": (str, "JobName Name"),
+    "comment": (values.optional_text, "Comment"),
+    "user": (str, "User UserName"),
+    "account": (values.optional_text, "Account"),
+    "partition": (str, "Partition"),
+    "cluster": (str, "Cluster"),
+    "state": (values.state, "State"),
+    "reason": (values.optional_text, "Reason"),
+    "dependency": (values.optional_text, "Dependency"),
+    "exit_code": (str, "ExitCode"),
+    "node_list": (str, "NodeList"),
+    "node_count": (values.count, "NNodes AllocNodes NumNodes"),
+    "cpu_count": (values.count, "NCPUS AllocCPUS NumCPUs"),
+    "task_count": (values.count, "NTasks NumTasks"),
+    "submit": (values.instant, "Submit SubmitTime"),
+    "start": (values.instant, "Start StartTime"),
+    "end": (values.instant, "End EndTime"),
+    "time_limit": (values.duration, "Timelimit"),
+    "elapsed": (values.duration, "ElapsedRaw Elapsed TimeUsed"),
+    "suspended": (values.duration, "Suspended"),
+    "total_cpu": (values.duration, "TotalCPU"),
+    "user_cpu": (values.duration, "UserCPU"),
+    "system_cpu": (values.duration, "SystemCPU"),
+    "memory_request": (values.memory_request, "ReqMem"),
+    "requested": (values.tres, "ReqTRES"),
+    "allocated": (values.tres, "AllocTRES tres-alloc"),
+    "max_rss": (values.measured_size, "MaxRSS"),
+    "max_rss_node": (str, "MaxRSSNode"),
+    "usage_in": (values.usage, "TRESUsageInTot"),
+    "usage_out": (values.usage, "TRESUsageOutTot"),
+}
+_TIMES = ("submit", "start", "end")
+_ESSENTIAL = ("id", "state")
+
+
+class UnreadableError(ValueError):
+    """Names the column and its value."""
+
+
+def column_key(title: str) -> str:
+    return re.sub(r"[\W_]", "", title).lower()
+
+
+class Layout:
+    """Reads lines that have the given columns, in any order and letter case."""
+
+    def __init__(self, titles: Sequence[str], zone: tzinfo = UTC) -> None:
+        self.titles = list(titles)
+        self._zone = zone
+        keys = [column_key(title) for title in titles]
+        self.positions: dict[str, int] = {}
+        self._readers: list[tuple[str, int, Callable[[str], Any]]] = []
+        for attribute, (read, names) in _FIELDS.items():
+            if key := next((key for key in map(column_key, names.split()) if key in keys), None):
+                if attribute in _TIMES:
+                    read = partial(read, zone=zone)
+                elif key == "elapsedraw":
+                    read = values.count
+                self.positions[attribute] = keys.index(key)
+                self._readers.append((attribute, keys.index(key), read))
+
+    def read(self, cells: Sequence[str]) -> Record:
+        found = {}
+        for attribute, position, read in self._readers:
+            text = cells[position].strip()
+            if text or attribute in _ESSENTIAL:
+                try:
+                    found[attribute] = read(text)
+                except ValueError as error:
+                    raise UnreadableError(
+                        f'{self.titles[position]} "{text[:_LONGEST_QUOTE]}" {error}'
+                    ) from None
+        record = Record(**found)
+        if self._zone is not UTC and _disagreement(record) >= _SHORTEST_CLOCK_CHANGE:
+            self._settle_repeated_hour(record, cells)
+        return record
+
+    def _settle_repeated_hour(self, record: Record, cells: Sequence[str]) -> None:
+        """When clocks go back, a local time has two readings: take those that agree with each other."""
+        texts = [cells[self.positions[name]].strip() if name in self.positions else "" for name in _TIMES]
+
+        def apply(times: tuple[float | None, ...]) -> float:
+            record.submit, record.start, record.end = times
+            return _disagreement(record)
+
+        readings = [[values.instant(text, self._zone, fold) for fold in (0, 1)] for text in texts]
+        apply(min(itertools.product(*readings), key=apply))
+
+
+def _disagreement(record: Record) -> float:
+    if record.start is None:
+        return 0
+    seconds = _SHORTEST_CLOCK_CHANGE * ((record.submit or 0) > record.start)
+    if record.end is None:
+        return seconds
+    if record.elapsed is None:
+        return seconds + _SHORTEST_CLOCK_CHANGE * (record.end < record.start)
+    return seconds + abs(record.end - record.start - record.elapsed - (record.suspended or 0))

@@ -1,0 +1,200 @@
+"""Slurm's spellings of durations, sizes, counts and times. Unknown is None; nonsense raises ValueError."""
+
+import math
+import re
+from datetime import datetime, tzinfo
+from functools import lru_cache
+from typing import NamedTuple
+
+from etl.errors import UsageError
+from etl.timetext import parse_time
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+_NO_VALUE = {
+    "",
+    "none",
+    "unknown",
+    "n/a",
+    "(null)",
+    "unlimited",
+    "infinite",
+    "partition_limit",
+    "invalid",
+    "not_set",
+}
+_UNITS = {unit: KIB**power for power, unit in enumerate("KMGTPE", 1)}
+_DURATION = re.compile(r"(?:(\d{1,15})-)?(\d{1,9}):(\d\d?)(?::(\d\d?))?([.,]\d+)?", re.A)
+_SIZE = re.compile(r"(\d{1,20}(?:[.,]\d+)?)\s*(?:([KMGTPE])(?:i?B)?)?([CN])?", re.I | re.A)
+_COUNT = re.compile(
+    r"(\d{1,12}|\d{1,3}(?:[,' \xa0\u202f]\d{3})+)(?:[.,]00?)?|(\d{1,4}(?:\.\d+)?)([KM])", re.A
+)
+_STATE = re.compile(r"([A-Z][A-Z_]+)\+?(?: BY (\S+))?")
+# A counter that wraps shows as millions of years.
+_LONGEST_DURATION = 10**13
+_LAST_INSTANT = 2**32
+_FIRST_INSTANT = 86400
+# Old versions print this flag bit as part of a per-CPU request.
+_PER_CPU_FLAG = 2**31 * MIB
+
+
+class Tres(NamedTuple):
+    """Trackable resources that a job or a node has. Memory is in bytes."""
+
+    cpus: int | None = None
+    memory: float | None = None
+    gpus: int = 0
+    nodes: int | None = None
+
+
+class Usage(NamedTuple):
+    """A step's totals over its tasks, in seconds and bytes."""
+
+    cpu: float | None = None
+    memory: float | None = None
+    disk: float | None = None
+
+
+class MemoryRequest(NamedTuple):
+    amount: float
+    per: str
+    """C for each CPU, N for each node, or empty for the whole job."""
+
+    def total(self, cpus: int | None, nodes: int | None) -> float | None:
+        times = {"C": cpus, "N": nodes}.get(self.per, 1)
+        return self.amount * times if times else None
+
+
+class State(NamedTuple):
+    name: str
+    cancelled_by: str | None = None
+
+
+def optional_text(text: str) -> str:
+    return "" if text in ("(null)", "None", "N/A") else text
+
+
+@lru_cache(maxsize=4096)
+def duration(text: str) -> float | None:
+    """Seconds, from `[days-]hours:minutes:seconds` or `minutes:seconds[.fraction]`."""
+    found = _DURATION.fullmatch(text)
+    if not found:
+        _require_no_value(text, "a duration such as 1-02:03:04")
+        return None
+    days, first, second, third, fraction = found.groups()
+    if days or third:
+        whole = int(days or 0) * 86400 + int(first) * 3600 + int(second) * 60 + int(third or 0)
+    else:
+        whole = int(first) * 60 + int(second)
+    if whole > _LONGEST_DURATION:
+        return None
+    return whole + float(fraction.replace(",", ".")) if fraction else whole
+
+
+@lru_cache(maxsize=4096)
+def count(text: str) -> int | None:
+    found = _COUNT.fullmatch(text)
+    if not found:
+        _require_no_value(text, "a whole number")
+        return None
+    return int(re.sub(r"\D", "", found[1])) if found[1] else round(float(found[2]) * _UNITS[found[3]])
+
+
+def measured_size(text: str) -> float | None:
+    """Bytes. Slurm's own measurements can be garbled (`16?`), which makes them unknown and no error."""
+    found = _SIZE.fullmatch(text)
+    return _bytes(found, 1) if found else None
+
+
+@lru_cache(maxsize=4096)
+def memory_request(text: str) -> MemoryRequest | None:
+    """A request of 0 means all of a node, whose size is not given."""
+    found = _SIZE.fullmatch(text)
+    if not found:
+        if not text.endswith("?"):
+            _require_no_value(text, "an amount of memory such as 8G")
+        return None
+    amount, per = _bytes(found, MIB), (found[3] or "").upper()
+    if amount >= _PER_CPU_FLAG:
+        amount, per = amount % _PER_CPU_FLAG, "C"
+    return MemoryRequest(amount, per) if amount else None
+
+
+@lru_cache(maxsize=4096)
+def tres(text: str) -> Tres | None:
+    if not text:
+        return None
+    pairs = _pairs(text)
+    if not all(pairs.values()):
+        _require_no_value(text, "a list such as cpu=4,mem=8G")
+        return None
+    # gres/gpu, where it is tracked, already includes every gres/gpu:TYPE.
+    typed = sum(count(value) or 0 for name, value in pairs.items() if name.startswith("gres/gpu:"))
+    memory = memory_request(pairs.get("mem", ""))
+    return Tres(
+        count(pairs.get("cpu", "")),
+        memory.amount if memory else None,
+        count(pairs.get("gres/gpu", "")) or typed,
+        count(pairs.get("node", "")),
+    )
+
+
+def usage(text: str) -> Usage:
+    pairs = _pairs(text)
+    cpu = pairs.get("cpu", "")
+    return Usage(
+        duration(cpu) if _DURATION.fullmatch(cpu) else None,
+        measured_size(pairs.get("mem", "")),
+        measured_size(pairs.get("fs/disk", "")),
+    )
+
+
+@lru_cache(maxsize=4096)
+def state(text: str) -> State:
+    found = _STATE.fullmatch(text.upper())
+    if not found:
+        raise ValueError("is not a job state")
+    return State(found[1], found[2])
+
+
+def instant(text: str, zone: tzinfo, fold: int = 0) -> float | None:
+    """Seconds since the epoch. `fold` picks the second of a local hour that repeats."""
+    if text.isdecimal() and (len(text) > 8 or text == "0"):
+        seconds = float(text)
+    else:
+        try:
+            moment = datetime.fromisoformat(text)
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone, fold=fold)).timestamp()
+        except ValueError:
+            if text.lower() in _NO_VALUE:
+                return None
+            seconds = _spelled_instant(text, zone)
+    if not -_FIRST_INSTANT < seconds < _LAST_INSTANT:
+        raise ValueError("is not between the years 1970 and 2106")
+    return seconds if seconds > _FIRST_INSTANT else None
+
+
+def _spelled_instant(text: str, zone: tzinfo) -> float:
+    try:
+        # With no "now", a duration comes back as NaN.
+        seconds = parse_time(text, "", math.nan, zone)
+    except UsageError as error:
+        reason = error.cause.rpartition('": ')[2].rstrip(".") if '": ' in error.cause else ""
+        raise ValueError(f"is not a time such as 2026-03-01T10:00:00{reason and ': '}{reason}") from None
+    if math.isnan(seconds):
+        raise ValueError("is not a time such as 2026-03-01T10:00:00")
+    return seconds
+
+
+def _pairs(text: str) -> dict[str, str]:
+    items = (item.partition("=") for item in text.lower().split(","))
+    return {name.strip(): value.strip().upper() for name, _, value in items}
+
+
+def _bytes(found: re.Match[str], default_unit: int) -> float:
+    return float(found[1].replace(",", ".")) * (_UNITS[found[2].upper()] if found[2] else default_unit)
+
+
+def _require_no_value(text: str, expected: str) -> None:
+    if text.lower() not in _NO_VALUE:
+        raise ValueError(f"is not {expected}")
