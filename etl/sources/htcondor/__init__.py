@@ -1,0 +1,1 @@
+"""An HTCondor pool's machines and runs, as spans."""

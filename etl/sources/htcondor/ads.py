@@ -1,0 +1,65 @@
+"""Reading an ad's attributes, any of which may be absent, undefined, an expression or of another type."""
+
+from collections.abc import Mapping
+from typing import Any
+
+SOURCE = "htcondor"
+LONGEST_TEXT = 256
+# Far above any real amount, and low enough that sums over a pool stay finite.
+_LARGEST_AMOUNT = 1e15
+_YEAR_3000 = 32_503_680_000
+# What HTCondor and glideinWMS print or substitute where they have no value.
+_NO_VALUE = {"", "undefined", "unknown"}
+_UNEVALUATED = ("/Expr(", "$$(")
+
+Ad = dict[str, Any]
+"""Attribute names are in lower case, because HTCondor ignores their case and its daemons vary it."""
+
+
+def lowered(attributes: Mapping[str, Any]) -> Ad:
+    return {name.lower(): value for name, value in attributes.items()}
+
+
+def number(ad: Ad, *names: str) -> float | None:
+    """The first of `names` that holds a number which is not negative."""
+    for name in names:
+        value = ad.get(name)
+        if type(value) is str:
+            try:
+                value = float(value)
+            except ValueError:
+                continue
+        if (type(value) is int or type(value) is float) and 0 <= value < _LARGEST_AMOUNT:
+            return float(value)
+    return None
+
+
+def instant(ad: Ad, *names: str) -> int | None:
+    """The first of `names` that holds a time, in Unix seconds. HTCondor writes 0 for never."""
+    for name in names:
+        value = number(ad, name)
+        if value is not None and 1 <= value < _YEAR_3000:
+            return int(value)
+    return None
+
+
+def text(ad: Ad, *names: str) -> str | None:
+    """The first of `names` that holds a string or a whole number, made safe to store."""
+    for name in names:
+        value = ad.get(name)
+        if type(value) is int:
+            value = str(value)
+        if type(value) is str:
+            value = value.strip()[:LONGEST_TEXT]
+            if value.lower() not in _NO_VALUE and not value.startswith(_UNEVALUATED):
+                return value if value.isascii() else value.encode(errors="replace").decode()
+    return None
+
+
+def flag(ad: Ad, name: str) -> bool:
+    value = ad.get(name)
+    return value == 1 or (type(value) is str and value.strip().lower() == "true")
+
+
+class UnusableAdError(Exception):
+    """The ad cannot be placed in time, or told from others. The message says what it lacks."""

@@ -1,0 +1,101 @@
+"""Reading the saved -json output of condor_status, condor_q and condor_history, one ad at a time."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from etl.errors import UsageError
+from etl.log import log
+from etl.sources.htcondor.ads import Ad, lowered
+
+LARGEST_AD = 4_000_000
+"""In characters. A real ad has 5,000 to 50,000."""
+SAVE_FIX = (
+    "Save the output of condor_status -json, condor_q -json or condor_history [-epochs] -json, as UTF-8."
+)
+
+_PUNCTUATION = re.compile(r"[\s,\[\]\ufeff]*")
+_LINE = re.compile(r"[^\r\n]*")
+_BANNERS = ("--", "***")
+
+
+def read_ads(path: Path) -> Iterator[Ad]:
+    """`-` is standard input. A file may hold several lists, as `>>` leaves them, or -jsonl's bare ads."""
+    is_stdin = str(path) == "-"
+    try:
+        source = sys.stdin.fileno() if is_stdin else path
+        with open(source, encoding="utf-8-sig", errors="replace", closefd=not is_stdin) as file:
+            yield from _Reader(file, path)
+    except OSError as error:
+        raise UsageError(f"cannot read --file {path}: {error.strerror}.") from None
+
+
+class _Reader:
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file, self._path = file, path
+        self._text, self._at = "", 0
+        self._lines_dropped = 0
+        self._is_all_read = False
+
+    def __iter__(self) -> Iterator[Ad]:
+        decode = json.JSONDecoder(strict=False).raw_decode
+        open_lists, has_json, stray = 0, False, None
+        while self._look_ahead():
+            if gap := self._take(_PUNCTUATION):
+                open_lists += gap.count("[") - gap.count("]")
+                has_json |= "]" in gap
+            elif self._text[self._at] == "{":
+                try:
+                    attributes, self._at = decode(self._text, self._at)
+                except (ValueError, RecursionError) as error:
+                    raise self._explain(error) from None
+                has_json = True
+                yield lowered(attributes)
+            elif self._text.startswith(_BANNERS, self._at):
+                self._take(_LINE)
+            elif open_lists or "\0" in self._text[self._at : self._at + 4]:
+                raise self._refusal(f"line {self._line(self._at)} is not the start of an ad in JSON")
+            else:
+                stray = stray or self._line(self._at)
+                self._take(_LINE)
+                if not has_json and self._lines_dropped:
+                    break
+        if open_lists:
+            raise self._refusal("it is cut short, since a list of ads lacks its [ or ]")
+        if stray and not has_json:
+            raise self._refusal("it is not JSON")
+        if stray:
+            log.warning("%s has text around its JSON, first on line %d. That was skipped.", self._path, stray)
+
+    def _look_ahead(self) -> bool:
+        """Holds a whole ad in memory, so that a fault in decoding is never just the end of a block."""
+        if not self._is_all_read and len(self._text) - self._at < LARGEST_AD:
+            self._lines_dropped += self._text.count("\n", 0, self._at)
+            block = self._file.read(2 * LARGEST_AD)
+            self._is_all_read = len(block) < 2 * LARGEST_AD
+            self._text, self._at = self._text[self._at :] + block, 0
+        return self._at < len(self._text)
+
+    def _take(self, pattern: re.Pattern[str]) -> str:
+        found = pattern.match(self._text, self._at)
+        assert found
+        self._at = found.end()
+        return found[0]
+
+    def _line(self, position: int) -> int:
+        return self._lines_dropped + self._text.count("\n", 0, position) + 1
+
+    def _explain(self, error: Exception) -> UsageError:
+        ad = f"the ad that starts on line {self._line(self._at)}"
+        if not isinstance(error, json.JSONDecodeError):
+            return self._refusal(f"{ad} is nested too deeply, or has a number of thousands of digits")
+        if error.msg.startswith("Unterminated") or error.pos >= len(self._text.rstrip()):
+            flaw = "is cut short" if self._is_all_read else f"has over {LARGEST_AD:,} characters"
+            return self._refusal(f"{ad} {flaw}")
+        return self._refusal(f"line {self._line(error.pos)} is not valid JSON ({error.msg})")
+
+    def _refusal(self, flaw: str) -> UsageError:
+        return UsageError(f"cannot read --file {self._path}: {flaw}. Nothing was stored.", SAVE_FIX)
