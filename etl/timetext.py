@@ -63,7 +63,7 @@ def parse_time(text: str, option: str, now: float, zone: tzinfo = UTC) -> float:
     if words.lower() == "now":
         return now
     relative = re.sub(r"^(now ?)?- ?| ago$", "", words, flags=re.I)
-    has_year = re.search(r"(?<![\d.])\d{4}(?![\d.]| ?[a-z])|\.\d{4}$", relative, re.I)
+    has_year = re.search(r"(?<![\d.])\d{4}(?![\d.]| ?[a-z])|\.\d{4}$|^\d{8}[TZ]", relative, re.I)
     is_number = re.fullmatch(r"\d+(\.\d*)?", relative) and not _YEAR_FIRST.fullmatch(relative)
     if is_number or (relative and not has_year and not _TERM.sub("", relative)):
         return now - parse_duration(relative, option)

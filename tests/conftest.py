@@ -4,9 +4,10 @@ import pytest
 
 from etl.sandbox import engine
 from etl.sandbox.install import DEFAULT_VERSION
+from tests.support.proxy import Proxy
 from tests.support.server import Server
 
-pytest.register_assert_rewrite("tests.support.oracle")
+pytest.register_assert_rewrite("tests.support.oracle", "tests.support.glideins")
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +30,12 @@ def server(engine_url):
     client = Server(engine_url)
     yield client
     client.clean_up()
+
+
+@pytest.fixture
+def proxy(engine_url):
+    with Proxy(engine_url) as running:
+        yield running
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -88,7 +88,8 @@ def _rollup(job: Job, source: Source) -> Findings:
         yield (
             Verdict.FAULT,
             f"{skipped:,} records are skipped: they lack {start} or {end}, start at or before the epoch, "
-            "or end before they start.\nCorrect the feeder or those records, or leave them out with `filter`.",
+            "or end before they start.\n"
+            "Correct the feeder or those records, or leave them out with a profile's `filter`.",
         )
 
 

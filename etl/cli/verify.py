@@ -49,7 +49,7 @@ def command(
             "%d rows differ from the source.\n%s",
             found["differences"],
             source.truncation()
-            or "Summarize this window again, with --rewrite. If that changes nothing, run `occupancy doctor`.",
+            or "Summarize this window again, with --rewrite. If they still differ, run `occupancy doctor`.",
         )
     figures = {"bins": sum(window.bins for window in windows), "rows": verifier.rows, **found}
     closing_line("verified", figures)

@@ -1,5 +1,6 @@
 """A seeded synthetic pool of glideins, shaped like a real `condor_status` index."""
 
+import functools
 import itertools
 import math
 import random
@@ -14,6 +15,8 @@ from etl.timetext import format_instant
 Record = dict[str, Any]
 
 HEARTBEAT = 600
+# Millions of heartbeats fall on the same few seconds.
+_format_beat = functools.lru_cache(maxsize=200_000)(format_instant)
 _COUNTRIES = ("US", "DE", "CA", "BE", "DK", "JP", "SE", "GB")
 _OUTCOME_SHARES = {"evicted": 0.15, "removed": 0.05, "finished": 0.7, "failed": 0.1}
 
@@ -53,7 +56,7 @@ class Pool:
     def _times(self, start: int, end: int) -> Record:
         times: Record = {"DaemonStartTime": format_instant(start), "LastHeardFrom": format_instant(end)}
         if self.has_heartbeats:
-            times["@timestamp"] = [format_instant(beat) for beat in (*range(start, end, HEARTBEAT), end)]
+            times["@timestamp"] = [_format_beat(beat) for beat in (*range(start, end, HEARTBEAT), end)]
         return times
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -48,3 +49,9 @@ def occupancy(*arguments, code=0, env=None, stdin=None, timeout=300):
 def start(*arguments, env=None):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment(env), text=True, **pipes)
+
+
+def suggested_command(messages):
+    """The arguments of the one `occupancy ...` line that a message tells the operator to run."""
+    (line,) = [line for line in messages.splitlines() if line.strip().startswith("occupancy summarize")]
+    return shlex.split(line)[1:]

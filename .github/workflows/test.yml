@@ -1,0 +1,56 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  opensearch:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { opensearch: "3.5", python: "3.13" }
+          - { opensearch: "2.19", python: "3.11" }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make lint test
+        env:
+          OCCUPANCY_TEST_OPENSEARCH: ${{ matrix.opensearch }}
+
+  elasticsearch:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        version: ["7.17.28", "8.19.3", "9.1.3"]
+    services:
+      elasticsearch:
+        image: elasticsearch:${{ matrix.version }}
+        env:
+          discovery.type: single-node
+          xpack.security.enabled: "false"
+          cluster.routing.allocation.disk.threshold_enabled: "false"
+          ES_JAVA_OPTS: -Xms1g -Xmx1g
+        ports:
+          - 9200/tcp
+        options: >-
+          --health-cmd "curl --fail --silent http://localhost:9200/_cluster/health"
+          --health-interval 10s --health-timeout 5s --health-retries 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      # The tests that are left out start OpenSearch nodes of their own.
+      - run: make test ARGS="-m 'engine and not scheduler and not browser' --ignore tests/rollup/test_own_engines.py"
+        env:
+          OCCUPANCY_TEST_URL: http://127.0.0.1:${{ job.services.elasticsearch.ports['9200'] }}

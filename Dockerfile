@@ -1,0 +1,13 @@
+FROM python:3.13-slim AS build
+WORKDIR /src
+COPY pyproject.toml README.md LICENSE ./
+COPY etl etl
+COPY painless painless
+RUN python -m venv /opt/occupancy && /opt/occupancy/bin/pip install --no-cache-dir .
+
+FROM python:3.13-slim
+COPY --from=build /opt/occupancy /opt/occupancy
+ENV PATH=/opt/occupancy/bin:$PATH
+USER nobody
+ENTRYPOINT ["occupancy"]
+CMD ["--help"]

@@ -1,0 +1,215 @@
+"""Times `occupancy summarize` beside its predecessor and two baselines, and prints a Markdown table."""
+
+import argparse
+import contextlib
+import shlex
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import baselines
+from benchmarks.timing import Timing, median_of, time_process
+from etl.cluster import bulk, indices
+from etl.cluster.client import Cluster, Index, Settings
+from etl.cluster.target import parse_address
+from etl.sandbox import engine
+from etl.sandbox.pool import Pool, load
+from etl.timetext import format_instant
+from etl.window import Window
+
+END = 1772323200
+DAY = 86400
+INTERVAL = 1200
+PREFIX = "occupancy-bench-"
+OCCUPANCY = str(Path(sys.executable).with_name("occupancy"))
+POOLS = {
+    "standard": Pool(END),
+    "tenfold": Pool(END, records=2_000_000),
+    "year": Pool(END, span=365 * DAY, records=1_000_000, has_heartbeats=False),
+    "wide": Pool(END, 180 * DAY, 100_000, 10_000, 60 * DAY, 180 * DAY, has_heartbeats=False),
+    "sparse": Pool(END, records=100_000, resources=10_000, median_life=600, has_heartbeats=False),
+}
+CASES = ("standard", "tick", "request", "tenfold", "year", "wide", "help")
+
+
+class Bench:
+    def __init__(self, url: str, predecessor: list[str], runs: int, slow_runs: int) -> None:
+        self.url = url
+        self.cluster = Cluster(parse_address(url, "--address"), Settings(timeout=900))
+        self.predecessor = predecessor
+        self.runs = runs
+        self.slow_runs = slow_runs
+        self.output = Index(self.cluster, f"{PREFIX}output")
+        self.known: dict[str, Timing] = {}
+        template = {
+            "index_patterns": [f"{PREFIX}*"],
+            "template": {"settings": {"requests.cache.enable": False}},
+        }
+        self.cluster.request("PUT", f"/_index_template/{PREFIX}uncached", template, doing="adding a template")
+
+    def pool(self, name: str) -> Index:
+        """Loads the pool, unless an earlier run left it whole."""
+        index, pool = Index(self.cluster, PREFIX + name), POOLS[name]
+        count = {"size": 0, "track_total_hits": True}
+        if not indices.inspect_output(index) or index.search(count)["hits"]["total"]["value"] != pool.records:
+            print(f"Loading {pool.records:,} records into {index}.", file=sys.stderr)
+            indices.drop(index)
+            load(index, pool.glideins())
+        return index
+
+    def run(
+        self, program: list[str], source: Index, *flags: str, end: int = END, span: int = 2 * DAY
+    ) -> Timing:
+        window = ["--after", format_instant(end - span), "--before", format_instant(end)]
+        return time_process([*program, "-i", str(source), "-o", str(self.output), *window, *flags])
+
+    def ours(self, source: Index, *flags: str, end: int = END, span: int = 2 * DAY) -> Timing:
+        return self.run([OCCUPANCY, "summarize"], source, *flags, end=end, span=span)
+
+    def into_empty(self, program: list[str], source: Index, *flags: str, span: int = 2 * DAY) -> Timing:
+        indices.drop(self.output)
+        return self.run(program, source, *flags, span=span)
+
+    def row(self, case: str, timing: Timing, *comparisons: str) -> None:
+        self.known[case] = timing
+        memory = f"{timing.megabytes:.0f}" if timing.megabytes else ""
+        notes = "; ".join(filter(None, comparisons))
+        print(
+            f"| {case} | {timing.seconds:.{2 if timing.seconds < 20 else 0}f} | {memory} | {notes} |",
+            flush=True,
+        )
+
+    def faster(self, timing: Timing, than: str) -> str:
+        return (
+            f"{self.known[than].seconds / timing.seconds:.1f}x as fast as: {than}"
+            if than in self.known
+            else ""
+        )
+
+    def times(self, timing: Timing, base: str) -> str:
+        return (
+            f"{timing.seconds / self.known[base].seconds:.1f}x the time of: {base}"
+            if base in self.known
+            else ""
+        )
+
+    def standard(self) -> None:
+        source = self.pool("standard")
+        if self.predecessor:
+            dry_run = partial(self.run, self.predecessor, source, "-y")
+            self.row("predecessor, dry run", median_of(self.slow_runs, dry_run))
+            writing = partial(self.into_empty, self.predecessor, source)
+            self.row("predecessor, writing", median_of(self.slow_runs, writing, warm_ups=0))
+        scrolling = [sys.executable, "-m", "benchmarks.baselines", self.url, source.name]
+        self.row(
+            "baseline: scrolling the doc values", median_of(self.slow_runs, partial(time_process, scrolling))
+        )
+        timing = median_of(self.runs, partial(self.ours, source, "-y"), warm_ups=3)
+        self.row("dry run", timing, self.faster(timing, "predecessor, dry run"))
+        timing = median_of(self.runs, partial(self.into_empty, [OCCUPANCY, "summarize"], source), warm_ups=3)
+        self.row(
+            "first write", timing, self.faster(timing, "predecessor, writing"), _figure(timing, "written")
+        )
+        timing = median_of(self.runs, partial(self.ours, source))
+        self.row("rerun", timing, self.faster(timing, "predecessor, writing"), _figure(timing, "written"))
+
+    def tick(self) -> None:
+        pool, source = POOLS["standard"], Index(self.cluster, f"{PREFIX}tick")
+        clock = iter(range(END - (self.runs + 1) * INTERVAL, END + 1, INTERVAL))
+        start = next(clock)
+        indices.drop(source)
+        indices.drop(self.output)
+        load(source, pool.as_of(start))
+        self.ours(source, end=start)
+
+        def next_tick() -> Timing:
+            now = next(clock)
+            alive_since = format_instant(now - INTERVAL)
+            changed = (pair for pair in pool.as_of(now) if pair[1][baselines.PROFILE.end] > alive_since)
+            bulk.send(source, (bulk.put(*pair) for pair in changed))
+            indices.refresh(source)
+            return self.ours(source, end=now)
+
+        timing = median_of(self.runs, next_tick)
+        self.row("cron tick", timing, self.faster(timing, "predecessor, writing"), _figure(timing, "written"))
+
+    def request(self) -> None:
+        source, window = self.pool("standard"), Window(END - 2 * DAY, END, INTERVAL)
+        sums = partial(baselines.time_request, source, baselines.native_sums(window))
+        self.row("baseline: native sums", median_of(3 * self.runs, sums, warm_ups=5))
+        aggregation = partial(baselines.time_request, source, baselines.aggregation(source, window))
+        timing = median_of(3 * self.runs, aggregation, warm_ups=5)
+        self.row("aggregation request", timing, self.times(timing, "baseline: native sums"))
+
+    def tenfold(self) -> None:
+        source, theirs = self.pool("tenfold"), "predecessor, dry run, 2 million records"
+        timing = median_of(self.runs, partial(self.ours, source, "-y"))
+        if self.predecessor:
+            self.row(theirs, self.run(self.predecessor, source, "-y"))
+        self.row(
+            "dry run, 2 million records", timing, self.faster(timing, theirs), self.times(timing, "dry run")
+        )
+
+    def year(self) -> None:
+        source = self.pool("year")
+        for days in (30, 91, 365):
+            timing = self.into_empty([OCCUPANCY, "summarize"], source, span=days * DAY)
+            self.row(
+                f"backfill, {days} days",
+                timing,
+                f"{timing.seconds / days:.2f} s a day",
+                _figure(timing, "rows"),
+            )
+
+    def wide(self) -> None:
+        timing = self.into_empty([OCCUPANCY, "summarize"], self.pool("wide"), "--interval=1m", span=1800)
+        self.row(
+            "10,000 resources, lifetimes of months, 30 bins of 1m, writing", timing, _figure(timing, "rows")
+        )
+        timing = self.ours(self.pool("sparse"), "-y")
+        self.row("10,000 resources, lifetimes of minutes, dry run", timing, _figure(timing, "rows"))
+
+    def help(self) -> None:
+        for words in (["--help"], ["summarize", "--help"]):
+            self.row(
+                f"`{' '.join(words)}`", median_of(3 * self.runs, partial(time_process, [OCCUPANCY, *words]))
+            )
+
+
+def _figure(timing: Timing, name: str) -> str:
+    return f"{int(timing.last_line.partition(f' {name}=')[2].split()[0]):,} {name}"
+
+
+@contextlib.contextmanager
+def _engine_url(address: str | None) -> Iterator[str]:
+    if address:
+        yield address
+    else:
+        with engine.running() as local:
+            yield local.url
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--predecessor", metavar="SCRIPT", help="the path of the script to compare with")
+    parser.add_argument("--runner", default="uv run", help="what runs that script (default: uv run)")
+    parser.add_argument(
+        "--address", help=f"use this cluster, and leave the {PREFIX}* indices for the next run"
+    )
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each quick case")
+    parser.add_argument(
+        "--slow-runs", type=int, default=3, help="timed runs of the predecessor and the scroll"
+    )
+    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    options = parser.parse_args()
+    predecessor = [*shlex.split(options.runner), options.predecessor] if options.predecessor else []
+    with _engine_url(options.address) as url:
+        bench = Bench(url, predecessor, options.runs, options.slow_runs)
+        print("| Case | Seconds | Peak MB | Notes |\n|---|--:|--:|---|")
+        for case in options.only:
+            getattr(bench, case)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Times whole processes."""
+
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+# A child's peak memory starts at its parent's, so a bare interpreter starts the command.
+_LAUNCHER = """
+import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+environment = {name: value for name, value in os.environ.items() if not name.startswith("OCCUPANCY_")}
+started = time.perf_counter()
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], environment | {"TZ": "UTC"}, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - started, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float = 0.0
+    last_line: str = ""
+
+
+def time_process(command: Sequence[str]) -> Timing:
+    done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} exited {done.returncode}:\n{done.stderr[-3000:]}")
+    seconds, megabytes = map(float, done.stdout.split())
+    return Timing(seconds, megabytes, done.stderr.rstrip().rpartition("\n")[2])
+
+
+def median_of(runs: int, measure: Callable[[], Timing], warm_ups: int = 1) -> Timing:
+    """The median time, and the highest peak."""
+    timings = [measure() for _ in range(warm_ups + runs)][warm_ups:]
+    seconds = statistics.median(timing.seconds for timing in timings)
+    return Timing(seconds, max(timing.megabytes for timing in timings), timings[-1].last_line)

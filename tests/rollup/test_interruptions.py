@@ -1,0 +1,99 @@
+"""Signals, kills, and runs that meet."""
+
+import random
+import signal
+
+import pytest
+
+from tests.support.command import occupancy, suggested_command
+from tests.support.glideins import HOUR, T0, Job, glidein, random_pool, relabelled
+from tests.support.proxy import STALL, first
+
+
+def stall_on_request(number, matches):
+    seen = []
+    return first(1, lambda request: matches(request) and (seen.append(1) or len(seen) == number), STALL)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_cleanly_and_prints_the_command_that_resumes(server, proxy, number):
+    job = Job.over(server, random_pool(1))
+    proxy.rule = stall_on_request(3, lambda request: request.is_rollup)
+    process = job.start("--chunk-bins=3", url=proxy.url)
+    assert proxy.stalled.wait(120)
+    process.send_signal(number)
+    messages = process.communicate(timeout=60)[1]
+
+    assert process.returncode == 128 + number
+    assert "Traceback" not in messages
+    assert "Bins before 2026-03-01T12:00:00 are finished" in messages
+    job.before = T0 + 2 * HOUR
+    job.assert_matches_oracle()
+    occupancy(*suggested_command(messages))
+    job.before = T0 + 4 * HOUR
+    job.assert_matches_oracle()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_rerun_repairs_a_kill_at_any_point(server, proxy, seed):
+    """Records move to a new site and to an existing one, so that half-done bins count too many."""
+    rng = random.Random(seed)
+    job = Job.over(server, random_pool(seed))
+    job.run()
+    job.replace_source(relabelled(relabelled(job.records, "S1", "New"), "S3", "S2"))
+    bulks = []
+
+    def apply_a_part_then_hang(request):
+        if not request.is_bulk or bulks.append(request) or len(bulks) <= seed:
+            return None
+        actions = request.bulk_actions()
+        request.forward(b"".join(rng.sample(actions, rng.randint(1, len(actions)))))
+        return STALL
+
+    proxy.rule = apply_a_part_then_hang
+    process = job.start("--chunk-bins=6", url=proxy.url)
+    assert proxy.stalled.wait(120)
+    process.kill()
+    process.communicate()
+
+    proxy.rule = lambda request: None
+    job.run(url=proxy.url)
+    job.assert_matches_oracle()
+
+
+def test_a_killed_relabel_does_not_open_the_door_to_retention(server, proxy):
+    job = Job.over(server, [glidein(T0, T0 + 60, site) for site in "AAB"])
+    job.run()
+    job.replace_source(relabelled(job.records, "A", "C"))
+    proxy.rule = first(1, lambda request: b'{"delete"' in request.body, STALL)
+    process = job.start(url=proxy.url)
+    assert proxy.stalled.wait(120)
+    process.kill()
+    process.communicate()
+    job.replace_source(job.records[:2])
+    assert "fewer records" in job.run(code=3).err
+
+
+def test_a_job_never_overlaps_itself_but_a_backfill_and_a_plan_may_run_beside_it(server, proxy):
+    job = Job.over(server, random_pool(2))
+    proxy.rule = first(1, lambda request: request.is_rollup, STALL)
+    process = job.start(url=proxy.url)
+    try:
+        assert proxy.stalled.wait(120)
+        assert f"already running (process {process.pid})" in job.run(url=proxy.url, code=75).err
+        job.run("--plan", url=proxy.url)
+        job.before += HOUR
+        job.run(url=proxy.url)
+    finally:
+        process.kill()
+        process.communicate()
+    job.assert_matches_oracle()
+
+
+def test_runs_on_two_hosts_converge(server, proxy):
+    """To the lock, another address is another job."""
+    job = Job.over(server, random_pool(3, size=200))
+    processes = [job.start("--chunk-bins=2", url=url) for url in (None, proxy.url)]
+    messages = [process.communicate(timeout=200)[1] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], messages
+    job.assert_matches_oracle()

@@ -1,0 +1,107 @@
+"""Profiles of the user's own, against the mappings that they meet."""
+
+import pytest
+
+from tests.support.glideins import HOUR, T0, Job, glidein
+from tests.support.oracle import stamp
+
+PROFILE = """
+start = "started_at"
+end = "ended_at"
+group_by = ["queue__name", "uid", "urgent"]
+id = ["queue__name", "kind"]
+filter = "NOT state:test"
+[metrics]
+"claimed.Cpus" = "cpus"
+"idle.Cpus" = ["cpus", "idle_fraction"]
+[split.kind]
+field = "gpus"
+positive = "GPU"
+otherwise = "CPU"
+[split.idles]
+field = "idle_fraction"
+positive = "yes"
+otherwise = "no"
+"""
+RUN = {"started_at": stamp(T0), "ended_at": stamp(T0 + 600), "queue__name": "main", "uid": 7, "urgent": True}
+JOBS = [
+    RUN | {"cpus": 8, "idle_fraction": 0.25, "gpus": 0},
+    RUN | {"cpus": 2, "gpus": 1},
+    RUN | {"cpus": 100, "gpus": 1, "state": "test"},
+]
+
+
+def run(job, profile, *flags, **expectations):
+    return job.run("--profile=/dev/stdin", *flags, stdin=profile, **expectations)
+
+
+def test_products_splits_filter_and_keys_of_any_type(server):
+    job = Job.over(server, JOBS, {})
+    run(job, PROFILE)
+    names = ["uid", "urgent", "idles", "claimed.Cpus", "idle.Cpus"]
+    assert {id: [row[name] for name in names] for id, row in job.stored().items()} == {
+        "2026-03-01T10:00:00.main.CPU": ["7", "true", "yes", 4.0, 1.0],
+        "2026-03-01T10:00:00.main.GPU": ["7", "true", "no", 1.0, 0.0],
+    }
+    assert "differences=0" in run(job, PROFILE, command="verify").err
+
+
+def test_a_metric_that_is_added_later_reaches_the_stored_rows(server):
+    job = Job.over(server, JOBS, {})
+    run(job, PROFILE)
+    run(job, PROFILE.replace("[metrics]", '[metrics]\ngpus = "gpus"'))
+    assert sorted(row["gpus"] for row in job.stored().values()) == [0.0, 0.5]
+
+
+def test_dates_in_a_format_of_their_own(server):
+    records = [JOBS[0] | {"started_at": T0, "ended_at": T0 + 600}]
+    seconds = {"type": "date", "format": "epoch_second"}
+    job = Job.over(server, records, {"started_at": seconds, "ended_at": seconds})
+    run(job, PROFILE)
+    assert [row["claimed.Cpus"] for row in job.stored().values()] == [4.0]
+    run(job, PROFILE, command="verify")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "message"),
+    [
+        ('"uid", ', '"UID", ', 2, 'no field "UID" to group by. Did you mean "uid"?'),
+        (
+            '"started_at"',
+            '"start_at"',
+            2,
+            'no date field "start_at" (found: nothing). Did you mean "started_at"?',
+        ),
+        ('"ended_at"', '"state"', 1, 'no date field "state" (found: text'),
+        ('= "cpus"', '= "state"', 1, 'no numeric field "state"'),
+        ('"uid", ', '"idle_fraction", ', 1, 'cannot be grouped by "idle_fraction" (found: float)'),
+        ("NOT state:test", "state:(", 2, "Correct `filter`"),
+        ('= "cpus"', '= "cups"', 0, 'warning: {source} has no field "cups", so it counts as 0'),
+    ],
+)
+def test_a_profile_that_does_not_fit_the_index_is_explained(server, old, new, code, message):
+    job = Job.over(server, JOBS, {})
+    result = run(job, PROFILE.replace(old, new), "-y", code=code)
+    assert message.format(source=job.source) in result.err
+    assert bool(result.out) == (code == 0)
+
+
+def test_indices_that_disagree_on_a_key_are_named(server):
+    job = Job.over(server, [glidein(T0, T0 + HOUR)])
+    dynamic = server.load(server.create(), [glidein(T0, T0 + HOUR)])
+    job.source += f",{dynamic}"
+    message = job.run("-y", code=1).err
+    assert 'cannot be grouped by "site"' in message
+    assert f"text in {dynamic}" in message
+
+
+def test_a_keyword_sub_field_of_any_name_serves(server):
+    mapping = {"site": {"type": "text", "fields": {"raw": {"type": "keyword"}}}}
+    job = Job.over(server, [glidein(T0, T0 + 60, "Two Words")], mapping)
+    assert [row["site"] for row in job.run("-y").rows] == ["Two Words"]
+
+
+def test_an_amount_that_overflows_is_refused(server):
+    job = Job.over(server, [glidein(T0, T0 + 600, TotalDisk=1e308)])
+    assert "too large" in job.run(code=1).err
+    assert job.stored() == {}
