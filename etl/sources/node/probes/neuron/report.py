@@ -55,7 +55,7 @@ class Report:
         system = self._section(report, "system_data")
         vcpus = self._section(system, "vcpu_usage")
         average = _numbers(vcpus.get("average_usage"))
-        # Read despite an error, which is often just that the instance's name could not be looked up.
+        # Read despite an error, as AWS's exporter does: a name that is missing is just empty.
         instance = _object(report.get("instance_info"))
         hardware = self._section(report, "neuron_hardware_info")
         self.reading = Neuron(

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from etl.errors import OccupancyError
 from etl.sources.node.faults import explain
@@ -21,6 +21,17 @@ LONGEST_BACKLOG = 64 * 2**20
 _PIPE_READ = 2**20
 
 
+class _Mark(NamedTuple):
+    """Bytes that were read, and where they ended. While they are still there, the file has only grown."""
+
+    end: int
+    raw: bytes
+
+    def is_in(self, file: BinaryIO) -> bool:
+        file.seek(self.end - len(self.raw))
+        return file.read(len(self.raw)) == self.raw
+
+
 class FileSource:
     """A file that is replaced, rewritten or appended to."""
 
@@ -28,8 +39,7 @@ class FileSource:
         self._path = path
         self._accept = accept
         self._offset = 0
-        self._before_offset = b""
-        self._last_report = b""
+        self._last_piece = self._last_report = _Mark(0, b"")
         self._watched = Watched(str(path), self._read)
 
     def poll(self, patience: float) -> str | None:
@@ -51,23 +61,27 @@ class FileSource:
             while True:
                 start = file.seek(self._offset)
                 for piece in split(file.read(LARGEST_REPORT)):
-                    self._offset, self._before_offset = start + piece.end, piece.raw
+                    self._offset = start + piece.end
+                    self._last_piece = _Mark(self._offset, piece.raw)
                     if self._accept(piece.value):
-                        self._last_report = piece.raw
+                        self._last_report = self._last_piece
                 if self._offset == start:
                     return
 
     def _find_place(self, file: BinaryIO) -> None:
-        # Reports carry no time or number, but their periods, in nanoseconds, make each one's text unique.
-        file.seek(self._offset - len(self._before_offset))
-        if not self._offset or file.read(len(self._before_offset)) != self._before_offset:
+        if self._last_report.is_in(file) and self._last_piece.is_in(file):
+            self._offset = max(self._last_report.end, self._last_piece.end)
+        else:
+            # Reports have no time or number, but periods in nanoseconds make each one's text unique.
+            report = self._last_report.raw
             file.seek(0)
-            found = file.read(LARGEST_REPORT).rfind(self._last_report) if self._last_report else -1
-            self._before_offset = self._last_report if found >= 0 else b""
-            self._offset = max(found, 0) + len(self._before_offset)
+            found = file.read(LARGEST_REPORT).rfind(report) if report else -1
+            self._offset = found + len(report) if found >= 0 else 0
+            if found >= 0:
+                self._last_report = self._last_piece = _Mark(self._offset, report)
         if (skip_to := os.fstat(file.fileno()).st_size - LONGEST_BACKLOG) > self._offset:
             file.seek(skip_to)
-            self._before_offset = file.readline(LARGEST_REPORT)
+            file.readline(LARGEST_REPORT)
             self._offset = file.tell()
 
 
