@@ -1,3 +1,5 @@
+"""`occupancy report`"""
+
 import sys
 import time
 from enum import StrEnum

@@ -10,6 +10,8 @@ _DIRECTION_MARKS = frozenset(map(chr, (*range(0x202A, 0x202F), *range(0x2066, 0x
 
 
 class Unit(NamedTuple):
+    resource: str
+    """Such as "CPUs" or "Memory"."""
     title: str
     """Such as "CPU-hours" or "Memory, GiB-hours"."""
     level: str
@@ -20,14 +22,15 @@ class Unit(NamedTuple):
 
 def choose_unit(resource: str, total_hours: float, hours_in_range: float) -> Unit:
     if resource in _COUNTED:
-        return Unit(f"{_COUNTED[resource]}-hours", f"{_COUNTED[resource]}s")
+        one = _COUNTED[resource]
+        return Unit(f"{one}s", f"{one}-hours", f"{one}s")
     if resource not in _BYTES_PER_STORED_UNIT:
-        return Unit(f"{resource}-hours", resource)
+        return Unit(resource, f"{resource}-hours", resource)
     stored = _BYTES_PER_STORED_UNIT[resource]
     usual_bytes = total_hours * stored / max(hours_in_range, 1)
     fitting = [name for name, size in _BYTE_UNITS.items() if usual_bytes >= 5 * size]
     name = fitting[-1] if fitting else "GiB" if total_hours * stored >= 2**30 else "MiB"
-    return Unit(f"{resource}, {name}-hours", name, _BYTE_UNITS[name] / stored)
+    return Unit(resource, f"{resource}, {name}-hours", name, _BYTE_UNITS[name] / stored)
 
 
 def amount(value: float | None) -> str:
@@ -44,7 +47,7 @@ def shortened(unit: Unit, largest_hours: float) -> Unit:
     """A multiple of `unit` in which no amount has more than seven digits, where there is one."""
     multiples = {"": 1.0, ", in thousands": 1e3, ", in millions": 1e6, ", in billions": 1e9}
     words = next((w for w, m in multiples.items() if largest_hours / unit.size / m < 1e7), ", in billions")
-    return Unit(unit.title + words, unit.level, unit.size * multiples[words])
+    return unit._replace(title=unit.title + words, size=unit.size * multiples[words])
 
 
 def percent(share: float | None) -> str:

@@ -1,0 +1,134 @@
+"""`occupancy demo`"""
+
+import contextlib
+import os
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from etl.cli.connection import ConnectionOptions
+from etl.cli.options import LogOptions, with_option_groups
+from etl.cli.stopping import Stopped
+from etl.log import log
+from etl.timetext import format_instant
+
+if TYPE_CHECKING:
+    from etl.sandbox.demo import Stage
+    from etl.window import Window
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@with_option_groups
+def command(
+    *,
+    context: typer.Context,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Leave the engine and the indices, and print commands to try.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="The html page.  [default: a new temporary file]"),
+    ] = None,
+    connection: ConnectionOptions,
+    logging: LogOptions,
+) -> None:
+    """Load a made-up pool, summarize it, and report on it.
+
+    It runs on a throwaway OpenSearch, which is installed from conda-forge on first use. With --address on the
+    command line it uses that cluster, where it touches only two new indices of its own.
+    """
+    from etl.report.destination import open_destination
+    from etl.report.page import write_page
+    from etl.report.report import Question, prepare
+    from etl.report.table import write_table
+    from etl.sandbox import demo, story
+
+    logging.apply()
+    page = (
+        out.expanduser() if out else Path(tempfile.gettempdir(), f"occupancy-demo-{os.urandom(4).hex()}.html")
+    )
+    # A variable that was set for the real job must not send made-up records to the real cluster.
+    sources = [context.get_parameter_source(name) for name in ("address", "cloud_id")]
+    has_cluster = any(source and source.name == "COMMANDLINE" for source in sources)
+    setting = (
+        demo.on_cluster(connection.cluster(connection.home())) if has_cluster else demo.on_local_engine()
+    )
+
+    with _stopping_once(), contextlib.ExitStack() as stack:
+        # Opened first, so that a bad --out fails before the wait.
+        with open_destination(page) as stream:
+            stage = stack.enter_context(setting)
+            stack.callback(_ignore_stop_signals)
+            now = time.time()
+            window = demo.summarize_story(stage, now)
+            after, before = format_instant(window.after), format_instant(window.before)
+            write_page(prepare(stage.summaries, Question(after, before, ["site"]), now), stream)
+        log.info(
+            "Look for the outage at %s, the evictions at %s, and the idle time at %s.\n",
+            *(story.OUTAGE_SITE, story.EVICTING_SITE, story.IDLE_SITE),
+        )
+        with open_destination(None) as stream:
+            question = Question(after, before, ["site"], only=["Cpus"])
+            write_table(prepare(stage.summaries, question, now), stream)
+            if keep:
+                print(_things_to_try(stage, window), file=stream)
+            print(f"\nEvery resource, with charts: {page.absolute()}", file=stream)
+        stage.is_kept = keep
+
+
+def _things_to_try(stage: "Stage", window: "Window") -> str:
+    program = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).name == "occupancy" else "occupancy"
+    records, summaries = shlex.quote(str(stage.records)), shlex.quote(str(stage.summaries))
+    week = f"--after {format_instant(window.after)} --before {format_instant(window.before)}"
+    if stage.engine:
+        heading = f"OpenSearch is still running at {stage.engine.url}. Try:"
+        ending = "To stop it and delete its data:"
+        removal = f"kill -9 {stage.engine.pid}; rm -rf {shlex.quote(str(stage.engine.folder))}"
+    else:
+        heading = "The two indices are still there. Try these, with any login options that you gave:"
+        ending = "To delete them:"
+        removal = f"curl -X DELETE {records} {summaries}"
+    lines = [
+        f"\n{heading}",
+        f"  {program} report -i {summaries} {week} --by site --only GPUs",
+        f"  {program} report -i {summaries} {week} --period day --format csv",
+        f"  {program} summarize -i {records} -o {summaries} {week} --plan",
+        f"  {program} verify -i {records} -o {summaries} {week}",
+        ending,
+        f"  {removal}",
+    ]
+    return "\n".join(lines)
+
+
+def _ignore_stop_signals() -> None:
+    """A second Ctrl-C must not cut the cleaning up short."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+@contextlib.contextmanager
+def _stopping_once() -> Iterator[None]:
+    def stop(number: int, _frame: FrameType | None) -> None:
+        _ignore_stop_signals()
+        raise Stopped(f"Stopped by {signal.Signals(number).name}.", 128 + number)
+
+    for number in _STOP_SIGNALS:
+        # Under nohup, a hangup is meant to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
+    try:
+        yield
+    except Stopped as stopped:
+        # After a hangup there is no terminal to write to.
+        with contextlib.suppress(OSError):
+            log.info("%s", stopped)
+        raise typer.Exit(stopped.exit_code) from None
