@@ -109,6 +109,20 @@ def test_a_report_that_is_read_again_counts_once(monitor, save):
     assert (completed(series, "é"), ecc(series)) == (20, 2)
 
 
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda saved: f"[{saved}]",
+        lambda saved: json.dumps(json.loads(saved, parse_int=float)),
+        lambda saved: json.dumps(json.loads(saved, parse_int=str, parse_float=str)),
+    ],
+    ids=["in an array", "whole numbers with a point", "numbers as text"],
+)
+def test_a_report_that_another_tool_saved_gives_the_same_series(monitor, tmp_path, faults, clock, respell):
+    saved = json.dumps(report(runtime()))
+    assert Monitor(tmp_path / "other", faults, clock).write(respell(saved)).all == monitor.write(saved).all
+
+
 def test_a_growing_file_counts_each_report_once_wherever_a_write_ends(monitor):
     content = lines(*(report(runtime(completed=count)) for count in range(30))).encode()
     cuts = sorted(random.Random(8).sample(range(len(content)), 60))

@@ -5,7 +5,9 @@ from itertools import pairwise
 
 import pytest
 
+from etl.cli.connection import ConnectionOptions
 from etl.sources.node.outputs.minutes import MinuteAverager
+from etl.sources.node.outputs.spans import SpanWriter
 from etl.sources.node.sample import Cpu, Gpu
 from tests.sources.node.support import HOST, TEN_O_CLOCK, eventually, sample
 from tests.support.command import occupancy
@@ -103,9 +105,6 @@ def test_sigterm_stores_the_unfinished_minute(server, agent):
 
 
 def test_spans_wait_for_an_index_that_cannot_take_them_yet(server, faults):
-    from etl.cli.connection import ConnectionOptions
-    from etl.sources.node.outputs.spans import SpanWriter
-
     index = server.create({"start": {"type": "keyword"}})
     opened = ConnectionOptions(retry_for="0").open(server.target(index), "-o")
     writer = SpanWriter(opened, MinuteAverager(), faults)

@@ -36,7 +36,7 @@ def split(data: bytes) -> Iterator[Piece]:
 
 
 def _decode(text: str, start: int) -> tuple[Any, int | None]:
-    if text[start] == "{":
+    if text[start] in "{[":
         try:
             return _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:

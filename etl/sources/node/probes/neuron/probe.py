@@ -74,6 +74,11 @@ class NeuronProbe:
         )
 
     def _accept(self, value: Any) -> bool:
+        # `jq --slurp` saves reports as an array.
+        outcomes = [self._accept_one(each) for each in (value if isinstance(value, list) else [value])]
+        return any(outcomes)
+
+    def _accept_one(self, value: Any) -> bool:
         found = unwrap(value)
         report = None if found is None else Report(found)
         with self._lock:

@@ -31,7 +31,7 @@ _HARDWARE_LABELS = (
     "neuroncore_per_device_count",
     "neuroncore_version",
 )
-_LARGEST_NUMBER = 2**64
+_LARGEST_NUMBER = 2**63
 _LONGEST_TEXT = 1000
 
 
@@ -80,8 +80,8 @@ class Report:
 
     def _add_runtime(self, runtime: NeuronRuntime, entry: Json) -> None:
         """Runtimes that share a tag share their series, so they add up; of latencies, the worst stands."""
-        if "pid" in _numbers(entry, ["pid"]):
-            runtime.pids.append(int(entry["pid"]))
+        if pid := _amount(entry.get("pid")):
+            runtime.pids.append(int(pid))
         sections = _object(self._checked("runtime", entry).get("report"))
 
         cores = _object(self._section(sections, "neuroncore_counters").get("neuroncores_in_use"))
@@ -129,14 +129,25 @@ def _objects(value: Any) -> list[Json]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return printable(str(value)[:_LONGEST_TEXT]) if isinstance(value, str | int | float) else ""
 
 
 def _numbers(value: Any, names: Iterable[str] | None = None) -> dict[str, float]:
-    """The members that are amounts. NaN or a negative count would spoil a total for good."""
+    """The members that are amounts."""
     members = _object(value)
     return {
-        _text(name): float(members[name])
+        _text(name): amount
         for name in (members if names is None else names)
-        if type(members.get(name)) in (int, float) and 0 <= members[name] <= _LARGEST_NUMBER
+        if (amount := _amount(members.get(name))) is not None
     }
+
+
+def _amount(value: Any) -> float | None:
+    try:
+        amount = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    # NaN or a negative count would spoil a total for good.
+    return amount if 0 <= amount <= _LARGEST_NUMBER and not isinstance(value, bool) else None

@@ -109,7 +109,7 @@ class StreamSource:
                 # Unbuffered: a thread that waits inside sys.stdin's lock would abort the interpreter's exit.
                 with open(path or 0, "rb", buffering=0, closefd=bool(path)) as pipe:
                     self._drain(pipe)
-            except OSError as error:
+            except Exception as error:
                 self._problem = explain(error)
             self._has_begun.set()
             self._has_ended.set()
