@@ -83,7 +83,7 @@ def command(
     from etl.report.report import Question, prepare
 
     logging.apply()
-    out = None if out == Path("-") else out and out.expanduser()
+    out = None if str(out) in ("-", "/dev/stdout") else out and out.expanduser()
     format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "", Format.TABLE)
     if format is Format.HTML and not out and sys.stdout.isatty():
         raise UsageError("an html page is not for a terminal.", "Add --out report.html.")

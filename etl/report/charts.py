@@ -1,7 +1,7 @@
 """The numbers behind the page's charts: a timeline and a heat map for each resource."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
@@ -12,6 +12,7 @@ from etl.report.readable import group_name
 from etl.report.report import Report
 from etl.report.resources import Hours
 from etl.report.totals import Group
+from etl.timetext import format_duration
 
 MOST_HEAT_ROWS = 50
 _MOST_HEAT_COLUMNS = 400
@@ -27,7 +28,7 @@ Chart = dict[str, Any]
 @dataclass(frozen=True)
 class Steps:
     name: str
-    """Such as "hour" or "bin"."""
+    """Such as "hour" or "20m bin"."""
     periods: list[Range]
 
     def axis(self, zone: tzinfo) -> Chart:
@@ -62,9 +63,8 @@ def _finest(report: Report, most: int) -> Steps:
     interval = max((grid.interval for grid in report.rows.grids), default=3600)
     if not report.period and interval < 3600 and span.seconds <= min(_SHORT_RANGE, (most - 1) * interval):
         inner = range(span.start // interval * interval + interval, span.end, interval)
-        return Steps(
-            "bin", list(itertools.starmap(Range, itertools.pairwise([span.start, *inner, span.end])))
-        )
+        bins = itertools.starmap(Range, itertools.pairwise([span.start, *inner, span.end]))
+        return Steps(f"{format_duration(interval)} bin", list(bins))
     choices = list(Period)
     for period in choices[choices.index(report.period or Period.HOUR) :]:
         periods = list(itertools.islice(calendar(span, period, report.zone), most + 1))
@@ -104,12 +104,11 @@ def heat_maps(report: Report, rankings: list[Ranking], steps: Steps) -> list[Cha
         queries.key_in(report.schema.keys[key], (group[position] for group in wanted))
         for position, key in enumerate(report.keys)
     ]
-    narrowed = replace(report, rows=replace(report.rows, filters=[*report.rows.filters, *filters]))
     parts = [_heat_metrics(ranking) for ranking in rankings]
     metrics = list(dict.fromkeys(metric for load, capacity in parts for metric in (*load, *capacity)))
     cells: dict[tuple[Group, Range], Hours] = {
         (group, period): hours
-        for period, group, hours in narrowed.totals(steps.periods, report.keys, metrics)
+        for period, group, hours in report.matching(*filters).totals(steps.periods, report.keys, metrics)
         if group in wanted
     }
 

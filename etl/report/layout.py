@@ -8,7 +8,8 @@ from rich.cells import cell_len, chop_cells
 
 _GAP = "  "
 _BAR_CELLS = 8
-_LEVELS = "▁▂▃▄▅▆▇█"
+# Without the tallest blocks, which would join the lines above and below.
+_LEVELS = "▁▂▃▄▅▆"
 _LONGEST_NAME = 200
 
 
@@ -20,6 +21,8 @@ class Line(NamedTuple):
 class Column(NamedTuple):
     heading: str
     cells: list[str]
+    is_optional: bool = False
+    """Not worth a block of its own: it goes where there is room, or nowhere."""
 
     @property
     def width(self) -> int:
@@ -45,8 +48,12 @@ def lay_out(names: Column, sections: list[list[Column]], styles: list[str], widt
     if name_width + _width(columns) <= width:
         blocks = [columns]
     else:
-        name_width = min(name_width, max(width - max(map(_width, sections)), width * 2 // 5))
-        blocks = [block for section in sections for block in _split(section, width - name_width)]
+        needed = [[column for column in section if not column.is_optional] for section in sections]
+        name_width = min(name_width, max(width - max(map(_width, needed)), width * 2 // 5))
+        room = width - name_width
+        blocks = [block for section in needed for block in _split(section, room)]
+        for column in (column for column in columns if column.is_optional):
+            next((block for block in blocks if _width([*block, column]) <= room), []).append(column)
     for number, block in enumerate(blocks):
         if number:
             yield Line("")

@@ -17,7 +17,7 @@ from etl.report.ranking import Ranking, add_up, rank
 from etl.report.readable import amount, group_name, percent, printable
 from etl.report.report import Report
 from etl.report.resources import ratio
-from etl.report.schema import SOURCE
+from etl.report.schema import SOURCE, UNKNOWN
 
 LARGEST_PAGE = 4_900_000
 MOST_TABLE_ROWS = 500
@@ -85,13 +85,16 @@ def write_page(report: Report, out: TextIO) -> None:
 
 
 def _default_keys(report: Report) -> list[str]:
-    """The site, or where the rows name none, the first key that they do."""
+    """The site; where the rows name none, a key that they do, and if possible one that divides capacity."""
+    capacity = [resource.offered for resource in report.resources if resource.offered]
+    with_values = []
     for key in sorted(set(report.schema.keys) - {SOURCE, "origin"}, key=lambda name: (name != "site", name)):
-        named = queries.negated(queries.key_in(report.schema.keys[key], [queries.key_text(None)]))
-        narrowed = replace(report, rows=replace(report.rows, filters=[*report.rows.filters, named]))
-        if any(narrowed.totals([report.span], [], report.metrics[:1])):
-            return [key]
-    return []
+        named = report.matching(queries.negated(queries.key_in(report.schema.keys[key], [UNKNOWN])))
+        for _, _, hours in named.totals([report.span], [], capacity):
+            if key == "site" or not capacity or any(hours.values()):
+                return [key]
+            with_values.append(key)
+    return with_values[:1]
 
 
 def _headlines(ranking: Ranking) -> list[tuple[str, str]]:

@@ -62,6 +62,9 @@ class Report:
     ) -> Iterator[Total]:
         return self.rows.totals(periods, [self.schema.keys[key] for key in keys], metrics or self.metrics)
 
+    def matching(self, *filters: Json) -> "Report":
+        return replace(self, rows=replace(self.rows, filters=[*self.rows.filters, *filters]))
+
     def of_source(self, source: str | None) -> "Report":
         grids = [grid for grid in self.rows.grids if grid.source == source]
         keys = [key for key in self.keys if key != SOURCE]

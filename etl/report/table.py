@@ -138,5 +138,5 @@ def _sections(ranking: Ranking, rows: list[_Row]) -> list[list[Column]]:
         (outcomes if figure.is_status else capacity).append(Column(printable(figure.label), cells))
     if any(row.trend for row in rows):
         heading = f"{printable(ranking.resource.load_label)} by time"
-        capacity.append(Column(heading, [sparkline(row.trend) for row in rows]))
+        capacity.append(Column(heading, [sparkline(row.trend) for row in rows], is_optional=True))
     return [section for section in (capacity, outcomes) if section]

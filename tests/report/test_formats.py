@@ -51,7 +51,7 @@ def test_the_table_is_ranked_and_totalled(server):
     out = report(server, store(server, rows), *ONE_DAY, "--by", "site", env=AT_80).out
     assert re.findall(r"^(?:Avalon|Utopia|Total)", out, re.M)[:3] == ["Utopia", "Avalon", "Total"]
     assert numbers(line_of(out, "Total")) == ["3,600", "1,200", "2,400", "33%"]
-    assert line_of(out, "Utopia").endswith("80%  ████████")
+    assert line_of(out, "Utopia").endswith("80%  ▆▆▆▆▆▆▆▆")
     assert re.search(r"^Utopia +720 +240 +━+·+ +75%$", out, re.M)
     assert numbers(line_of(out.partition("Memory, GiB-hours")[2], "Total")) == ["240", "120", "120", "50%"]
 
@@ -90,6 +90,12 @@ def test_accounts_have_no_utilisation_of_their_own(server):
     assert "Capacity is not recorded by account" in result.err
 
 
+def test_a_page_of_rows_with_no_site_goes_by_a_key_that_has_capacity(server):
+    rows = [row | {"pool": "lab"} for row in spans_rows()]
+    page = report(server, store(server, rows), *ONE_DAY, "--format", "html").out
+    assert re.findall("<h2>(By .*)</h2>", page) == ["By pool", "By pool"]
+
+
 def test_a_years_page_is_small_however_many_sites_there_are(server, tmp_path):
     rng, first = random.Random(1), (MARCH - 365 * DAY) // (30 * DAY) * 30 * DAY
     resources = ("Cpus", "GPUs", "Memory", "Disk")
@@ -121,4 +127,4 @@ def test_a_small_share_is_not_shown_as_nothing():
 
 
 def test_a_sparkline_tells_zero_from_absent():
-    assert sparkline([0, None, 7, 3]) == "▁ █▄"
+    assert sparkline([0, None, 7, 3]) == "▁ ▆▃"

@@ -121,8 +121,8 @@ def test_each_source_has_a_section(show, driver):
     assert texts(driver, ".source-name") == ["Source: node", "Source: slurm"]
     assert texts(driver, ".headlines p") == ["72.0 used", "120 claimed"]
     assert texts(driver, ".panel figure h3") == [
-        "Used as a share of offered, by bin",
-        "Mean CPUs, claimed, by bin",
+        "Used as a share of offered, by 20m bin",
+        "Mean CPUs, claimed, by 20m bin",
     ]
 
 

@@ -28,7 +28,7 @@ function layout(axis, rest) {
     margin: { l: 8, r: 8, t: 10, b: 8 },
     xaxis: {
       type: "date", range: [axis.edges[0], axis.edges.at(-1)].map(wallTime),
-      showgrid: false, ticks: "outside", tickangle: 0, automargin: true,
+      showgrid: false, ticks: "outside", tickangle: 0, ticklabeloverflow: "allow", automargin: true,
     },
     ...rest,
   };
@@ -111,14 +111,15 @@ function drawHeatMap(element, chart) {
   });
   const share = (load, offered) => (offered ? load / offered : null);
   const rows = chart.names.map((_, row) => row);
-  const longest = element.clientWidth < 600 ? 13 : 32;
-  const labels = chart.names.map((name) => plain(name.length > longest ? `${name.slice(0, longest - 1)}…` : name));
-  const height = 110 + rows.length * (rows.length > 20 ? 17 : 24);
+  // Names tend to differ at either end.
+  const kept = element.clientWidth < 600 ? 6 : 16;
+  const labels = chart.names.map((name) => plain(name.length > 2 * kept + 1 ? `${name.slice(0, kept)}…${name.slice(-kept)}` : name));
+  const z = cells(chart.isShare ? share : (load, _, step) => load && load / axis.hours[step]);
+  const height = Math.max(180, 110 + rows.length * (rows.length > 20 ? 17 : 24));
   element.style.height = `${height}px`;
   const trace = {
-    type: "heatmap", x: axis.edges.map(wallTime), y: rows, text, ygap: 1,
-    z: cells(chart.isShare ? share : (load, _, step) => load && load / axis.hours[step]),
-    ...(chart.isShare ? { zmin: 0, zmax: 1 } : {}),
+    type: "heatmap", x: axis.edges.map(wallTime), y: rows, z, text, ygap: 1,
+    zmin: 0, zmax: chart.isShare ? 1 : Math.max(...z.map((row) => Math.max(...row))) || 1,
     colorscale: HEAT_SCALE, hovertemplate: "%{text}<extra></extra>",
     colorbar: {
       orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", ypad: 10, thickness: 8, outlinewidth: 0,
