@@ -1,10 +1,8 @@
 """`occupancy collect slurm`"""
 
 import math
-import re
 import sys
 import time
-from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Annotated
 
 import typer
@@ -66,7 +64,7 @@ def command(
             "--after is the earlier end. Times without an offset are UTC.",
         )
     if file is not None:
-        faults = _from_file(output, connection, file, _parse_zone(zone or "UTC"), cluster, site, first, last)
+        faults = _from_file(output, connection, file, zone or "UTC", cluster, site, first, last)
     elif zone:
         raise UsageError("--timezone is for --file.", "Slurm itself is asked for times that need no zone.")
     else:
@@ -111,12 +109,13 @@ def _from_file(
     output: SpanOptions,
     connection: ConnectionOptions,
     path: str,
-    zone: tzinfo,
+    zone: str,
     cluster: str | None,
     site: str | None,
     after: float,
     before: float,
 ) -> list[str]:
+    from etl.report.periods import parse_zone
     from etl.sources.slurm.claims import saved_claims
     from etl.sources.slurm.saved import SavedOutput
 
@@ -126,7 +125,7 @@ def _from_file(
     except OSError as error:
         raise UsageError(f"cannot read --file {path}: {error.strerror}.") from None
     with stream:
-        saved = SavedOutput(stream, name, zone)
+        saved = SavedOutput(stream, name, parse_zone(zone))
         output.deliver(connection, saved_claims(saved, cluster and cluster.lower(), site, after, before))
     if not saved.problems:
         return []
@@ -134,21 +133,3 @@ def _from_file(
         f"{saved.problems:,} of the lines in {name} could not be read; the rest were loaded.\n"
         "Correct them and load the file again: nothing is counted twice."
     ]
-
-
-def _parse_zone(text: str) -> tzinfo:
-    import zoneinfo
-
-    name = text.strip().lower().replace(" ", "_")
-    if name in ("utc", "gmt", "z"):
-        return UTC
-    if found := re.fullmatch(r"(?:utc|gmt)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", name):
-        return timezone(timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) * int(f"{found[1]}1"))
-    # Names without a region are left out: EST, for one, ignores the summer time that its users have.
-    names = {known.lower(): known for known in zoneinfo.available_timezones() if "/" in known}
-    if name not in names:
-        raise UsageError(
-            f'--timezone "{text}" is not a time zone.',
-            "Give a name such as Europe/Berlin, or an offset such as -06:00.",
-        )
-    return zoneinfo.ZoneInfo(names[name])

@@ -1,6 +1,7 @@
 """Job ids and host lists."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 MOST_TASKS = 4_000_001
@@ -48,7 +49,10 @@ class JobId(NamedTuple):
         return job_id(f"{self.number}_[{text}]" if len(shared) > 1 else f"{self.number}_{text}")
 
 
+@lru_cache(maxsize=16)
 def job_id(text: str) -> JobId:
+    if text.isascii() and text.isdigit() and len(text) <= 10:
+        return JobId(text, int(text))
     found = _JOB_ID.fullmatch(text)
     if not found:
         raise ValueError(_NOT_AN_ID)

@@ -98,7 +98,7 @@ class UnreadableError(ValueError):
 
 
 def column_key(title: str) -> str:
-    return re.sub(r"[\W_]", "", title).lower()
+    return re.sub(r'[\s_"\ufeff-]', "", title).lower()
 
 
 class Layout:
@@ -113,7 +113,7 @@ class Layout:
         for attribute, (read, names) in _FIELDS.items():
             if key := next((key for key in map(column_key, names.split()) if key in keys), None):
                 if attribute in _TIMES:
-                    read = partial(read, zone=zone)
+                    read = partial(read, zone, 0)
                 elif key == "elapsedraw":
                     read = values.count
                 self.positions[attribute] = keys.index(key)
@@ -143,7 +143,7 @@ class Layout:
             record.submit, record.start, record.end = times
             return _disagreement(record)
 
-        readings = [[values.instant(text, self._zone, fold) for fold in (0, 1)] for text in texts]
+        readings = [[values.instant(self._zone, fold, text) for fold in (0, 1)] for text in texts]
         apply(min(itertools.product(*readings), key=apply))
 
 

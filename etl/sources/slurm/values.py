@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,9 +29,11 @@ _SIZE = re.compile(r"(\d{1,20}(?:[.,]\d+)?)\s*(?:([KMGTPE])(?:i?B)?)?([CN])?", r
 _COUNT = re.compile(
     r"(\d{1,12}|\d{1,3}(?:[,' \xa0\u202f]\d{3})+)(?:[.,]00?)?|(\d{1,4}(?:\.\d+)?)([KM])", re.A
 )
+_USAGE_ITEM = re.compile(r"(?:^|,) ?(cpu|mem|fs/disk)=([^,]*)")
 _STATE = re.compile(r"([A-Z][A-Z_]+)\+?(?: BY (\S+))?")
 # A counter that wraps shows as millions of years.
 _LONGEST_DURATION = 10**13
+_EPOCH = datetime.fromisoformat("1970-01-01")
 _LAST_INSTANT = 2**32
 _FIRST_INSTANT = 86400
 # Old versions print this flag bit as part of a per-CPU request.
@@ -124,7 +126,8 @@ def memory_request(text: str) -> MemoryRequest | None:
 def tres(text: str) -> Tres | None:
     if not text:
         return None
-    pairs = _pairs(text)
+    items = (item.partition("=") for item in text.lower().split(","))
+    pairs = {name.strip(): value.strip().upper() for name, _, value in items}
     if not all(pairs.values()):
         _require_no_value(text, "a list such as cpu=4,mem=8G")
         return None
@@ -140,7 +143,7 @@ def tres(text: str) -> Tres | None:
 
 
 def usage(text: str) -> Usage:
-    pairs = _pairs(text)
+    pairs = dict(_USAGE_ITEM.findall(text))
     cpu = pairs.get("cpu", "")
     return Usage(
         duration(cpu) if _DURATION.fullmatch(cpu) else None,
@@ -157,14 +160,20 @@ def state(text: str) -> State:
     return State(found[1], found[2])
 
 
-def instant(text: str, zone: tzinfo, fold: int = 0) -> float | None:
+@lru_cache(maxsize=64)
+def instant(zone: tzinfo, fold: int, text: str) -> float | None:
     """Seconds since the epoch. `fold` picks the second of a local hour that repeats."""
     if text.isdecimal() and (len(text) > 8 or text == "0"):
         seconds = float(text)
     else:
         try:
             moment = datetime.fromisoformat(text)
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone, fold=fold)).timestamp()
+            if moment.tzinfo:
+                seconds = moment.timestamp()
+            else:
+                # Several times faster than attaching the zone and asking for a timestamp.
+                offset = zone.utcoffset(moment.replace(fold=1) if fold else moment) or timedelta()
+                seconds = (moment - _EPOCH - offset).total_seconds()
         except ValueError:
             if text.lower() in _NO_VALUE:
                 return None
@@ -184,11 +193,6 @@ def _spelled_instant(text: str, zone: tzinfo) -> float:
     if math.isnan(seconds):
         raise ValueError("is not a time such as 2026-03-01T10:00:00")
     return seconds
-
-
-def _pairs(text: str) -> dict[str, str]:
-    items = (item.partition("=") for item in text.lower().split(","))
-    return {name.strip(): value.strip().upper() for name, _, value in items}
 
 
 def _bytes(found: re.Match[str], default_unit: int) -> float:

@@ -36,7 +36,7 @@ class SuggestionSettings:
 @dataclass(frozen=True)
 class GpuSettings:
     url: str = ""
-    query: str = '100 * occupancy_gpu_utilization_ratio{instance=~"$node([.:].*)?"}'
+    query: str = '100 * occupancy_node_gpu_utilization_ratio{instance=~"$node([.:].*)?"}'
     timeout_seconds: float = 5
 
 

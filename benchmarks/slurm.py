@@ -1,0 +1,97 @@
+"""How fast `collect slurm --file` reads, in how much memory, and how soon `jobinfo` answers.
+
+Run: .venv/bin/python -m benchmarks.slurm [--jobs N]
+"""
+
+import argparse
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.sources.slurm.support import Replay
+
+_HEADER = (
+    "JobID|JobIDRaw|Cluster|Partition|Account|User|Submit|Start|End|Elapsed|ExitCode|State|NNodes|NCPUS|"
+    "ReqMem|AllocTRES|Timelimit|NodeList|TotalCPU|MaxRSS|TRESUsageInTot|JobName\n"
+)
+_STATES = ["COMPLETED"] * 7 + ["FAILED", "TIMEOUT", "CANCELLED by 1001"]
+_READ_ONLY = """
+import datetime, sys
+from etl.sources.slurm.saved import SavedOutput
+with open(sys.argv[1]) as file:
+    assert sum(1 for _ in SavedOutput(file, "", datetime.UTC).runs()) == int(sys.argv[2])
+"""
+
+
+def _lines(jobs: int, with_steps: bool) -> Iterator[str]:
+    """Times and lengths vary as on a real cluster, so that the reader's caches get no easy ride."""
+    pick = random.Random(1)
+    for number in range(1, jobs + 1):
+        start = 1_700_000_000 + 30 * number
+        seconds = min(int(pick.lognormvariate(7.5, 1.5)) + 1, 7 * 86400)
+        cpus, memory = 2 ** pick.randrange(7), 500 * pick.randrange(1, 200)
+        times = "|".join(_instant(at) for at in (start - pick.randrange(9000), start, start + seconds))
+        cpu = _clock(int(seconds * cpus * pick.random()))
+        shared = (
+            f"{times}|{_clock(seconds)}|0:0|{pick.choice(_STATES)}|1|{cpus}|{memory}M|"
+            f"billing={cpus},cpu={cpus},mem={memory}M,node=1|7-00:00:00|node{pick.randrange(900):03}|{cpu}"
+        )
+        owner = pick.randrange(300)
+        yield f"{number}|{number}|lab|main|group{owner % 40}|user{owner}|{shared}|||job-{number}\n"
+        if with_steps:
+            rss = f"{pick.randrange(memory * 1024)}K"
+            usage = f"cpu={cpu},energy=0,fs/disk={pick.randrange(10**9)},mem={rss},pages=0,vmem={rss}"
+            yield f"{number}.batch|{number}.batch|lab||group{owner % 40}||{shared}|{rss}|{usage}|batch\n"
+
+
+def _instant(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def _clock(seconds: int) -> str:
+    return f"{seconds // 86400}-{time.strftime('%H:%M:%S', time.gmtime(seconds))}".removeprefix("0-")
+
+
+def _measure(*command: object, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """Seconds, and peak memory in MB, of a whole process."""
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=env)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=1_000_000)
+    most = parser.parse_args().jobs
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "saved.sacct")
+        collect = [sys.executable, "-m", "etl", "collect", "slurm", "-q", "-y", "--file", path]
+        for jobs, with_steps in ((most, False), (most // 10, True)):
+            with path.open("w") as file:
+                file.write(_HEADER)
+                file.writelines(_lines(jobs, with_steps))
+            stages = {"parsed": [sys.executable, "-c", _READ_ONLY, path, jobs], "printed as spans": collect}
+            for stage, command in stages.items():
+                seconds, megabytes = _measure(*command)
+                label = f"{jobs:,} jobs{', each with a step' if with_steps else ''}, {stage}"
+                print(f"{label}: {jobs / seconds:,.0f} jobs/s, {megabytes:.0f} MB", flush=True)
+        slurm = Replay(Path(folder, "bin"))
+        slurm.load_capture("22.05")
+        # An installed package has its bytecode ready.
+        env = slurm.env | {"PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
+        jobinfo = Path(sys.executable).with_name("jobinfo")
+        times = [_measure(jobinfo, 5, env=env)[0] for _ in range(12)][1:]
+        print(f"jobinfo of a finished job, with a replayed sacct: {statistics.median(times):.3f} s")
+
+
+if __name__ == "__main__":
+    main()

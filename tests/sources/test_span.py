@@ -1,0 +1,104 @@
+"""The span record, its index, and the `spans` profile."""
+
+import tomllib
+from dataclasses import replace
+from importlib.resources import files
+
+import pytest
+
+from etl.cli.connection import ConnectionOptions
+from etl.cluster.errors import ClusterError
+from etl.sources import span, span_index
+from tests.support.command import occupancy
+
+TEN = 1772359200
+"""2026-03-01 10:00 UTC."""
+MACHINE = span.Span("slurm", "lab", "node1", TEN, TEN + 7200, span.offered({"Cpus": 16, "GPUs": None}))
+RUN = span.Span(
+    *("slurm", "lab", "7@1", TEN + 1800, TEN + 4500.25),
+    span.claimed("running", {"Cpus": 8, "GPUs": 1}) | span.used({"Cpus": 0}),
+    span.slot_type(1),
+    account="physics",
+    labels={"job": "2026-03-01"},
+)
+
+
+@pytest.fixture
+def index(server):
+    return ConnectionOptions().open(server.target(server.name("spans")), "-o", for_writing=True)
+
+
+def test_a_document_has_flat_float_amounts_and_leaves_out_what_is_unknown():
+    assert RUN.document() == {
+        "source": "slurm",
+        "pool": "lab",
+        "account": "physics",
+        "slot_type": "GPU",
+        "job": "2026-03-01",
+        "start": "2026-03-01T10:30:00Z",
+        "end": "2026-03-01T11:15:00.250Z",
+        "used.Cpus": 0,
+        "claimed.running.Cpus": 8,
+        "claimed.total.Cpus": 8,
+        "claimed.running.GPUs": 1,
+        "claimed.total.GPUs": 1,
+    }
+    assert MACHINE.amounts == {"offered.Cpus": 16}
+    assert {type(level) for level in RUN.amounts.values()} == {float}
+
+
+def test_an_id_depends_on_the_source_pool_and_identity_alone():
+    assert replace(RUN, end=TEN + 9000, amounts={}, site="north").id == RUN.id
+    others = [{"source": "htcondor"}, {"pool": "la", "identity": "b7@1"}, {"identity": "7@2"}, {}]
+    assert len({replace(RUN, **change).id for change in others}) == 4
+    # Stored spans are overwritten by id, so its formula may never change.
+    assert RUN.id == "d8a1cc8fb228ae4c6b988c10f0ae151e"
+
+
+def test_the_profile_covers_every_key_and_amount():
+    profile = tomllib.loads(files("etl").joinpath("profiles/spans.toml").read_text())
+    assert profile["metrics"] == {name: name for name in span.AMOUNTS}
+    assert (profile["group_by"], profile["input"]) == (list(span.KEYS), span.DEFAULT_INDEX)
+
+
+def test_a_running_span_is_overwritten_whole_when_it_ends(server, index):
+    assert span_index.store(index, [MACHINE, RUN]) == 2
+    ended = replace(RUN, end=TEN + 5400, amounts=span.claimed("finished", {"Cpus": 8}))
+    span_index.store(index, [ended])
+    assert server.documents(index.name) == {MACHINE.id: MACHINE.document(), RUN.id: ended.document()}
+
+
+def test_the_mapping_does_not_follow_the_first_values(server, index):
+    span_index.store(index, [RUN])
+    fields = server.call("GET", f"/{index.name}/_field_caps?fields=*")["fields"]
+    expected = {"job": "keyword", "site": "keyword", "start": "date"} | dict.fromkeys(span.AMOUNTS, "double")
+    assert {name: next(iter(fields[name])) for name in expected} == expected
+
+
+def test_an_index_of_something_else_is_refused(server, index):
+    server.load(index.name, [{"timestamp": "2026-03-01T10:00:00"}])
+    with pytest.raises(ClusterError, match="is not an index of spans"):
+        span_index.store(index, [RUN])
+    assert len(server.documents(index.name)) == 1
+
+
+def test_a_claim_lands_in_the_bins_where_it_happened_and_sources_stay_apart(server, index):
+    run = replace(RUN, end=TEN + 4500, amounts=RUN.amounts | span.used({"Cpus": 6.1}))
+    span_index.store(index, [MACHINE, run, replace(MACHINE, source="node", end=TEN + 900)])
+    window = ["--after", "2026-03-01 10:00", "--before", "2026-03-01 12:00", "--interval", "1h"]
+    rows = occupancy("summarize", "--profile", "spans", "-i", server.target(index.name), *window, "-y").rows
+    found = {
+        (row["timestamp"][11:16], row["source"], row["account"]): (
+            row["offered.Cpus"],
+            row["claimed.running.Cpus"],
+            row["used.Cpus"],
+        )
+        for row in rows
+    }
+    assert found == {
+        ("10:00", "slurm", "unknown"): (16, 0, 0),
+        ("11:00", "slurm", "unknown"): (16, 0, 0),
+        ("10:00", "node", "unknown"): (4, 0, 0),
+        ("10:00", "slurm", "physics"): (0, 4, pytest.approx(3.05)),
+        ("11:00", "slurm", "physics"): (0, 2, pytest.approx(1.525)),
+    }
