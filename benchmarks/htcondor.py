@@ -42,8 +42,8 @@ def from_file(count: int) -> None:
         with path.open("w") as file:
             for number, ad in enumerate(ads(count)):
                 file.write(",\n" if number else "[\n")
-                file.write(json.dumps(ad, separators=(",\n  ", ": ")))
-            file.write("\n]\n")
+                file.write("{\n  " + json.dumps(ad, separators=(",\n  ", ": "))[1:-1] + "\n}\n")
+            file.write("]\n")
         command = [sys.executable, "-m", "etl", "collect", "htcondor", "-q", "-y", "--file", str(path)]
         started = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:

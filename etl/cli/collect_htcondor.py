@@ -1,5 +1,6 @@
 """`occupancy collect htcondor`"""
 
+import math
 import re
 import time
 from pathlib import Path
@@ -36,12 +37,15 @@ def command(
     ] = None,
     after: Annotated[
         str | None,
-        typer.Option(
-            "--after",
-            metavar="TIME",
-            help="Read history back to here, or to the last collection if that is earlier.  "
+        setting(
+            "after",
+            "TIME",
+            "Read history back to here, or to the last collection if that is earlier.  "
             f"[default: {_DEFAULT_AFTER}; with --file, all of it]",
         ),
+    ] = None,
+    before: Annotated[
+        str | None, setting("before", "TIME", "Leave out what started at this time or later.")
     ] = None,
     site_attribute: Annotated[
         str, setting("site-attribute", "NAME", "The machine attribute that names its site.")
@@ -65,6 +69,9 @@ def command(
     since = 0.0 if file and after is None else parse_time(after or _DEFAULT_AFTER, "--after", now)
     if since > now:
         raise UsageError(f'--after "{after}" is in the future.', "Times without an offset are UTC.")
+    until = parse_time(before, "--before", now) if before else math.inf
+    if until <= since:
+        raise UsageError(f'--before "{before}" is not later than --after.', "--after is the earlier end.")
     site_attribute, pool_name = site_attribute.strip(), pool_name.strip()
     if not re.fullmatch(r"[A-Za-z_]\w*", site_attribute, re.ASCII):
         raise UsageError(
@@ -74,7 +81,7 @@ def command(
     if not 0 < len(pool_name) <= _LONGEST_NAME or not pool_name.isprintable():
         raise UsageError(f"--pool-name must have 1 to {_LONGEST_NAME} printable characters.")
     index = connection.open(output.output_index, "-o", for_writing=True)
-    ledger = Ledger(Stored(None if output.dry_run else index, pool_name), site_attribute, since)
+    ledger = Ledger(Stored(None if output.dry_run else index, pool_name), site_attribute, since, until)
     if file:
         from etl.sources.htcondor.from_files import FileCollection
 

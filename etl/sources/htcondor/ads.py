@@ -1,6 +1,6 @@
 """Reading an ad's attributes, any of which may be absent, undefined, an expression or of another type."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 SOURCE = "htcondor"
@@ -17,13 +17,30 @@ Ad = dict[str, Any]
 
 
 def lowered(attributes: Mapping[str, Any]) -> Ad:
-    return {name.lower(): value for name, value in attributes.items()}
+    return dict(zip(map(str.lower, attributes), attributes.values(), strict=True))
+
+
+class Projection:
+    """Keeps the attributes that are wanted, in any letter case, of ads that have hundreds."""
+
+    def __init__(self, wanted: Iterable[str]) -> None:
+        self._wanted = {name.lower() for name in wanted}
+        self._met: set[str] = set()
+        self._spellings: dict[str, str] = {}
+
+    def __call__(self, attributes: dict[str, Any]) -> Ad:
+        # Each spelling is lowered once, not once for each ad.
+        if not self._met.issuperset(attributes):
+            self._met.update(attributes)
+            self._spellings |= {name: name.lower() for name in attributes if name.lower() in self._wanted}
+        return {name: attributes[spelt] for spelt, name in self._spellings.items() if spelt in attributes}
 
 
 def number(ad: Ad, *names: str) -> float | None:
     """The first of `names` that holds a number which is not negative."""
     for name in names:
-        value = ad.get(name)
+        if (value := ad.get(name)) is None:
+            continue
         if type(value) is str:
             try:
                 value = float(value)
@@ -37,16 +54,22 @@ def number(ad: Ad, *names: str) -> float | None:
 def instant(ad: Ad, *names: str) -> int | None:
     """The first of `names` that holds a time, in Unix seconds. HTCondor writes 0 for never."""
     for name in names:
-        value = number(ad, name)
-        if value is not None and 1 <= value < _YEAR_3000:
-            return int(value)
+        value = ad.get(name)
+        if type(value) is int and 0 < value < _YEAR_3000:
+            return value
+        value = number(ad, name) or 0
+        # An export from a search index gives milliseconds.
+        seconds = value if value < _YEAR_3000 else value / 1000
+        if 1 <= seconds < _YEAR_3000:
+            return int(seconds)
     return None
 
 
 def text(ad: Ad, *names: str) -> str | None:
     """The first of `names` that holds a string or a whole number, made safe to store."""
     for name in names:
-        value = ad.get(name)
+        if (value := ad.get(name)) is None:
+            continue
         if type(value) is int:
             value = str(value)
         if type(value) is str:

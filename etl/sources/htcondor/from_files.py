@@ -5,11 +5,13 @@ from pathlib import Path
 
 from etl.errors import UsageError
 from etl.log import log
-from etl.sources.htcondor.ads import Ad, text
+from etl.sources.htcondor import machines, runs
+from etl.sources.htcondor.ads import Ad, Projection, text
 from etl.sources.htcondor.ledger import PATIENCE, Ledger
 from etl.sources.htcondor.saved import SAVE_FIX, read_ads
 from etl.sources.span import Span
 
+_TELLING_ATTRIBUTES = ("MyType", "SlotType", "StarterExitStatus")
 _MACHINE_MARKS = frozenset({"totalcpus", "totalmemory", "slottype"})
 _JOB_MARKS = frozenset({"jobstatus", "clusterid", "globaljobid", "epochwritedate"})
 
@@ -19,6 +21,10 @@ class FileCollection:
 
     def __init__(self, ledger: Ledger, paths: Iterable[Path]) -> None:
         self._ledger = ledger
+        site = ledger.site_attribute
+        self._projection = Projection(
+            [*_TELLING_ATTRIBUTES, *machines.ATTRIBUTES, site, *runs.attributes(site)]
+        )
         self._newest = 0
         self._has_epochs = self._lacks_earlier_runs = False
         for path in paths:
@@ -39,7 +45,7 @@ class FileCollection:
 
     def _read(self, path: Path) -> None:
         known = foreign = 0
-        for ad in read_ads(path):
+        for ad in map(self._projection, read_ads(path)):
             if "starterexitstatus" in ad:
                 raise UsageError(
                     f"--file {path} is a machine's own history (condor_history -startd), "

@@ -1,5 +1,6 @@
 """Turns ads into the spans that are new or changed, whichever source and order they come in."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -24,11 +25,11 @@ PATIENCE = 86400
 class Ledger:
     """Note ads and take `run_spans`, as often as wanted. Take `machine_spans` last: runs extend them."""
 
-    def __init__(self, stored: Stored, site_attribute: str, after: float) -> None:
+    def __init__(self, stored: Stored, site_attribute: str, after: float, before: float = math.inf) -> None:
         self.stored = stored
         self.site_attribute = site_attribute
         self._site_copies = runs.site_copies(site_attribute)
-        self._after = after
+        self._after, self._before = after, before
         self._runs: dict[tuple[str, int], Run] = {}
         self._sightings: list[Machine] = []
         self._fleet = Fleet()
@@ -43,7 +44,7 @@ class Ledger:
         except UnusableAdError as lack:
             self._unusable[str(lack)] += 1
             return None
-        if machine.end >= self._after:
+        if machine.end >= self._after and machine.start < self._before:
             self._sightings.append(machine)
         return machine
 
@@ -69,15 +70,15 @@ class Ledger:
 
     def run_spans(self) -> Iterator[Span]:
         self._admit_sightings()
-        pending, self._runs = self._runs, {}
+        pending, self._runs = [run for run in self._runs.values() if run.start < self._before], {}
         # Oldest first, so that a collection which is cut short leaves no hole behind its newest run.
-        for batch in _batches(sorted(pending.values(), key=lambda run: run.end)):
+        for batch in _batches(sorted(pending, key=lambda run: run.end)):
             self._recall({run.host for run in batch if run.host})
             spans = [self._placed(run).span(self.stored.pool) for run in batch]
-            before = self.stored.runs([span.id for span in spans]) if self.stored.index else {}
+            known = self.stored.runs([span.id for span in spans]) if self.stored.index else {}
             for run, span in zip(batch, spans, strict=True):
                 self._counts["runs"] += 1
-                old = before.get(run.key)
+                old = known.get(run.key)
                 if old:
                     span.site = span.site or old.site
                 if not old or (run.standing >= old.standing and span != old.span(self.stored.pool)):

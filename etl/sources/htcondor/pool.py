@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import orjson
+
 from etl.errors import MissingExtraError, OccupancyError, UsageError
 from etl.log import log
 from etl.sources.htcondor import machines, outcome, runs
-from etl.sources.htcondor.ads import Ad
+from etl.sources.htcondor.ads import Ad, lowered
 
 try:
     import classad2
@@ -43,15 +45,15 @@ class Schedd:
     def epochs(self, since: int) -> Iterator[Ad] | None:
         """Every run that has ended since `since`, or None if the schedd keeps no such history."""
         stop = f"EpochWriteDate < {since - _DISORDER_SECONDS}"
-        return self._ask("jobEpochHistory", f"EpochWriteDate >= {since}", since=stop)
+        return self._ask("jobEpochHistory", f"EpochWriteDate >= {since}", since=classad2.ExprTree(stop))
 
     def history(self, since: int) -> Iterator[Ad] | None:
         """Jobs that have left the queue since `since`, or None if the schedd keeps no history."""
         # A job with leave_in_queue is written days after its last change, so its age must not end the scan.
         stop = f'EnteredCurrentStatus < {since - _DISORDER_SECONDS} && unparse(LeaveJobInQueue) == "false"'
-        return self._ask("history", f"EnteredCurrentStatus >= {since}", since=stop)
+        return self._ask("history", f"EnteredCurrentStatus >= {since}", since=classad2.ExprTree(stop))
 
-    def _ask(self, method: str, constraint: str, **more: str) -> Iterator[Ad] | None:
+    def _ask(self, method: str, constraint: str, **more: Any) -> Iterator[Ad] | None:
         def question() -> Any:
             ask = getattr(htcondor2.Schedd(self._location), method)
             return ask(f"{constraint} && {_TAKES_A_SLOT}", self._projection, **more)
@@ -110,17 +112,24 @@ def _drain(found: list[Any]) -> Iterator[Ad]:
 
 
 def plain(ad: Any) -> Ad:
-    """A ClassAd's values, with expressions evaluated. What is undefined, or is not UTF-8, is left out."""
-    values: Ad = {}
-    for name in ad:
-        try:
-            value = ad[name]
-            if isinstance(value, classad2.ExprTree):
-                value = ad.eval(name)
-        except (ValueError, RuntimeError, classad2.ClassAdException):
-            continue
-        if isinstance(value, classad2.ClassAd):
-            values[name.lower()] = plain(value)
-        elif not isinstance(value, classad2.Value):
-            values[name.lower()] = value
+    """A ClassAd's values, with expressions evaluated. None stands for one that has no value."""
+    try:
+        # Several times faster than asking for each attribute.
+        values = lowered(orjson.loads(ad.printJson()))
+    except ValueError:
+        return {name.lower(): _evaluate(ad, name) for name in ad}
+    for name, value in values.items():
+        if type(value) is str and value.startswith("/Expr("):
+            values[name] = _evaluate(ad, name)
     return values
+
+
+def _evaluate(ad: Any, name: str) -> Any:
+    try:
+        value = ad.eval(name)
+    except (ValueError, RuntimeError, classad2.ClassAdException):
+        # As for a string that is not UTF-8.
+        return None
+    if isinstance(value, classad2.ClassAd):
+        return plain(value)
+    return None if isinstance(value, classad2.Value) else value

@@ -5,11 +5,12 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+import orjson
 
 from etl.errors import UsageError
 from etl.log import log
-from etl.sources.htcondor.ads import Ad, lowered
 
 LARGEST_AD = 4_000_000
 """In characters. A real ad has 5,000 to 50,000."""
@@ -17,12 +18,13 @@ SAVE_FIX = (
     "Save the output of condor_status -json, condor_q -json or condor_history [-epochs] -json, as UTF-8."
 )
 
+_DECODER = json.JSONDecoder(strict=False)
 _PUNCTUATION = re.compile(r"[\s,\[\]\ufeff]*")
 _LINE = re.compile(r"[^\r\n]*")
 _BANNERS = ("--", "***")
 
 
-def read_ads(path: Path) -> Iterator[Ad]:
+def read_ads(path: Path) -> Iterator[dict[str, Any]]:
     """`-` is standard input. A file may hold several lists, as `>>` leaves them, or -jsonl's bare ads."""
     is_stdin = str(path) == "-"
     try:
@@ -39,21 +41,17 @@ class _Reader:
         self._text, self._at = "", 0
         self._lines_dropped = 0
         self._is_all_read = False
+        self._is_laid_out_by_htcondor = True
 
-    def __iter__(self) -> Iterator[Ad]:
-        decode = json.JSONDecoder(strict=False).raw_decode
+    def __iter__(self) -> Iterator[dict[str, Any]]:
         open_lists, has_json, stray = 0, False, None
         while self._look_ahead():
             if gap := self._take(_PUNCTUATION):
                 open_lists += gap.count("[") - gap.count("]")
                 has_json |= "]" in gap
             elif self._text[self._at] == "{":
-                try:
-                    attributes, self._at = decode(self._text, self._at)
-                except (ValueError, RecursionError) as error:
-                    raise self._explain(error) from None
                 has_json = True
-                yield lowered(attributes)
+                yield self._decode()
             elif self._text.startswith(_BANNERS, self._at):
                 self._take(_LINE)
             elif open_lists or "\0" in self._text[self._at : self._at + 4]:
@@ -69,6 +67,24 @@ class _Reader:
             raise self._refusal("it is not JSON")
         if stray:
             log.warning("%s has text around its JSON, first on line %d. That was skipped.", self._path, stray)
+
+    def _decode(self) -> dict[str, Any]:
+        attributes: dict[str, Any]
+        # orjson is much faster, but must be told where an ad ends. HTCondor closes each on a line of its own.
+        if self._is_laid_out_by_htcondor:
+            end = self._text.find("\n}", self._at) + 2
+            try:
+                attributes = orjson.loads(self._text[self._at : end])
+            except orjson.JSONDecodeError:
+                self._is_laid_out_by_htcondor = False
+            else:
+                self._at = end
+                return attributes
+        try:
+            attributes, self._at = _DECODER.raw_decode(self._text, self._at)
+        except (ValueError, RecursionError) as error:
+            raise self._explain(error) from None
+        return attributes
 
     def _look_ahead(self) -> bool:
         """Holds a whole ad in memory, so that a fault in decoding is never just the end of a block."""

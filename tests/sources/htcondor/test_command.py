@@ -112,6 +112,11 @@ def test_standard_input_and_after():
     assert [row["job"].split("#")[1] for row in rows] == ["8.0", "9.0"]
 
 
+def test_before():
+    rows = dry_run("--file", EPOCHS, "--before", "2026-12-25 08:18:21").rows
+    assert [row["job"].split("#")[1] for row in rows] == ["1.0"]
+
+
 def test_warnings_name_what_is_missing(save):
     nameless = changed(captured("history")[0], GlobalJobId=..., ClusterId=...)
     result = dry_run("--file", HISTORY, "--file", save([nameless]))
@@ -144,6 +149,7 @@ def test_no_collector_answers(server, index, closed_port):
         (("--file", EPOCHS, "--site-attribute", "a || b"), "not the name of an attribute"),
         (("--file", EPOCHS, "--pool-name", " "), "--pool-name must have"),
         (("--file", EPOCHS, "--after", "2999-01-01"), "in the future"),
+        (("--file", EPOCHS, "--after", "1d", "--before", "2d"), "not later than --after"),
     ],
 )
 def test_bad_usage(arguments, cause):

@@ -88,6 +88,11 @@ def test_the_site_attribute_is_a_setting(convert):
     assert [span["site"] for span in spans] == ["LabSite_CE1"] * 2
 
 
+def test_times_in_milliseconds(convert):
+    times = {name: SLOT[name] * 1000 for name in ("DaemonStartTime", "LastHeardFrom")}
+    assert convert([SLOT | times]) == convert([SLOT])
+
+
 def test_a_hibernating_machine_offers_nothing_more(convert):
     asleep = changed(SLOT, Offline=True, MyCurrentTime=STARTED + 60, LastHeardFrom=STARTED + 9000)
     assert length(*convert([asleep])) == 60
