@@ -63,7 +63,7 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
     "user": (str, "User UserName"),
     "account": (values.optional_text, "Account"),
     "partition": (str, "Partition"),
-    "cluster": (str, "Cluster"),
+    "cluster": (str.lower, "Cluster"),
     "state": (values.state, "State"),
     "reason": (values.optional_text, "Reason"),
     "dependency": (values.optional_text, "Dependency"),

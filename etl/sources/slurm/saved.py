@@ -107,17 +107,59 @@ class SavedOutput:
         )
 
     def _records(self) -> Iterator[tuple[int, Record]]:
+        record, last_cell = None, ""
         while entry := self._ahead.popleft() if self._ahead else next(self._source, None):
             number, line = entry
             try:
-                yield number, self._read(line)
+                record, last_cell = self._read(line), line.rpartition(self._separator)[2]
             except UnreadableError as error:
                 if self._is_filler(line):
                     continue
-                if record := self._read_on(line):
-                    yield number, record
+                if joined := self._read_on(line):
+                    record = joined
+                elif record and self._skip_tail(line, record, last_cell):
+                    continue
                 else:
                     self.report(number, str(error))
+                    continue
+            yield number, record
+
+    def _skip_tail(self, line: str, before: Record, last_cell: str) -> bool:
+        """A name that breaks in the last column leaves a whole record, then lines that look like debris.
+
+        They are taken for the name's only if its quote closes in them, or the job's steps follow them.
+        """
+        if len(self._keys) - 1 not in self._text_columns or before.id.step:
+            return False
+        tail = [line]
+        for following in itertools.chain(self._peek(), [""]):
+            if last_cell.startswith('"') and last_cell.count('"') % 2 and tail[-1].endswith('"'):
+                break
+            if found := self._try(following):
+                if found.id.step and found.id.job == before.id.job:
+                    break
+                return False
+            tail.append(following)
+        else:
+            return False
+        if any(str(before.id) + "." in part for part in tail):
+            # One of its steps, damaged.
+            return False
+        self._drop(len(tail) - 1)
+        return True
+
+    def _peek(self) -> Iterator[str]:
+        """The next lines, which stay to be read."""
+        for position in range(MOST_LINES_PER_RECORD):
+            if position == len(self._ahead):
+                self._ahead.extend(itertools.islice(self._source, 1))
+            if position == len(self._ahead):
+                return
+            yield self._ahead[position][1]
+
+    def _drop(self, lines: int) -> None:
+        for _ in range(lines):
+            self._ahead.popleft()
 
     def _is_filler(self, line: str) -> bool:
         """An empty row, or the header again where files were joined."""
@@ -130,15 +172,12 @@ class SavedOutput:
             is_open = text.count('"') % 2 == 1
         else:
             is_open = bool(self._text_columns) and text.count(self._separator) >= self._text_columns[0]
-        for taken in range(MOST_LINES_PER_RECORD if is_open else 0):
-            if taken == len(self._ahead):
-                self._ahead.extend(itertools.islice(self._source, 1))
-            if taken == len(self._ahead) or self._try(self._ahead[taken][1]):
+        for taken, following in enumerate(self._peek() if is_open else (), 1):
+            if self._try(following):
                 break
-            text += "\n" + self._ahead[taken][1]
+            text += "\n" + following
             if record := self._try(text):
-                for _ in range(taken + 1):
-                    self._ahead.popleft()
+                self._drop(taken)
                 return record
         return None
 

@@ -158,6 +158,26 @@ def test_a_bad_line_is_reported_by_number_and_the_rest_load(tmp_path, line, says
     assert [row["job"] for row in result.rows] == ["1", "2_1"]
 
 
+@pytest.mark.parametrize(
+    ("name", "then", "problems"),
+    [
+        ("two\nor|three\nlines", "1.batch|FAILED|0|0|1|batch\n", 0),
+        ('"two\nlines"', "", 0),
+        ("two\nlines", "", 1),
+        ("one\n1.batch|FAILED|0|0|x|batch", "1.0|FAILED|0|0|1|step\n", 1),
+    ],
+)
+def test_a_name_that_breaks_in_the_last_column(name, then, problems):
+    line = "{}|FAILED|1700000000|1700000009|1|{}\n".format
+    spans, found = read("JobID|State|Start|End|NCPUS|JobName\n" + line(1, name) + then + line(2, "next"))
+    assert ([span["job"] for span in spans], found) == (["1", "2"], problems)
+
+
+def test_a_clusters_name_is_one_pool_in_any_case(tmp_path):
+    text = CLEAN.replace("Comment", "Cluster").replace("8G|", "8G|lab").replace("note", "LAB")
+    assert [row["pool"] for row in load(tmp_path, text).rows] == ["lab", "lab"]
+
+
 def test_a_pipe_that_could_shift_a_key_is_not_guessed():
     text = "JobID|State|Start|End|NCPUS|JobName|Account|Comment\n1|FAILED|1700000000|1700000009|1|a|b|c|d\n"
     assert read(text) == ([], 1)
