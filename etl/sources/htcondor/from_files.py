@@ -6,7 +6,7 @@ from pathlib import Path
 from etl.errors import UsageError
 from etl.log import log
 from etl.sources.htcondor import machines, runs
-from etl.sources.htcondor.ads import Ad, Projection, text
+from etl.sources.htcondor.ads import Ad, Projection
 from etl.sources.htcondor.ledger import PATIENCE, Ledger
 from etl.sources.htcondor.saved import SAVE_FIX, read_ads
 from etl.sources.span import Span
@@ -71,7 +71,7 @@ class FileCollection:
 
 
 def _kind(ad: Ad) -> str | None:
-    declared = (text(ad, "mytype") or "").lower()
+    declared = str(ad.get("mytype")).lower()
     if declared in ("machine", "slot", "job"):
         return "job" if declared == "job" else "machine"
     # -attributes leaves MyType out. A busy slot has its job's id too, so machines are told first.

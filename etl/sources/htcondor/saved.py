@@ -18,6 +18,7 @@ SAVE_FIX = (
     "Save the output of condor_status -json, condor_q -json or condor_history [-epochs] -json, as UTF-8."
 )
 
+_USUAL_AD = 100_000
 _DECODER = json.JSONDecoder(strict=False)
 _PUNCTUATION = re.compile(r"[\s,\[\]\ufeff]*")
 _LINE = re.compile(r"[^\r\n]*")
@@ -29,7 +30,7 @@ def read_ads(path: Path) -> Iterator[dict[str, Any]]:
     is_stdin = str(path) == "-"
     try:
         source = sys.stdin.fileno() if is_stdin else path
-        with open(source, encoding="utf-8-sig", errors="replace", closefd=not is_stdin) as file:
+        with open(source, encoding="utf-8-sig", errors="replace", newline="", closefd=not is_stdin) as file:
             yield from _Reader(file, path)
     except OSError as error:
         raise UsageError(f"cannot read --file {path}: {error.strerror}.") from None
@@ -45,7 +46,7 @@ class _Reader:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         open_lists, has_json, stray = 0, False, None
-        while self._look_ahead():
+        while self._look_ahead(_USUAL_AD):
             if gap := self._take(_PUNCTUATION):
                 open_lists += gap.count("[") - gap.count("]")
                 has_json |= "]" in gap
@@ -68,30 +69,33 @@ class _Reader:
         if stray:
             log.warning("%s has text around its JSON, first on line %d. That was skipped.", self._path, stray)
 
-    def _decode(self) -> dict[str, Any]:
-        attributes: dict[str, Any]
+    def _decode(self) -> Any:
         # orjson is much faster, but must be told where an ad ends. HTCondor closes each on a line of its own.
         if self._is_laid_out_by_htcondor:
-            end = self._text.find("\n}", self._at) + 2
+            end = self._text.find("}", self._at)
+            while end > 0 and self._text[end - 1] != "\n":
+                end = self._text.find("}", end + 1)
             try:
-                attributes = orjson.loads(self._text[self._at : end])
+                attributes = orjson.loads(self._text[self._at : end + 1])
             except orjson.JSONDecodeError:
                 self._is_laid_out_by_htcondor = False
             else:
-                self._at = end
+                self._at = end + 1
                 return attributes
+        # With a whole ad in memory, a fault in decoding is never just the end of a block.
+        self._look_ahead(LARGEST_AD)
         try:
             attributes, self._at = _DECODER.raw_decode(self._text, self._at)
         except (ValueError, RecursionError) as error:
             raise self._explain(error) from None
         return attributes
 
-    def _look_ahead(self) -> bool:
-        """Holds a whole ad in memory, so that a fault in decoding is never just the end of a block."""
-        if not self._is_all_read and len(self._text) - self._at < LARGEST_AD:
+    def _look_ahead(self, characters: int) -> bool:
+        """Whether anything is left to read."""
+        if not self._is_all_read and len(self._text) - self._at < characters:
             self._lines_dropped += self._text.count("\n", 0, self._at)
-            block = self._file.read(2 * LARGEST_AD)
-            self._is_all_read = len(block) < 2 * LARGEST_AD
+            block = self._file.read(2 * characters)
+            self._is_all_read = len(block) < 2 * characters
             self._text, self._at = self._text[self._at :] + block, 0
         return self._at < len(self._text)
 

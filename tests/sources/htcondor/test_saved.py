@@ -36,9 +36,11 @@ def test_other_ways_of_saving_give_the_same_spans(convert, content):
     assert convert(content) == convert(TEXT)
 
 
-def test_a_file_is_read_in_blocks(convert, monkeypatch):
+@pytest.mark.parametrize("usual_size", [100, 6000])
+def test_a_file_is_read_in_blocks(convert, monkeypatch, usual_size):
     expected = convert(TEXT)
     monkeypatch.setattr(saved, "LARGEST_AD", 6000)
+    monkeypatch.setattr(saved, "_USUAL_AD", usual_size)
     assert convert(TEXT) == expected
     broken = TEXT.replace('"ClusterId": 3,', '"ClusterId" 3,')
     line = TEXT[: TEXT.index('"ClusterId": 3,')].count("\n") + 1
