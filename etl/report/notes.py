@@ -62,12 +62,10 @@ def _about_bins(report: Report) -> Iterator[str]:
     gaps = holes(report.span, filled_time(grids))
     lag = max(_USUAL_LAG, *(grid.interval for grid in grids))
     if gaps := [gap for gap in gaps if gap.end < report.span.end or gap.start < report.rows.now - lag]:
-        count = "A hole" if len(gaps) == 1 else f"{len(gaps):,} holes"
         missing = sum(gap.seconds for gap in gaps)
-        yield (
-            f"{count} of {format_duration(missing if missing < 60 else missing // 60 * 60)} with no rows: "
-            f"{_list(gaps, zone)}. Nothing ran then, or it was not summarized."
-        )
+        length = format_duration(missing if missing < 60 else missing // 60 * 60)
+        count = f"A hole of {length}" if len(gaps) == 1 else f"{len(gaps):,} holes, {length} in all,"
+        yield f"{count} with no rows: {_list(gaps, zone)}. Nothing ran then, or it was not summarized."
     for grid in grids:
         if grid.is_assumed and (spacing := _spacing(grid)):
             yield (

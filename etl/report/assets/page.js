@@ -28,7 +28,9 @@ function layout(axis, rest) {
     margin: { l: 8, r: 8, t: 10, b: 8 },
     xaxis: {
       type: "date", range: [axis.edges[0], axis.edges.at(-1)].map(wallTime),
-      showgrid: false, ticks: "outside", tickangle: 0, ticklabeloverflow: "allow", automargin: true,
+      showgrid: false, ticks: "outside", tickangle: 0, automargin: true,
+      // Labels at the very ends need margins that a phone cannot spare.
+      ticklabeloverflow: innerWidth < 600 ? "hide past div" : "allow",
     },
     ...rest,
   };
