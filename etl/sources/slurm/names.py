@@ -51,8 +51,10 @@ class JobId(NamedTuple):
 
 @lru_cache(maxsize=16)
 def job_id(text: str) -> JobId:
-    if text.isascii() and text.isdigit() and len(text) <= 10:
-        return JobId(text, int(text))
+    number, _, step = text.partition(".")
+    if text.isascii() and number.isdigit() and len(number) <= 10 and (number == text or step == "batch"):
+        # Most ids are this plain.
+        return JobId(number, int(number), (), None, step or None)
     found = _JOB_ID.fullmatch(text)
     if not found:
         raise ValueError(_NOT_AN_ID)

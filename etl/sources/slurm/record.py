@@ -91,6 +91,7 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
 }
 _TIMES = ("submit", "start", "end")
 _ESSENTIAL = ("id", "state")
+_STEP_USAGE = (*_ESSENTIAL, "start", "end", "task_count", "total_cpu", "max_rss", "usage_in")
 
 
 class UnreadableError(ValueError):
@@ -104,7 +105,8 @@ def column_key(title: str) -> str:
 class Layout:
     """Reads lines that have the given columns, in any order and letter case."""
 
-    def __init__(self, titles: Sequence[str], zone: tzinfo = UTC) -> None:
+    def __init__(self, titles: Sequence[str], zone: tzinfo = UTC, *, brief_steps: bool = False) -> None:
+        """With `brief_steps`, only what adds to its job's CPU time and memory is read of a step."""
         self.titles = list(titles)
         self._zone = zone
         keys = [column_key(title) for title in titles]
@@ -118,10 +120,12 @@ class Layout:
                     read = values.count
                 self.positions[attribute] = keys.index(key)
                 self._readers.append((attribute, keys.index(key), read))
+        self._step_readers = [entry for entry in self._readers if entry[0] in _STEP_USAGE or not brief_steps]
 
     def read(self, cells: Sequence[str]) -> Record:
         found = {}
-        for attribute, position, read in self._readers:
+        is_step = "." in cells[self.positions["id"]]
+        for attribute, position, read in self._step_readers if is_step else self._readers:
             text = cells[position].strip()
             if text or attribute in _ESSENTIAL:
                 try:

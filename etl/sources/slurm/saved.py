@@ -51,7 +51,7 @@ class SavedOutput:
         titles, self._separator, self._is_quoted = self._find_header()
         self._padding = len(list(itertools.takewhile(operator.not_, reversed(titles))))
         titles = titles[: len(titles) - self._padding]
-        self.layout = Layout(titles, zone)
+        self.layout = Layout(titles, zone, brief_steps=True)
         self._keys = [column_key(title) for title in titles]
         self._text_columns = [position for position, key in enumerate(self._keys) if key in _FREE_TEXT]
         missing = [title for title, any_of in _REQUIRED.items() if not self.layout.positions.keys() & any_of]

@@ -23,7 +23,7 @@ _NO_VALUE = {
     "invalid",
     "not_set",
 }
-_UNITS = {unit: KIB**power for power, unit in enumerate("KMGTPE", 1)}
+_UNITS: dict[str, int] = {unit: KIB**power for power, unit in enumerate("KMGTPE", 1)}
 _DURATION = re.compile(r"(?:(\d{1,15})-)?(\d{1,9}):(\d\d?)(?::(\d\d?))?([.,]\d+)?", re.A)
 _SIZE = re.compile(r"(\d{1,20}(?:[.,]\d+)?)\s*(?:([KMGTPE])(?:i?B)?)?([CN])?", re.I | re.A)
 _COUNT = re.compile(
@@ -104,6 +104,8 @@ def count(text: str) -> int | None:
 
 def measured_size(text: str) -> float | None:
     """Bytes. Slurm's own measurements can be garbled (`16?`), which makes them unknown and no error."""
+    if text[:-1].isdecimal() and text[-1] in _UNITS and len(text) <= 20:
+        return float(text[:-1]) * _UNITS[text[-1]]
     found = _SIZE.fullmatch(text)
     return _bytes(found, 1) if found else None
 

@@ -164,7 +164,7 @@ def test_a_bad_line_is_reported_by_number_and_the_rest_load(tmp_path, line, says
         ("two\nor|three\nlines", "1.batch|FAILED|0|0|1|batch\n", 0),
         ('"two\nlines"', "", 0),
         ("two\nlines", "", 1),
-        ("one\n1.batch|FAILED|0|0|x|batch", "1.0|FAILED|0|0|1|step\n", 1),
+        ("one\n1.batch|FAILED|x|0|1|batch", "1.0|FAILED|0|0|1|step\n", 1),
     ],
 )
 def test_a_name_that_breaks_in_the_last_column(name, then, problems):
