@@ -1,5 +1,7 @@
 """The entry points. Only the command that was asked for is imported, so cron pays for nothing else."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -29,6 +31,8 @@ _GROUPS = {"scripts": "Manage the Painless scripts.", "collect": "Load a schedul
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["jobinfo"] and _ran_plain_jobinfo(sys.argv[2:]):
+        return
     app = _new_app(no_args_is_help=True)
     app.callback()(_root)
     groups = {name: _new_app(help=summary, no_args_is_help=True) for name, summary in _GROUPS.items()}
@@ -43,9 +47,18 @@ def main() -> None:
 
 
 def jobinfo() -> None:
-    app = _new_app()
-    app.command()(_load("jobinfo"))
-    _run(app, "jobinfo")
+    if not _ran_plain_jobinfo(sys.argv[1:]):
+        app = _new_app()
+        app.command()(_load("jobinfo"))
+        _run(app, "jobinfo")
+
+
+def _ran_plain_jobinfo(arguments: list[str]) -> bool:
+    from etl.cli.jobinfo import without_typer
+
+    if call := without_typer(arguments):
+        _guard(call, "jobinfo")
+    return call is not None
 
 
 def _new_app(**settings: Any) -> typer.Typer:
@@ -83,12 +96,24 @@ def _root(
 
 
 def _run(app: typer.Typer, program: str) -> None:
+    def invoke() -> None:
+        command = typer.main.get_command(app)
+        with command.make_context(program, sys.argv[1:]) as context:
+            command.invoke(context)
+
+    _guard(invoke, program)
+
+
+def _guard(call: Callable[[], None], program: str) -> None:
     log.configure()
+    # Imports and rows make many objects and few cycles: at the default, a sixth of a run goes to collecting.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     try:
         try:
-            command = typer.main.get_command(app)
-            with command.make_context(program, sys.argv[1:]) as context:
-                command.invoke(context)
+            call()
         finally:
             sys.stdout.flush()
     except typer.Exit as stop:

@@ -129,12 +129,10 @@ class Run:
 
     def _print(self, fresh: dict[int, list[Row]]) -> None:
         assert self._lines is not None
-        name, document = self.job.output.name, self._layout.document
+        name, document = orjson.dumps(self.job.output.name), self._layout.document
         for rows in fresh.values():
             lines = [
-                orjson.dumps(
-                    {"_index": name, "_id": row.id, **document(row)}, option=orjson.OPT_APPEND_NEWLINE
-                )
+                b'{"_index":%b,"_id":%b,%b\n' % (name, orjson.dumps(row.id), orjson.dumps(document(row))[1:])
                 for row in rows
             ]
             self._lines.write(b"".join(lines))

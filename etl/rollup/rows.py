@@ -20,7 +20,8 @@ LONGEST_ID = 512
 """Bytes; the engines' limit."""
 # 40 bits: the digests of a bin's rows then add up exactly in a double, which is how an engine sums.
 _DIGEST_BYTES = 5
-_ROOM_AFTER_TIMESTAMP = LONGEST_ID - len("2000-01-01T00:00:00")
+_TIMESTAMP_LENGTH = len("2000-01-01T00:00:00")
+_ROOM_AFTER_TIMESTAMP = LONGEST_ID - _TIMESTAMP_LENGTH
 _PACKED_HEAD = struct.Struct("<dd")
 
 
@@ -66,12 +67,24 @@ class RowFormat:
     def is_complete(self, start: int) -> bool:
         return start + self.interval <= self.now
 
+    @cached_property
+    def _template(self) -> dict[str, Any]:
+        """Copying a dict of the final size is twice as quick as growing one."""
+        names = ["timestamp", *self.profile.keys, "count", *self.profile.metrics]
+        return {
+            **dict.fromkeys(names),
+            "interval": self.interval,
+            "complete": None,
+            "origin": self.origin,
+            "digest": None,
+        }
+
     def document(self, row: Row) -> dict[str, Any]:
-        document = {"timestamp": row.id[:19], **row.keys, "count": row.records}
+        document = self._template | row.keys
         document.update(zip(self.profile.metrics, self._metrics.unpack(row.packed), strict=True))
-        document["interval"] = self.interval
+        document["timestamp"] = row.id[:_TIMESTAMP_LENGTH]
+        document["count"] = row.records
         document["complete"] = self.is_complete(row.start)
-        document["origin"] = self.origin
         document["digest"] = row.digest
         return document
 

@@ -22,11 +22,12 @@ class Result:
 
 
 def environment(extra=None):
-    """The developer's own OCCUPANCY_* settings must not steer a test to their cluster."""
+    """The developer's own settings must not steer a test to their cluster or telemetry."""
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("OCCUPANCY_") or name == "OCCUPANCY_CACHE_DIR"
+        if not name.startswith(("OCCUPANCY_", "APPLICATIONINSIGHTS_", "APP_INSIGHTS_"))
+        or name == "OCCUPANCY_CACHE_DIR"
     }
     return kept | (extra or {})
 

@@ -212,7 +212,7 @@ def test_its_own_entry_point(slurm):
 def test_a_plain_call_loads_no_heavy_library(slurm, jobinfo):
     slurm.set(sacct=[job(5), job(5, T0 + 900 * DAY)])
     arguments = ["5", "--json", "--all", "--config", str(slurm.settings)]
-    program = "import sys, etl.cli.jobinfo as j; j.without_typer(sys.argv[1:])(); print(*sys.modules)"
+    program = "import sys, etl.cli.main as m; m.jobinfo(); print(*sys.modules)"
     *reports, modules = python(program, slurm, *arguments).splitlines()
     assert reports == jobinfo(*arguments).out.splitlines()
     heavy = {"elasticsearch", "elastic_transport", "pydantic", "rich", "ClusterShell", "ssl"}
