@@ -31,4 +31,5 @@ bench: $(READY)
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	$(BIN)/python -m compileall -q etl
 	touch $@

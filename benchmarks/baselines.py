@@ -29,6 +29,18 @@ def aggregation(index: Index, window: Window) -> Json:
     return body
 
 
+def only_reading(index: Index, window: Window) -> Json:
+    """The same groups, with scripts that read every field and return nothing."""
+    body = aggregation(index, window)
+    body["aggs"][query.GROUPS]["aggs"][query.BINS]["scripted_metric"] = {
+        "params": {"fields": FIELDS},
+        "map_script": "for (def f : params.fields) { List v = doc[f]; if (v.size() > 0) { v.get(0) } }",
+        "combine_script": "0",
+        "reduce_script": "0",
+    }
+    return body
+
+
 def time_request(index: Index, body: Json) -> Timing:
     started = time.perf_counter()
     index.search(body, params={"request_cache": "false"})

@@ -1,8 +1,10 @@
 """Times `occupancy summarize` beside its predecessor and two baselines, and prints a Markdown table."""
 
 import argparse
+import compileall
 import contextlib
 import shlex
+import statistics
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -27,7 +29,7 @@ POOLS = {
     "standard": Pool(END),
     "tenfold": Pool(END, records=2_000_000),
     "year": Pool(END, span=365 * DAY, records=1_000_000, has_heartbeats=False),
-    "wide": Pool(END, 180 * DAY, 100_000, 10_000, 60 * DAY, 180 * DAY, has_heartbeats=False),
+    "wide": Pool(END, 180 * DAY, 200_000, 10_000, 60 * DAY, 180 * DAY, has_heartbeats=False),
     "sparse": Pool(END, records=100_000, resources=10_000, median_life=600, has_heartbeats=False),
 }
 CASES = ("standard", "tick", "request", "tenfold", "year", "wide", "help")
@@ -136,11 +138,20 @@ class Bench:
 
     def request(self) -> None:
         source, window = self.pool("standard"), Window(END - 2 * DAY, END, INTERVAL)
-        sums = partial(baselines.time_request, source, baselines.native_sums(window))
-        self.row("baseline: native sums", median_of(3 * self.runs, sums, warm_ups=5))
-        aggregation = partial(baselines.time_request, source, baselines.aggregation(source, window))
-        timing = median_of(3 * self.runs, aggregation, warm_ups=5)
-        self.row("aggregation request", timing, self.times(timing, "baseline: native sums"))
+        sums = "baseline: native sums"
+        bodies = {
+            sums: baselines.native_sums(window),
+            "baseline: a script that only reads the fields": baselines.only_reading(source, window),
+            "aggregation request": baselines.aggregation(source, window),
+        }
+        # In turns, so that a slow spell of the machine falls on all three.
+        rounds = [
+            {case: baselines.time_request(source, body) for case, body in bodies.items()}
+            for _ in range(5 + 3 * self.runs)
+        ]
+        for case in bodies:
+            timing = Timing(statistics.median(timings[case].seconds for timings in rounds[5:]))
+            self.row(case, timing, self.times(timing, sums))
 
     def tenfold(self) -> None:
         source, theirs = self.pool("tenfold"), "predecessor, dry run, 2 million records"
@@ -204,6 +215,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     options = parser.parse_args()
     predecessor = [*shlex.split(options.runner), options.predecessor] if options.predecessor else []
+    # As pip does on installing; a checkout may have no bytecode.
+    compileall.compile_dir(Path(__file__).parent.parent / "etl", quiet=1)
     with _engine_url(options.address) as url:
         bench = Bench(url, predecessor, options.runs, options.slow_runs)
         print("| Case | Seconds | Peak MB | Notes |\n|---|--:|--:|---|")

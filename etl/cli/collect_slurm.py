@@ -115,9 +115,9 @@ def _from_file(
     after: float,
     before: float,
 ) -> list[str]:
-    from etl.report.periods import parse_zone
     from etl.sources.slurm.claims import saved_claims
     from etl.sources.slurm.saved import SavedOutput
+    from etl.zones import parse_zone
 
     name, source = ("standard input", sys.stdin.fileno()) if path == "-" else (path, path)
     try:

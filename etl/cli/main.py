@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from etl import __version__, log
-from etl.errors import OccupancyError
+from etl.errors import ExitCode, OccupancyError
 
 # Each is the function `command` in the module etl.cli.<name, with "_" for the space>.
 _COMMANDS = {
@@ -28,6 +28,7 @@ _COMMANDS = {
     "node": "Report what this machine's hardware is doing.",
 }
 _GROUPS = {"scripts": "Manage the Painless scripts.", "collect": "Load a scheduler's records as spans."}
+_HELP_FLAGS = ["-h", "--help"]
 
 
 def main() -> None:
@@ -67,7 +68,7 @@ def _new_app(**settings: Any) -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        context_settings={"help_option_names": _HELP_FLAGS, "max_content_width": 110},
         **settings,
     )
 
@@ -98,15 +99,27 @@ def _root(
 def _run(app: typer.Typer, program: str) -> None:
     def invoke() -> None:
         command = typer.main.get_command(app)
+        if sys.argv[-1] in _HELP_FLAGS and (text := _help_for(command, [program, *sys.argv[1:-1]])):
+            print(text)
+            return
         with command.make_context(program, sys.argv[1:]) as context:
             command.invoke(context)
 
     _guard(invoke, program)
 
 
+def _help_for(command: Any, words: list[str], parent: Any = None) -> str | None:
+    """None unless `words` are all command names. Parsing even --help would load pydantic."""
+    context = command.context_class(command, info_name=words[0], parent=parent, **command.context_settings)
+    if len(words) == 1:
+        return str(context.get_help())
+    inner = getattr(command, "commands", {}).get(words[1])
+    return _help_for(inner, words[1:], context) if inner else None
+
+
 def _guard(call: Callable[[], None], program: str) -> None:
     log.configure()
-    # Imports and rows make many objects and few cycles: at the default, a sixth of a run goes to collecting.
+    # Imports and rows make many objects and few cycles, so frequent collections are wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if sys.stdout is None:
@@ -126,8 +139,17 @@ def _guard(call: Callable[[], None], program: str) -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
-        # The reader has all it wants, as with `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has all it wants, as with `| head`.
+        _discard_output()
+    except OSError as error:
+        log.log.error("%s.\nAny output is incomplete.", error)
+        _discard_output()
+        sys.exit(ExitCode.FAILED)
+
+
+def _discard_output() -> None:
+    """Python would fail again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _explain_usage(error: typer.TyperException, program: str) -> None:

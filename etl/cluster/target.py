@@ -38,11 +38,12 @@ def index_path(index: str, endpoint: str = "") -> str:
 
 def parse_address(text: str, option: str) -> Address:
     """`[scheme://][user:password@]host[:port][/prefix]`. No message repeats it: it may hold a secret."""
-    text = text.strip()
+    text = _printable(text, option)
     form = "Write it as http://HOST:9200. In a password, percent-encode the characters / ? # [ and ]."
     try:
         url = urlsplit(text if "://" in text else f"http://{text}")
         port = url.port
+        (url.hostname or "").encode("idna")
     except ValueError:
         raise UsageError(f"{option} has a bad host or port.", form) from None
     if url.scheme not in ("http", "https"):
@@ -73,7 +74,7 @@ def parse_cloud_id(cloud_id: str, option: str) -> Address:
 
 def parse_target(text: str, home: Address, option: str) -> Target:
     """`URL/index`, or a bare index name, which lives at `home`."""
-    text = text.strip().rstrip("/")
+    text = _printable(text, option).rstrip("/")
     location, slash, index = text.rpartition("/")
     if location.endswith(":/") or (not slash and text.rpartition(":")[2].isdigit() and ":" in text):
         raise UsageError(f"{option} names a cluster but no index.", "Write it as http://HOST:9200/INDEX.")
@@ -94,3 +95,9 @@ def require_single_index(target: Target, option: str) -> None:
         raise UsageError(f'{option} "{name}" must name one index, not a pattern or a list.')
     if name != name.lower():
         raise UsageError(f'{option} "{name}": index names are lower case.', f'Use "{name.lower()}".')
+
+
+def _printable(text: str, option: str) -> str:
+    if not text.strip().isprintable():
+        raise UsageError(f"{option} holds an invisible character, or bytes that are not UTF-8.")
+    return text.strip()

@@ -1,17 +1,10 @@
-"""Time zones and calendar periods. Instants are whole seconds since the Unix epoch."""
+"""Calendar periods in a time zone. Instants are whole seconds since the Unix epoch."""
 
-import difflib
 import itertools
-import re
-import zoneinfo
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 from typing import NamedTuple
-
-from etl.errors import UsageError
-
-_OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.I | re.A)
 
 
 class Period(StrEnum):
@@ -37,28 +30,6 @@ class Range(NamedTuple):
     def slices(self, count: int) -> list["Range"]:
         edges = sorted({self.start + self.seconds * step // count for step in range(count + 1)})
         return list(itertools.starmap(Range, itertools.pairwise(edges)))
-
-
-def parse_zone(text: str) -> tzinfo:
-    name = text.strip()[:100]
-    if name.upper() in ("UTC", "GMT", "Z"):
-        return UTC
-    if offset := _OFFSET.fullmatch(name):
-        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(-ahead if offset[1] == "-" else ahead)
-    # Bare abbreviations are left out: EST, unlike New York, has no summer time.
-    known = {zone.lower(): zone for zone in zoneinfo.available_timezones() if "/" in zone}
-    wanted = name.lower().replace(" ", "_")
-    if wanted in known:
-        return zoneinfo.ZoneInfo(known[wanted])
-    close = [zone for zone in known if zone.endswith(f"/{wanted}")]
-    close += difflib.get_close_matches(wanted, known, 1, 0.8)
-    raise UsageError(
-        f'--timezone "{name}" is not the full name of a time zone.',
-        f"Did you mean {known[close[0]]}?"
-        if close
-        else "Write a region and a city (America/Chicago), UTC, or an offset (+05:45).",
-    )
 
 
 def calendar(span: Range, period: Period, zone: tzinfo) -> Iterator[Range]:

@@ -9,12 +9,13 @@ from etl.cluster.client import Index, Json
 from etl.errors import UsageError
 from etl.report import queries
 from etl.report.coverage import survey
-from etl.report.periods import Period, Range, parse_zone
+from etl.report.periods import Period, Range
 from etl.report.resources import Resource, find_resources
 from etl.report.schema import SOURCE, Schema, match_name, offer_choices, read_schema
 from etl.report.totals import Rows, Total
 from etl.timetext import parse_time
 from etl.window import parse_interval
+from etl.zones import parse_zone
 
 MOST_CONDITIONS = 1000
 

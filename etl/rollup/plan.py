@@ -93,7 +93,9 @@ def plan_bin(
     stale = [id for id in stored_rows if id not in fresh_ids]
     total = _count(fresh)
     if not overrides.force:
-        stored_total = stored.records if stored.settling_count is None else stored.settling_count
+        # From the rows themselves, since the engine's sum is 0 in an index that does not map `count`.
+        counted = sum(row.records for row in stored_rows.values())
+        stored_total = counted if stored.settling_count is None else stored.settling_count
         if is_settled and total < stored_total:
             return BinPlan(start, hold=Hold.FEWER_RECORDS)
         if not all(stored_rows[id].has_origin for id in stale):

@@ -49,7 +49,7 @@ class Pool:
             life = min(rng.lognormvariate(math.log(self.median_life), 1.1), self.longest_life)
             end = min(start + int(life), instant)
             capacity = _capacity(rng)
-            claims = _claims(rng, capacity, end - start) if rng.random() < 0.8 else {}
+            claims = _claims(rng, capacity, max(0, end - start)) if rng.random() < 0.8 else {}
             if start <= instant:
                 yield f"glidein-{number}", {**self._times(start, end), **_keys(rank), **capacity, **claims}
 

@@ -123,6 +123,15 @@ def test_a_reader_that_stops_early_ends_the_run_quietly(job):
     assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
+def test_a_full_disk_under_a_dry_run_is_an_error(job):
+    with open("/dev/full", "w") as full:
+        command = [*COMMAND, "summarize", "-y", "-q", *job.arguments()]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=environment())
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: [Errno 28]")
+    assert "Traceback" not in done.stderr
+
+
 def test_progress_is_plain_lines_in_a_log_and_a_bar_on_a_terminal(job):
     assert "Done up to 2026-03-01T11:00:00: 3 of 12 bins (25%), ETA " in job.run("--chunk-bins=3").err
 
@@ -159,4 +168,4 @@ def test_help_imports_nothing_heavy(command):
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "Usage:" in done.stdout
-    assert not imported & {"elasticsearch", "elastic_transport", "rich", "tenacity"}
+    assert not imported & {"elasticsearch", "elastic_transport", "pydantic", "rich", "tenacity"}

@@ -3,7 +3,8 @@ from datetime import datetime
 import pytest
 
 from etl.errors import UsageError
-from etl.report.periods import Period, Range, calendar, parse_zone, period_name
+from etl.report.periods import Period, Range, calendar, period_name
+from etl.zones import parse_zone
 
 
 def periods(zone_name, after, before, period):

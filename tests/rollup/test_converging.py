@@ -77,6 +77,16 @@ def test_bins_that_retention_thinned_are_held_while_the_others_proceed(job):
     job.assert_matches_oracle()
 
 
+def test_history_is_held_in_an_index_that_does_not_map_the_count(server):
+    job = Job.over(server, [glidein(T0, T0 + 60)] * 2)
+    mappings = {"dynamic": False, "properties": {"timestamp": {"type": "date"}}}
+    server.call("PUT", f"/{job.output}", {"mappings": mappings})
+    job.run()
+    assert figures(job.run())["written"] == 0
+    job.replace_source(job.records[:1])
+    assert figures(job.run(code=3))["held"] == 1
+
+
 def test_emptied_bins_need_both_flags(job):
     stored = job.stored()
     job.replace_source([])

@@ -27,7 +27,7 @@ def test_a_ban_on_inline_scripts_is_explained_and_stored_ones_pass_it(strict):
     job = Job.over(Server(strict.url), random_pool(1, sites=2))
     assert "occupancy scripts install" in job.run(code=1).err
     assert "occupancy scripts install" in job.run(command="doctor", code=3).out
-    install_scripts(strict)
+    occupancy("scripts", "install", "-i", f"{strict.url}/{job.source}")
     job.run("--stored-scripts")
     job.assert_matches_oracle()
 
