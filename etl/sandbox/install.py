@@ -37,9 +37,6 @@ def install(version: str = DEFAULT_VERSION) -> Path:
         with (prefix / ".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not finished.exists():
-                log.info(
-                    "Installing OpenSearch %s from conda-forge into %s (about 360 MB, once).", version, prefix
-                )
                 asyncio.run(_download(version, prefix))
                 for folder in ("plugins", "logs", "extensions"):
                     (prefix / "libexec/opensearch" / folder).mkdir(exist_ok=True)
@@ -58,6 +55,7 @@ async def _download(version: str, prefix: Path) -> None:
         import rattler
     except ImportError:
         raise MissingExtraError("A local engine", "demo") from None
+    log.info("Installing OpenSearch %s from conda-forge into %s (about 360 MB, once).", version, prefix)
     try:
         records = await rattler.solve(
             ["conda-forge"],
