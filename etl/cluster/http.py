@@ -53,7 +53,7 @@ class Connection:
         except transport.ConnectionTimeout:
             raise TransientError(
                 f"{self.address} did not answer within {timeout:.0f} s.",
-                "Check the address and any firewall. For a slow cluster, raise --timeout.",
+                "Check the address and any firewall. Once a cluster has answered, --timeout sets this limit.",
             ) from None
         except transport.ConnectionError as error:
             raise self._explain(error) from None
