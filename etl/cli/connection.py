@@ -78,13 +78,12 @@ class ConnectionOptions:
         if not 0 < timeout <= _LONGEST_TIMEOUT:
             raise UsageError("--timeout must be more than 0s, and at most 1d.")
         tls = Tls(self.ca_file, self.client_cert, self.client_key)
-        login_fix = "Give or correct --user and --password, --api-key, --token, or --client-id."
         settings = Settings(
             self._login(address, tls, prefix),
             tls,
             parse_duration(self.retry_for, "--retry-for"),
             timeout,
-            login_fix.replace("--", prefix),
+            Settings.login_fix.replace("--", prefix),
         )
         return Cluster(address, settings)
 

@@ -59,6 +59,14 @@ def send(index: Index, actions: Iterable[Action]) -> Outcome:
     return outcome
 
 
+def send_all(index: Index, actions: Iterable[Action]) -> int:
+    """Like `send`, but raises at the end if any item was rejected. Returns the number applied."""
+    outcome = send(index, actions)
+    if outcome.rejected:
+        raise rejection_error(index, outcome.rejected)
+    return outcome.done
+
+
 def batches(actions: Iterable[Action]) -> Iterator[list[Action]]:
     batch: list[Action] = []
     size = 0

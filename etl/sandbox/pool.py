@@ -63,11 +63,9 @@ class Pool:
 def load(index: Index, records: Iterable[tuple[str, Record]], shards: int = 2, replicas: int = 0) -> int:
     """Index the records under dynamic mapping, as the usual feeder does, and return their number."""
     indices.create(index, {}, {"number_of_shards": shards, "number_of_replicas": replicas})
-    outcome = bulk.send(index, itertools.starmap(bulk.put, records))
-    if outcome.rejected:
-        raise bulk.rejection_error(index, outcome.rejected)
+    loaded = bulk.send_all(index, itertools.starmap(bulk.put, records))
     indices.refresh(index)
-    return outcome.done
+    return loaded
 
 
 def _keys(rank: int) -> Record:

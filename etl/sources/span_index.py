@@ -39,10 +39,7 @@ def prepare(index: Index) -> None:
 
 def write(index: Index, spans: Iterable[Span]) -> int:
     """Store `spans` as they come, in a prepared index, and return their number."""
-    outcome = bulk.send(index, (bulk.put(span.id, span.document()) for span in spans))
-    if outcome.rejected:
-        raise bulk.rejection_error(index, outcome.rejected)
-    return outcome.done
+    return bulk.send_all(index, (bulk.put(span.id, span.document()) for span in spans))
 
 
 def store(index: Index, spans: Iterable[Span]) -> int:

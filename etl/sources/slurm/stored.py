@@ -36,9 +36,7 @@ class Stored:
         }
 
     def delete(self, ids: Collection[str]) -> None:
-        outcome = bulk.send(self._index, map(bulk.delete, ids))
-        if outcome.rejected:
-            raise bulk.rejection_error(self._index, outcome.rejected)
+        bulk.send_all(self._index, map(bulk.delete, ids))
         indices.refresh(self._index)
 
     def _find(self, kind: Json, after: float, before: float) -> dict[str, StoredSpan]:
