@@ -10,7 +10,8 @@ cat > "$S/jobs/steps.sh" <<'JOB'
 echo >> "/run/lab/jobs/$1.runs"; shift "$(wc -l < "/run/lab/jobs/$1.runs")"
 case $1 in
   wait) exec sleep 600 ;;
-  burn) sh -c 'ulimit -t 3; while :; do :; done'; sleep 1 ;;
+  # By the clock that HTCondor reads and cuts to whole seconds. `ulimit -t` counts timer ticks instead.
+  burn) exec perl -e 'while ((times)[0] < 4.5) { $n++ for 1 .. 1e5 }' ;;
   kill) sleep 4; kill -KILL $$ ;;
   *) sleep 4; exit "$1" ;;
 esac
