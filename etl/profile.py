@@ -19,8 +19,6 @@ from pydantic import (
 
 from etl.errors import UsageError
 
-UNKNOWN = "unknown"
-"""The value of a key that a record lacks."""
 BOOKKEEPING = ("timestamp", "count", "interval", "complete", "origin", "digest", "settling_count")
 
 _BUILT_IN = Path(__file__).parent / "profiles"

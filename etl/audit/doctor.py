@@ -11,8 +11,8 @@ from etl.audit.records import flatten
 from etl.cluster import indices
 from etl.cluster.fields import INTEGER_TYPES
 from etl.cluster.paging import scroll
+from etl.cluster.queries import UNKNOWN
 from etl.errors import OccupancyError
-from etl.profile import UNKNOWN
 from etl.rollup import query
 from etl.rollup.compute import Aggregator
 from etl.rollup.guards import check_output

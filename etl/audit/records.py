@@ -8,7 +8,7 @@ from typing import Any
 from etl.cluster.client import Json
 from etl.cluster.fields import INTEGER_TYPES
 from etl.cluster.paging import scroll
-from etl.profile import UNKNOWN
+from etl.cluster.queries import UNKNOWN
 from etl.rollup.query import records_in
 from etl.rollup.source import Source
 from etl.window import Window

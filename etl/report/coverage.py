@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from etl.cluster.client import Index, Json
+from etl.cluster.queries import key_text
 from etl.errors import OccupancyError, UsageError
 from etl.report import queries
 from etl.report.periods import Range
@@ -103,7 +104,7 @@ def _kinds_of_row(
                 f'{index} has rows whose "interval" is {interval}, not a whole number of seconds.',
                 "Summarize that range again, with --force.",
             )
-        source = queries.key_text(found[SOURCE]) if SOURCE in found else None
+        source = key_text(found[SOURCE]) if SOURCE in found else None
         kinds[source, None if interval is None else int(interval)] = None
         if len(kinds) > MOST_GRIDS:
             raise UsageError(

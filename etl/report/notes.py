@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from datetime import tzinfo
 
+from etl.cluster.queries import key_text
 from etl.report import queries
 from etl.report.coverage import Grid, filled_time, holes, merge
 from etl.report.periods import Range, describe_range
@@ -46,7 +47,7 @@ def _unmatched_conditions(report: Report) -> Iterator[str]:
 
     def values(field: str, *filters: dict[str, object]) -> list[str]:
         found = queries.groups(index, [in_range, *filters], [field], {}, _VALUES_COMPARED)
-        return [queries.key_text(value) for (value,), _ in itertools.islice(found, _VALUES_COMPARED)]
+        return [key_text(value) for (value,), _ in itertools.islice(found, _VALUES_COMPARED)]
 
     for key, wanted in report.where.items():
         field = report.schema.keys[key]

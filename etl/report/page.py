@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import jinja2
 
 from etl import __version__
+from etl.cluster.queries import UNKNOWN
 from etl.errors import UsageError
 from etl.report import charts, queries
 from etl.report.periods import describe_range
@@ -17,7 +18,7 @@ from etl.report.ranking import Ranking, add_up, rank
 from etl.report.readable import amount, group_name, percent, printable
 from etl.report.report import Report
 from etl.report.resources import ratio
-from etl.report.schema import SOURCE, UNKNOWN
+from etl.report.schema import SOURCE
 
 LARGEST_PAGE = 4_900_000
 MOST_TABLE_ROWS = 500

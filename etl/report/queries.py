@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from etl.cluster.client import Index, Json
 from etl.cluster.paging import composite_buckets
+from etl.cluster.queries import UNKNOWN, time_extent, time_range
 from etl.report.periods import Range
-from etl.report.schema import UNKNOWN
 
 
 def starting_in(span: Range) -> Json:
-    bounds = {"gte": max(span.start, 0) * 1000, "lt": span.end * 1000}
-    return {"range": {"timestamp": {**bounds, "format": "epoch_millis"}}}
+    return time_range("timestamp", gte=max(span.start, 0), lt=span.end)
 
 
 def lacking(field: str) -> Json:
@@ -29,10 +28,6 @@ def key_in(field: str, values: Iterable[str]) -> Json:
     wanted = sorted(set(values))
     terms = {"terms": {field: wanted}}
     return either(terms, lacking(field)) if UNKNOWN in wanted else terms
-
-
-def key_text(value: object) -> str:
-    return UNKNOWN if value is None else str(value)
 
 
 def groups(
@@ -55,8 +50,5 @@ def groups(
 
 def extent(index: Index, filters: Iterable[Json]) -> Range | None:
     """The first and the last timestamp of the matching rows."""
-    ends = {end: {end: {"field": "timestamp"}} for end in ("min", "max")}
-    ((_, found),) = groups(index, filters, [], ends)
-    if found["min"]["value"] is None:
-        return None
-    return Range(int(found["min"]["value"] // 1000), int(found["max"]["value"] // 1000))
+    found = time_extent(index, "timestamp", *filters)
+    return Range(*found) if found else None

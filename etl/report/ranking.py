@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from etl.cluster.queries import UNKNOWN
 from etl.errors import UsageError
 from etl.report.readable import Unit, amount, choose_unit, percent
 from etl.report.report import Report
 from etl.report.resources import Hours, Resource
-from etl.report.schema import UNKNOWN
 from etl.report.totals import Group
 
 MOST_RANKED = 20_000

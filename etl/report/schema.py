@@ -10,7 +10,6 @@ from etl.errors import OccupancyError, UsageError
 
 SOURCE = "source"
 """Collectors can describe the same machines, so rows that differ in this key are never added together."""
-UNKNOWN = "unknown"
 MOST_METRICS = 1000
 
 _BOOKKEEPING = {"timestamp", "count", "interval", "complete", "digest", "settling_count"}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from etl.cluster.client import Index, Json
+from etl.cluster.queries import key_text
 from etl.errors import UsageError
 from etl.report import queries
 from etl.report.coverage import Grid, filled_time
@@ -82,7 +83,7 @@ class Rows:
             for key, found in queries.groups(
                 self.index, [*self.filters, *grid.filters, reach], fields, inner, page
             ):
-                group = tuple(map(queries.key_text, key))
+                group = tuple(map(key_text, key))
                 for bucket in found["segments"]["buckets"]:
                     if bucket["doc_count"]:
                         values = [float(bucket[name]["value"]) for name in sums]

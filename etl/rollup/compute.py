@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from etl.cluster.client import Json
 from etl.cluster.errors import ClusterError
 from etl.cluster.paging import PageSize, composite_buckets, composite_pages
+from etl.cluster.queries import key_text
 from etl.errors import UsageError
 from etl.log import log
-from etl.profile import UNKNOWN
 from etl.rollup import query
 from etl.rollup.source import Source
 from etl.window import Window
@@ -22,6 +22,7 @@ _CHUNK_CELLS = 1_500_000
 # and this many in the engine for one page, on one shard and on all of them together.
 _SHARD_CELLS = 1_200_000
 _PAGE_CELLS = 6_000_000
+_MOST_REREADS = 2
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Aggregator:
             remaining = remaining.since(window.before)
             yield chunk
 
-    def _compute(self, window: Window) -> Chunk | None:
+    def _compute(self, window: Window, rereads: int = 0) -> Chunk | None:
         """None if the chunk has too many rows to hold."""
         chunk = Chunk(window)
         rows_per_page = self._rows_per_page(window)
@@ -78,24 +79,31 @@ class Aggregator:
             self._source, window, self._window, self._multi_valued, self._tuning.stored_scripts
         )
         coming: list[int] | None = None
-        pages = bucketed = matched = 0
+        bucketed = 0
+        matched: list[int] = []
         for answer in composite_pages(self._source.index, body, self._page):
             page = answer["aggregations"][query.GROUPS]
             for bucket in page["buckets"]:
                 self._add(chunk, bucket)
                 bucketed += bucket["doc_count"]
-            pages, matched = pages + 1, answer["hits"]["total"]["value"]
+            matched.append(answer["hits"]["total"]["value"])
             if chunk.cells > _CHUNK_CELLS and window.bins > 1:
                 return None
             if coming is not None:
                 del coming[: len(page["buckets"])]
-            elif 0 < bucketed < matched / 2 and self._page.wanted < self._page.buckets:
+            elif 0 < bucketed < matched[-1] / 2 and self._page.wanted < self._page.buckets:
                 coming = self._most_rows_by_group(window, page["after_key"]) if "after_key" in page else []
             if coming is not None:
                 self._page.wanted = _groups_that_fit(coming, rows_per_page, densest_group)
         # One page is one view of the index, so equal counts prove that no record is in two groups.
-        if (pages > 1 or bucketed != matched) and self._find_multi_valued(window):
-            return self._compute(window)
+        if matched != [bucketed] and self._find_multi_valued(window):
+            return self._compute(window, rereads)
+        # A record that changed its group between two pages is in both of them, or in neither.
+        if not min(matched) <= bucketed <= max(matched):
+            if rereads < _MOST_REREADS:
+                log.debug("Records changed their groups while %s was read. Reading it again.", window)
+                return self._compute(window, rereads + 1)
+            log.warning("records keep changing their groups in %s, so some may be miscounted.", window)
         return chunk
 
     def _add(self, chunk: Chunk, bucket: Json) -> None:
@@ -163,12 +171,6 @@ def multi_valued_fields(source: Source, window: Window) -> list[str]:
         for place, name in enumerate(source.key_fields)
         if counts[str(place)]["values"]["value"] > counts[str(place)]["doc_count"]
     ]
-
-
-def key_text(value: object) -> str:
-    if value is None:
-        return UNKNOWN
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _groups_that_fit(rows_by_group: list[int], rows: int, densest_group: int) -> int:

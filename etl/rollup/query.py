@@ -5,6 +5,7 @@ from collections.abc import Collection
 from elasticsearch.dsl import A, Q, Search
 from elasticsearch.dsl.query import Query
 
+from etl.cluster import queries
 from etl.cluster.client import Json
 from etl.profile import Profile
 from etl.rollup import scripts
@@ -18,9 +19,7 @@ _NO_KEY = "occupancy_has_no_such_field"
 
 
 def time_range(field: str, **bounds: int) -> Query:
-    """`bounds` are gte, lt and so on, in epoch seconds."""
-    milliseconds = {operator: seconds * 1000 for operator, seconds in bounds.items()}
-    return Q({"range": {field: {**milliseconds, "format": "epoch_millis"}}})
+    return Q(queries.time_range(field, **bounds))
 
 
 def records_in(profile: Profile, window: Window) -> Query:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from etl.cluster.client import Index
 from etl.cluster.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields, read_fields
+from etl.cluster.queries import UNKNOWN
 from etl.errors import OccupancyError, UsageError
 from etl.log import log
-from etl.profile import UNKNOWN, Profile
+from etl.profile import Profile
 
 # Engines refuse a request line over 4 KB.
 _LONGEST_FIELD_LIST = 2000

@@ -11,6 +11,7 @@ from etl.cluster.client import Index, Json
 from etl.cluster.errors import ClusterError
 from etl.cluster.fields import DATE_TYPES, Fields
 from etl.cluster.paging import composite_buckets, scroll
+from etl.cluster.queries import time_extent
 from etl.rollup.plan import StoredBin, StoredRow
 from etl.rollup.query import aggregate, time_range
 from etl.window import Window, join_bins, snap
@@ -98,10 +99,4 @@ class Output:
 
     def first_and_newest(self) -> tuple[int, int] | None:
         """The earliest and the latest timestamp of the whole index."""
-        if not self.has_rows:
-            return None
-        ends = {end: {end: {"field": "timestamp"}} for end in ("min", "max")}
-        found = self.index.search(aggregate(Q("match_all"), ends))["aggregations"]
-        if found["min"]["value"] is None:
-            return None
-        return int(found["min"]["value"] // 1000), int(found["max"]["value"] // 1000)
+        return time_extent(self.index, "timestamp") if self.has_rows else None

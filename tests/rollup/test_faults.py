@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.glideins import Job, figures, random_pool, relabelled
+from tests.support.glideins import T0, Job, figures, glidein, random_pool, relabelled
 from tests.support.proxy import RESET, STALL, Reply, always, engine_error, first
 
 BUSY = engine_error(429, "es_rejected_execution_exception")
@@ -210,4 +210,36 @@ def test_the_deadline_ends_a_hung_run_and_frees_its_lock(job, proxy):
     assert "--deadline of 3s has passed" in run(job, proxy, "--deadline=3s", code=1).err
     proxy.rule = lambda request: None
     assert figures(run(job, proxy))["deleted"] > 0
+    job.assert_matches_oracle()
+
+
+@pytest.mark.parametrize(("old", "new"), [("S0", "Z"), ("S4", "A")], ids=["seen twice", "never seen"])
+def test_a_relabel_between_two_pages_counts_each_record_once(server, proxy, old, new):
+    job = Job.over(server, random_pool(1))
+    moved = relabelled(job.records, old, new)
+    proxy.rule = first(1, STEPS["page two"], lambda request: job.replace_source(moved))
+    run(job, proxy)
+    assert job.records == moved
+    job.assert_matches_oracle()
+
+
+def test_records_that_arrive_between_pages_cause_no_second_reading(server, proxy):
+    job = Job.over(server, random_pool(1))
+    arrivals = [glidein(T0, T0 + 60, site) for site in ("A", "Z")]
+    proxy.rule = always(STEPS["page two"], lambda request: job.replace_source(job.records + arrivals))
+    run(job, proxy)
+    assert sum(request.is_rollup and not request.is_later_page for request in proxy.requests) == 1
+    job.run()
+    job.assert_matches_oracle()
+
+
+def test_a_source_that_never_settles_is_summarized_with_a_warning(server, proxy):
+    job = Job.over(server, random_pool(1))
+    original, moved = job.records, relabelled(job.records, "S4", "A")
+    proxy.rule = always(
+        lambda request: request.is_rollup,
+        lambda request: job.replace_source(moved if request.is_later_page else original),
+    )
+    assert "records keep changing their groups" in run(job, proxy).err
+    job.run()
     job.assert_matches_oracle()

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from etl.cluster.client import Index, Json
 from etl.cluster.paging import scroll
+from etl.cluster.queries import time_extent, time_range
 from etl.sources.htcondor import machines
 from etl.sources.htcondor.ads import SOURCE
 from etl.sources.htcondor.machines import Machine
@@ -33,7 +34,7 @@ class Stored:
         return [_run(document) for document in self._find(_IS_RUNNING, {"term": {"schedd": schedd}})]
 
     def running_but_unseen(self, since: int, except_at: Collection[str]) -> list[Run]:
-        unseen = {"range": {"end": {"lt": since * 1000, "format": "epoch_millis"}}}
+        unseen = time_range("end", lt=since)
         elsewhere = {"bool": {"must_not": {"terms": {"schedd": list(except_at)}}}}
         return [_run(document) for document in self._find(_IS_RUNNING, unseen, elsewhere)]
 
@@ -41,9 +42,8 @@ class Stored:
         if not self.index:
             return None
         query = self._query({"term": {"schedd": schedd}}, {"term": {"record": record}})
-        answer = self.index.search({"size": 0, "query": query, "aggs": {"end": {"max": {"field": "end"}}}})
-        milliseconds = answer["aggregations"]["end"]["value"]
-        return milliseconds and int(milliseconds // 1000)
+        ends = time_extent(self.index, "end", query)
+        return ends[1] if ends else None
 
     def _query(self, *filters: Json) -> Json:
         return {"bool": {"filter": [{"term": {"source": SOURCE}}, {"term": {"pool": self.pool}}, *filters]}}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from etl.cluster import bulk, indices, paging
 from etl.cluster.client import Index, Json
+from etl.cluster.queries import time_range
 from etl.sources.slurm.claims import SOURCE
 from etl.timetext import parse_time
 
@@ -40,8 +41,8 @@ class Stored:
         indices.refresh(self._index)
 
     def _find(self, kind: Json, after: float, before: float) -> dict[str, StoredSpan]:
-        starts = {"gte": int(after * 1000), "lt": int(before * 1000), "format": "epoch_millis"}
-        body = {"query": _query(kind, {"range": {"start": starts}}), "_source": ["pool", "job", "start"]}
+        starting = time_range("start", gte=after, lt=before)
+        body = {"query": _query(kind, starting), "_source": ["pool", "job", "start"]}
         hits = self._index.cluster.retrying(lambda: list(paging.scroll(self._index, body)))
         return {
             hit["_id"]: StoredSpan(
