@@ -5,8 +5,6 @@ The ads are the captured epochs of the tests, whole, with new ids and times. No 
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +14,7 @@ from typing import Any
 
 import classad2
 
+from benchmarks.timing import time_process
 from etl.sources.htcondor import runs
 from etl.sources.htcondor.ledger import Ledger
 from etl.sources.htcondor.pool import plain
@@ -44,15 +43,10 @@ def from_file(count: int) -> None:
                 file.write(",\n" if number else "[\n")
                 file.write("{\n  " + json.dumps(ad, separators=(",\n  ", ": "))[1:-1] + "\n}\n")
             file.write("]\n")
-        command = [sys.executable, "-m", "etl", "collect", "htcondor", "-q", "-y", "--file", str(path)]
-        started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            spans = sum(1 for _ in process.stdout)
-            usage = os.wait4(process.pid, 0)[2]
-        seconds = time.perf_counter() - started
-        assert spans == count, spans
-        size, peak = path.stat().st_size / 1e6, usage.ru_maxrss / 1024
-        print(f"--file, whole process: {count:,} ads ({size:.0f} MB) in {seconds:.1f} s, peak {peak:.0f} MiB")
+        timing = time_process([sys.executable, "-m", "etl", "collect", "htcondor", "-y", "--file", path])
+        assert f"would store {count:,} spans" in timing.last_line, timing.last_line
+        size = f"{count:,} ads ({path.stat().st_size / 1e6:.0f} MB)"
+        print(f"--file, whole process: {size} in {timing.seconds:.1f} s, peak {timing.megabytes:.0f} MiB")
 
 
 def from_bindings(count: int) -> None:

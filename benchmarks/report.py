@@ -4,12 +4,11 @@ import argparse
 import contextlib
 import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.timing import time_process
 from etl.cli.connection import ConnectionOptions
 from etl.cluster import bulk, indices
 from etl.profile import load_profile
@@ -18,10 +17,6 @@ from etl.sandbox.engine import running
 from etl.timetext import format_instant
 
 END, INTERVAL, DAY = 1767225600, 1200, 86400
-# A child's peak includes what its parent held when it forked, so a small parent does the measuring.
-MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 CASES = [
     ("table by site", 1, "--by site --format table"),
     ("csv by site and day", 1, "--by site --period day --format csv"),
@@ -43,10 +38,8 @@ def rows(metrics, days, sites):
 def measure(index, days, options, out):
     span = ["--after", format_instant(END - days * DAY), "--before", format_instant(END)]
     command = [sys.executable, "-m", "etl", "report", "-q", "-i", str(index), *span, *options.split()]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OCCUPANCY_")}
-    started = time.monotonic()
-    peak = subprocess.check_output([sys.executable, "-c", MEASURE, *command, "--out", out], env=environment)
-    return time.monotonic() - started, int(peak) / 1024, out.stat().st_size / 1e6
+    timing = time_process([*command, "--out", out])
+    return timing.seconds, timing.megabytes, out.stat().st_size / 1e6
 
 
 def main():

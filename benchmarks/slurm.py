@@ -4,16 +4,14 @@ Run: .venv/bin/python -m benchmarks.slurm [--jobs N]
 """
 
 import argparse
-import os
 import random
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.timing import median_of, time_process
 from tests.sources.slurm.support import Replay
 
 _HEADER = (
@@ -58,39 +56,32 @@ def _clock(seconds: int) -> str:
     return f"{seconds // 86400}-{time.strftime('%H:%M:%S', time.gmtime(seconds))}".removeprefix("0-")
 
 
-def _measure(*command: object, env: dict[str, str] | None = None) -> tuple[float, float]:
-    """Seconds, and peak memory in MB, of a whole process."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=env)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1_000_000)
-    most = parser.parse_args().jobs
+    jobs = parser.parse_args().jobs
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "saved.sacct")
         collect = [sys.executable, "-m", "etl", "collect", "slurm", "-q", "-y", "--file", path]
-        for jobs, with_steps in ((most, False), (most // 10, True)):
+        for with_steps in (False, True):
             with path.open("w") as file:
                 file.write(_HEADER)
                 file.writelines(_lines(jobs, with_steps))
             stages = {"parsed": [sys.executable, "-c", _READ_ONLY, path, jobs], "printed as spans": collect}
             for stage, command in stages.items():
-                seconds, megabytes = _measure(*command)
+                timing = time_process(command)
                 label = f"{jobs:,} jobs{', each with a step' if with_steps else ''}, {stage}"
-                print(f"{label}: {jobs / seconds:,.0f} jobs/s, {megabytes:.0f} MB", flush=True)
+                print(f"{label}: {jobs / timing.seconds:,.0f} jobs/s, {timing.megabytes:.0f} MB", flush=True)
         slurm = Replay(Path(folder, "bin"))
         slurm.load_capture("22.05")
         # An installed package has its bytecode ready.
-        env = slurm.env | {"PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
+        env = slurm.env | {
+            "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode")),
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         jobinfo = Path(sys.executable).with_name("jobinfo")
-        times = [_measure(jobinfo, 5, env=env)[0] for _ in range(12)][1:]
-        print(f"jobinfo of a finished job, with a replayed sacct: {statistics.median(times):.3f} s")
+        timing = median_of(11, lambda: time_process([jobinfo, 5], env))
+        print(f"jobinfo of a finished job, with a replayed sacct: {timing.seconds:.3f} s")
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
 """Times whole processes."""
 
+import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 # A child's peak memory starts at its parent's, so a bare interpreter starts the command.
 _LAUNCHER = """
 import os, sys, time
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-environment = {name: value for name, value in os.environ.items() if not name.startswith("OCCUPANCY_")}
 started = time.perf_counter()
-child = os.posix_spawnp(sys.argv[1], sys.argv[1:], environment | {"TZ": "UTC"}, file_actions=quiet)
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
 _, status, usage = os.wait4(child, 0)
 print(time.perf_counter() - started, usage.ru_maxrss / 1024)
 sys.exit(os.waitstatus_to_exitcode(status))
@@ -26,10 +26,18 @@ class Timing:
     last_line: str = ""
 
 
-def time_process(command: Sequence[str]) -> Timing:
-    done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True)
+def time_process(command: Sequence[object], env: Mapping[str, str] | None = None) -> Timing:
+    """Standard output is discarded. The user's own OCCUPANCY_* settings are left out."""
+    words = list(map(str, command))
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OCCUPANCY_")}
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *words],
+        env={**inherited, "TZ": "UTC", **(env or {})},
+        capture_output=True,
+        text=True,
+    )
     if done.returncode:
-        sys.exit(f"{' '.join(command)} exited {done.returncode}:\n{done.stderr[-3000:]}")
+        sys.exit(f"{' '.join(words)} exited {done.returncode}:\n{done.stderr[-3000:]}")
     seconds, megabytes = map(float, done.stdout.split())
     return Timing(seconds, megabytes, done.stderr.rstrip().rpartition("\n")[2])
 

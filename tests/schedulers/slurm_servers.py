@@ -11,17 +11,14 @@ from pathlib import Path
 import urllib3
 
 from tests.support.command import occupancy
+from tests.support.waiting import eventually
 
 HERE = Path(__file__).parent
 
 
 def until(condition, seconds=240):
     """Accounting lags by seconds."""
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.5)
-    return found
+    return eventually(condition, seconds, pause=0.5)
 
 
 class Cluster:

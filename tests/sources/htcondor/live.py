@@ -6,13 +6,13 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 from unittest import mock
 
 import urllib3
 
 from tests.support import command
+from tests.support.waiting import eventually
 
 SCRIPTS = Path(__file__).parents[2] / "schedulers"
 TREE = "/var/cache/occupancy/htcondor-root"
@@ -64,10 +64,7 @@ class Pool:
         return output
 
     def until(self, line, wanted, schedd="main"):
-        deadline = time.monotonic() + 180
-        while (output := self.run(line, schedd)) != wanted:
-            assert time.monotonic() < deadline, f"{line} gave {output!r}"
-            time.sleep(0.3)
+        eventually(lambda: self.run(line, schedd) == wanted, seconds=180, pause=0.3)
 
     def start_job(self, schedd, seconds=600):
         """Its cluster id, once it executes."""

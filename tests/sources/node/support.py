@@ -4,7 +4,6 @@ import json
 import re
 import signal
 import subprocess
-import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -13,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from etl.sources.node.sample import Cpu, Disk, Host, Sample, Space, Throughput
 from tests.support.command import COMMAND, environment
+from tests.support.waiting import eventually
 
 GIB = 2**30
 TEN_O_CLOCK = 1772359200  # 2026-03-01 10:00 UTC
@@ -41,15 +41,6 @@ class Clock:
 
     def __call__(self):
         return self.now
-
-
-def eventually(look, seconds=60):
-    """The first true answer of `look`."""
-    deadline = time.monotonic() + seconds
-    while not (answer := look()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
-    return answer
 
 
 class Series:

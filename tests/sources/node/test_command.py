@@ -11,8 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.sources.node.support import Series, eventually, scrape
+from tests.sources.node.support import Series, scrape
 from tests.support.command import environment, occupancy
+from tests.support.waiting import eventually
 
 ONCE = ("node", "--once", "--period", "0.2s")
 

@@ -9,7 +9,8 @@ from etl.sources.node.delivery import Delivery, Limits, Receipt
 from etl.sources.node.faults import Faults
 from etl.sources.node.outputs import Output
 from etl.sources.node.sample import Backlog
-from tests.sources.node.support import HOST, eventually
+from tests.sources.node.support import HOST
+from tests.support.waiting import eventually
 
 
 def test_a_full_queue_drops_the_oldest_and_counts_them(faults):

@@ -10,7 +10,7 @@ import pytest
 from etl.sources.node.probes.cgroup import CgroupProbe
 from etl.sources.node.probes.host import HostProbe
 from etl.sources.node.sample import Cgroup, Cpu, Space, Throughput
-from tests.sources.node.support import eventually
+from tests.support.waiting import eventually
 
 SECTOR = 512
 

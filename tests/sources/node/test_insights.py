@@ -9,8 +9,9 @@ from etl.sources.node.outputs import insights_target
 from etl.sources.node.outputs.insights import Insights
 from etl.sources.node.sample import Backlog
 from tests.sources.node.insights_mock import KEY, InsightsMock
-from tests.sources.node.support import GIB, eventually, sample
+from tests.sources.node.support import GIB, sample
 from tests.support.command import occupancy
+from tests.support.waiting import eventually
 
 CONNECTION_STRING = "APPLICATIONINSIGHTS_CONNECTION_STRING"
 POINTS = 12

@@ -11,8 +11,9 @@ from etl.sources.node.probes.neuron import sources
 from etl.sources.node.probes.neuron.framing import LARGEST_REPORT
 from etl.sources.node.probes.neuron.probe import NeuronProbe
 from tests.sources.node.neuron_reports import INSTANCE, lines, report, runtime
-from tests.sources.node.support import Series, eventually, sample, scrape
+from tests.sources.node.support import Series, sample, scrape
 from tests.support.command import occupancy
+from tests.support.waiting import eventually
 
 
 class Monitor:

@@ -11,7 +11,8 @@ from etl.sources.node.probes import nvidia
 from etl.sources.node.probes.nvidia import NvidiaProbe
 from etl.sources.node.sample import Gpu, Space
 from tests.sources.node.fake_nvml import RESERVED, Device, FakeNvml
-from tests.sources.node.support import GIB, Series, eventually, sample
+from tests.sources.node.support import GIB, Series, sample
+from tests.support.waiting import eventually
 
 MEMORY = Space(40 * GIB, 10 * GIB, 30 * GIB - RESERVED)
 

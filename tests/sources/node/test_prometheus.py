@@ -12,8 +12,9 @@ from etl.sources.node.outputs import prometheus
 from etl.sources.node.sample import Backlog, Gpu, Space
 from tests.sources.node.certificates import Pair
 from tests.sources.node.neuron_reports import lines, report, runtime
-from tests.sources.node.support import eventually, sample
+from tests.sources.node.support import sample
 from tests.sources.node.test_formats import TROUBLED
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.scheduler
 

@@ -7,8 +7,9 @@ import urllib3
 
 from etl.sources.node.outputs.server import MOST_CONNECTIONS
 from tests.sources.node.certificates import Pair
-from tests.sources.node.support import eventually, scrape
+from tests.sources.node.support import scrape
 from tests.support.command import occupancy
+from tests.support.waiting import eventually
 
 
 def test_serves_fresh_samples_on_loopback_and_prints_nothing(agent):

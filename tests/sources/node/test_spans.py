@@ -9,8 +9,9 @@ from etl.cli.connection import ConnectionOptions
 from etl.sources.node.outputs.minutes import MinuteAverager
 from etl.sources.node.outputs.spans import SpanWriter
 from etl.sources.node.sample import Cpu, Gpu
-from tests.sources.node.support import HOST, TEN_O_CLOCK, eventually, sample
+from tests.sources.node.support import HOST, TEN_O_CLOCK, sample
 from tests.support.command import occupancy
+from tests.support.waiting import eventually
 
 
 def loaded(at, seconds, percent, **changes):
