@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
@@ -89,9 +89,14 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
     "usage_in": (values.usage, "TRESUsageInTot"),
     "usage_out": (values.usage, "TRESUsageOutTot"),
 }
+# A record is built from a list, which is quicker than from keywords.
+_PLACES = {field.name: place for place, field in enumerate(fields(Record))}
+_DEFAULTS: list[Any] = [field.default for field in fields(Record)]
 _TIMES = ("submit", "start", "end")
 _ESSENTIAL = ("id", "state")
 _STEP_USAGE = (*_ESSENTIAL, "start", "end", "task_count", "total_cpu", "max_rss", "usage_in")
+_Reader = tuple[int, int, Callable[[str], Any], bool]
+"""A cell's position, its place in a Record, its reader, and whether it is read even when empty."""
 
 
 class UnreadableError(ValueError):
@@ -111,7 +116,8 @@ class Layout:
         self._zone = zone
         keys = [column_key(title) for title in titles]
         self.positions: dict[str, int] = {}
-        self._readers: list[tuple[str, int, Callable[[str], Any]]] = []
+        self._readers: list[_Reader] = []
+        self._step_readers: list[_Reader] = []
         for attribute, (read, names) in _FIELDS.items():
             if key := next((key for key in map(column_key, names.split()) if key in keys), None):
                 if attribute in _TIMES:
@@ -119,22 +125,24 @@ class Layout:
                 elif key == "elapsedraw":
                     read = values.count
                 self.positions[attribute] = keys.index(key)
-                self._readers.append((attribute, keys.index(key), read))
-        self._step_readers = [entry for entry in self._readers if entry[0] in _STEP_USAGE or not brief_steps]
+                reader = (keys.index(key), _PLACES[attribute], read, attribute in _ESSENTIAL)
+                self._readers.append(reader)
+                if attribute in _STEP_USAGE or not brief_steps:
+                    self._step_readers.append(reader)
 
     def read(self, cells: Sequence[str]) -> Record:
-        found = {}
+        found = _DEFAULTS.copy()
         is_step = "." in cells[self.positions["id"]]
-        for attribute, position, read in self._step_readers if is_step else self._readers:
+        for position, place, read, is_essential in self._step_readers if is_step else self._readers:
             text = cells[position].strip()
-            if text or attribute in _ESSENTIAL:
+            if text or is_essential:
                 try:
-                    found[attribute] = read(text)
+                    found[place] = read(text)
                 except ValueError as error:
                     raise UnreadableError(
                         f'{self.titles[position]} "{text[:_LONGEST_QUOTE]}" {error}'
                     ) from None
-        record = Record(**found)
+        record = Record(*found)
         if self._zone is not UTC and _disagreement(record) >= _SHORTEST_CLOCK_CHANGE:
             self._settle_repeated_hour(record, cells)
         return record
