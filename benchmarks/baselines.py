@@ -22,18 +22,16 @@ def native_sums(window: Window) -> Json:
 
 
 def aggregation(index: Index, window: Window) -> Json:
-    body = query.rollup(
-        Source.read(index, PROFILE, is_built_in=True), window, window, (), stored_scripts=False
-    )
-    body["aggs"][query.GROUPS]["composite"]["size"] = 100
-    return body
+    source = Source.read(index, PROFILE, is_built_in=True)
+    return query.rollup_in_one_bucket(source, window, window, most_groups=200, stored_scripts=False)
 
 
 def only_reading(index: Index, window: Window) -> Json:
-    """The same groups, with scripts that read every field and return nothing."""
+    """The same search, with scripts that read every field and key, and return nothing."""
     body = aggregation(index, window)
+    keys = Source.read(index, PROFILE, is_built_in=True).key_fields
     body["aggs"][query.GROUPS]["aggs"][query.BINS]["scripted_metric"] = {
-        "params": {"fields": FIELDS},
+        "params": {"fields": [*FIELDS, *keys]},
         "map_script": "for (def f : params.fields) { List v = doc[f]; if (v.size() > 0) { v.get(0) } }",
         "combine_script": "0",
         "reduce_script": "0",

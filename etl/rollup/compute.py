@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from etl.cluster.client import Json
-from etl.cluster.errors import ClusterError
+from etl.cluster.errors import ClusterError, TooLargeError
 from etl.cluster.paging import PageSize, composite_buckets, composite_pages
 from etl.cluster.queries import key_text
 from etl.errors import UsageError
@@ -51,6 +51,10 @@ class Aggregator:
         self._tuning = tuning
         self._page = PageSize(tuning.page_groups)
         self._multi_valued: set[str] = set()
+        # A script reads other types of key in ways that differ from engine to engine.
+        self._tries_one_bucket = bool(source.key_fields) and all(
+            source.fields.types(name) <= {"keyword"} for name in source.key_fields
+        )
         self._row_cells = len(source.profile.metrics) + 2
 
     def chunks(self) -> Iterator[Chunk]:
@@ -69,10 +73,37 @@ class Aggregator:
             remaining = remaining.since(window.before)
             yield chunk
 
-    def _compute(self, window: Window, rereads: int = 0) -> Chunk | None:
+    def _compute(self, window: Window) -> Chunk | None:
         """None if the chunk has too many rows to hold."""
-        chunk = Chunk(window)
         rows_per_page = self._rows_per_page(window)
+        if self._tries_one_bucket:
+            if chunk := self._in_one_bucket(window, rows_per_page):
+                return chunk
+            log.debug("The groups do not fit in one bucket. Reading them in pages.")
+            self._tries_one_bucket = False
+        return self._in_pages(window, rows_per_page)
+
+    def _in_one_bucket(self, window: Window, rows_per_page: int) -> Chunk | None:
+        """Quicker than a bucket per group, each of which would walk every field with readers of its own."""
+        most_groups = min(self._page.buckets, rows_per_page // window.bins)
+        body = query.rollup_in_one_bucket(
+            self._source, window, self._window, most_groups, self._tuning.stored_scripts
+        )
+        try:
+            answer = self._source.index.search(body)
+        except TooLargeError:
+            return None
+        chunk = Chunk(window)
+        bucketed = 0
+        for bucket in answer["aggregations"].get(query.GROUPS, {}).get("buckets", ()):
+            if result := bucket[query.BINS]["value"]:
+                self._add(chunk, [], result)
+                bucketed += bucket["doc_count"]
+        return chunk if bucketed == answer["hits"]["total"]["value"] else None
+
+    def _in_pages(self, window: Window, rows_per_page: int, rereads: int = 0) -> Chunk | None:
+        chunk = Chunk(window)
+        key_names = [f"k{place}" for place in range(len(self._source.key_fields))]
         densest_group = window.bins << len(self._source.profile.split)
         self._page.wanted = max(1, rows_per_page // densest_group)
         body = query.rollup(
@@ -84,7 +115,7 @@ class Aggregator:
         for answer in composite_pages(self._source.index, body, self._page):
             page = answer["aggregations"][query.GROUPS]
             for bucket in page["buckets"]:
-                self._add(chunk, bucket)
+                self._add(chunk, [bucket["key"][name] for name in key_names], bucket[query.BINS]["value"])
                 bucketed += bucket["doc_count"]
             matched.append(answer["hits"]["total"]["value"])
             if chunk.cells > _CHUNK_CELLS and window.bins > 1:
@@ -97,25 +128,23 @@ class Aggregator:
                 self._page.wanted = _groups_that_fit(coming, rows_per_page, densest_group)
         # One page is one view of the index, so equal counts prove that no record is in two groups.
         if matched != [bucketed] and self._find_multi_valued(window):
-            return self._compute(window, rereads)
+            return self._in_pages(window, rows_per_page, rereads)
         # A record that changed its group between two pages is in both of them, or in neither.
         if not min(matched) <= bucketed <= max(matched):
             if rereads < _MOST_REREADS:
                 log.debug("Records changed their groups while %s was read. Reading it again.", window)
-                return self._compute(window, rereads + 1)
+                return self._in_pages(window, rows_per_page, rereads + 1)
             log.warning("records keep changing their groups in %s, so some may be miscounted.", window)
         return chunk
 
-    def _add(self, chunk: Chunk, bucket: Json) -> None:
-        profile = self._source.profile
-        result = bucket[query.BINS]["value"]
+    def _add(self, chunk: Chunk, bucket_key: list[object], result: Json) -> None:
         chunk.records += result["records"]
         chunk.skipped += result["skipped"]
-        key = [key_text(bucket["key"][f"k{place}"]) for place in range(len(profile.group_by))]
-        for part, encoded in result["parts"].items():
+        for (*script_key, side_bits), encoded in result["parts"]:
+            key = map(key_text, bucket_key + script_key)
             sides = (
-                split.positive if int(part) >> bit & 1 else split.otherwise
-                for bit, split in enumerate(profile.split.values())
+                split.positive if side_bits >> bit & 1 else split.otherwise
+                for bit, split in enumerate(self._source.profile.split.values())
             )
             packed = binascii.a2b_base64(encoded)
             chunk.groups.setdefault((*key, *sides), []).append(packed)

@@ -14,7 +14,7 @@ from etl.window import Window
 
 GROUPS = "groups"
 BINS = "bins"
-# A composite needs one source even where the profile has no key; every record lacks this field.
+# A composite needs one source even to make a single bucket; every record lacks this field.
 _NO_KEY = "occupancy_has_no_such_field"
 
 
@@ -48,12 +48,57 @@ def rollup(
 ) -> Json:
     """One bucket per group, whose script state holds every bin of the chunk."""
     profile = source.profile
+    bins = _bins(profile, chunk, window, [], 1 << len(profile.split), stored_scripts)
+    groups = _by_group(source.key_fields, multi_valued, stored_scripts, bins)
+    return aggregate(records_in(profile, chunk), groups, count_hits=True)
+
+
+def rollup_in_one_bucket(
+    source: Source, chunk: Window, window: Window, most_groups: int, stored_scripts: bool
+) -> Json:
+    """The script tells the groups apart. Its value is null past `most_groups`, or if a key is a list."""
+    bins = _bins(source.profile, chunk, window, source.key_fields, most_groups, stored_scripts)
+    bucket = _by_group([], (), stored_scripts, bins)
+    bucket[GROUPS]["composite"]["size"] = 1
+    return aggregate(records_in(source.profile, chunk), bucket, count_hits=True)
+
+
+def lifetimes(source: Source, chunk: Window, multi_valued: Collection[str], stored_scripts: bool) -> Json:
+    """The same groups as `rollup`, each with statistics of its starts and ends."""
+    profile = source.profile
+    stats = {"start": {"stats": {"field": profile.start}}, "end": {"stats": {"field": profile.end}}}
+    groups = _by_group(source.key_fields, multi_valued, stored_scripts, stats)
+    return aggregate(records_in(profile, chunk), groups)
+
+
+def value_counts(source: Source, window: Window) -> Json:
+    """For each key, by position: the records that have it, and how many values they have."""
+    counts = {
+        str(place): {
+            "filter": {"exists": {"field": field}},
+            "aggs": {"values": {"value_count": {"field": field}}},
+        }
+        for place, field in enumerate(source.key_fields)
+    }
+    return aggregate(records_in(source.profile, window), counts)
+
+
+def _bins(
+    profile: Profile, chunk: Window, window: Window, keys: list[str], most_parts: int, stored_scripts: bool
+) -> Json:
     fields = [profile.start, profile.end, *profile.number_fields]
     metrics = len(profile.metrics)
-    reduce_params = {"reduce_bins": chunk.bins, "reduce_metrics": metrics, "reduce_interval": chunk.interval}
+    reduce_params = {
+        "reduce_bins": chunk.bins,
+        "reduce_metrics": metrics,
+        "reduce_interval": chunk.interval,
+        "reduce_most_parts": most_parts,
+    }
     metric = {
         "params": {
             "fields": fields,
+            "keys": keys,
+            "most_parts": most_parts,
             "factors": [
                 place for names in profile.metrics.values() for place in (*map(fields.index, names), -1)
             ],
@@ -70,35 +115,15 @@ def rollup(
         "combine_script": scripts.reference("combine", stored_scripts),
         "reduce_script": scripts.reference("reduce", stored_scripts, reduce_params),
     }
-    groups = _by_group(source, multi_valued, stored_scripts, {BINS: {"scripted_metric": metric}})
-    return aggregate(records_in(profile, chunk), groups, count_hits=True)
+    return {BINS: {"scripted_metric": metric}}
 
 
-def lifetimes(source: Source, chunk: Window, multi_valued: Collection[str], stored_scripts: bool) -> Json:
-    """The same groups as `rollup`, each with statistics of its starts and ends."""
-    profile = source.profile
-    stats = {"start": {"stats": {"field": profile.start}}, "end": {"stats": {"field": profile.end}}}
-    return aggregate(records_in(profile, chunk), _by_group(source, multi_valued, stored_scripts, stats))
-
-
-def value_counts(source: Source, window: Window) -> Json:
-    """For each key, by position: the records that have it, and how many values they have."""
-    counts = {
-        str(place): {
-            "filter": {"exists": {"field": field}},
-            "aggs": {"values": {"value_count": {"field": field}}},
-        }
-        for place, field in enumerate(source.key_fields)
-    }
-    return aggregate(records_in(source.profile, window), counts)
-
-
-def _by_group(source: Source, multi_valued: Collection[str], stored_scripts: bool, inner: Json) -> Json:
+def _by_group(fields: list[str], multi_valued: Collection[str], stored_scripts: bool, inner: Json) -> Json:
     keys = [
         {"script": scripts.reference("first_value", stored_scripts, {"field": field})}
         if field in multi_valued
         else {"field": field}
-        for field in source.key_fields or [_NO_KEY]
+        for field in fields or [_NO_KEY]
     ]
     sources = [{f"k{place}": {"terms": {**key, "missing_bucket": True}}} for place, key in enumerate(keys)]
     return {GROUPS: {"composite": {"sources": sources}, "aggs": inner}}

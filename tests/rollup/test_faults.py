@@ -119,16 +119,18 @@ def test_a_batch_is_split_on_413(job, proxy):
 
 def test_pages_shrink_when_a_breaker_trips(job, proxy):
     def is_large(request):
-        return request.is_rollup and json.loads(request.body)["aggs"]["groups"]["composite"]["size"] > 2
+        if not request.is_page:
+            return request.is_rollup
+        return json.loads(request.body)["aggs"]["groups"]["composite"]["size"] > 2
 
     proxy.rule = always(is_large, engine_error(429, "circuit_breaking_exception"))
     job.run(url=proxy.url)
-    assert proxy.rule.hits > 1
+    assert proxy.rule.hits > 2
     job.assert_matches_oracle()
 
 
 def test_a_breaker_that_trips_on_the_smallest_page_is_waited_out(job, proxy):
-    proxy.rule = first(3, lambda request: request.is_rollup, engine_error(429, "circuit_breaking_exception"))
+    proxy.rule = first(3, lambda request: request.is_page, engine_error(429, "circuit_breaking_exception"))
     job.run("--page-size=1", url=proxy.url)
     job.assert_matches_oracle()
 
@@ -155,6 +157,20 @@ PARTIAL = {
 def test_a_partial_page_two_is_refused(job, proxy, flaw):
     proxy.rule = always(STEPS["page two"], changed(PARTIAL[flaw]))
     assert_untouched_then_repaired(job, proxy, "partial answer", "--retry-for=0s")
+
+
+@pytest.mark.parametrize("flaw", PARTIAL)
+def test_a_partial_answer_for_all_groups_at_once_is_refused(job, proxy, flaw):
+    proxy.rule = always(lambda request: request.is_rollup, changed(PARTIAL[flaw]))
+    assert_untouched_then_repaired(job, proxy, "partial answer", "--retry-for=0s", "--page-size=2000")
+    assert not any(request.is_page for request in proxy.requests)
+
+
+def test_a_lost_bucket_is_not_taken_for_an_empty_source(job, proxy):
+    emptied = changed(lambda answer: answer["aggregations"]["groups"]["buckets"].clear())
+    proxy.rule = first(1, lambda request: request.is_rollup, emptied)
+    job.run("--force", "--allow-empty", url=proxy.url)
+    job.assert_matches_oracle()
 
 
 def test_a_partial_answer_that_passes_is_survived(job, proxy):
@@ -228,7 +244,7 @@ def test_records_that_arrive_between_pages_cause_no_second_reading(server, proxy
     arrivals = [glidein(T0, T0 + 60, site) for site in ("A", "Z")]
     proxy.rule = always(STEPS["page two"], lambda request: job.replace_source(job.records + arrivals))
     run(job, proxy)
-    assert sum(request.is_rollup and not request.is_later_page for request in proxy.requests) == 1
+    assert sum(request.is_page and not request.is_later_page for request in proxy.requests) == 1
     job.run()
     job.assert_matches_oracle()
 

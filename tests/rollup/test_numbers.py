@@ -36,7 +36,9 @@ def test_random_pools_equal_the_oracle(server, seed, interval):
     after = T0 // interval * interval
     before = after + min(300, 4 * HOUR // interval) * interval
     job = Job.over(server, random_pool(seed), shards=2, after=after, before=before, interval=interval)
-    oracle.assert_equal(job.run("-y").rows, job.expected())
+    rows = job.run("-y").rows
+    oracle.assert_equal(rows, job.expected())
+    assert job.run("-y", "--page-size=6").rows == rows
 
 
 def test_resource_seconds_are_conserved(server):
@@ -153,11 +155,36 @@ def test_many_shards_and_full_chunks_stay_under_the_loop_limit(server):
     assert [(row["count"], row["m0"], row["m255"]) for row in rows] == [(400, 400.0, 400.0)] * 256
 
 
+def test_odd_keys_are_the_same_in_one_bucket_as_in_pages(server, proxy):
+    sites = ["", " ", "unknown", "null", "1", "a", "A", "Zürich", "東京", "\U0001f600", "a\nb"]
+    job = Job.over(server, [glidein(T0, T0 + 60 + n, site) for n, site in enumerate(sites)], shards=2)
+    job.source += "," + server.load(
+        server.create(), [{"DaemonStartTime": stamp(T0), "LastHeardFrom": stamp(T0 + 9)}]
+    )
+    at_once = job.run("-y", url=proxy.url).rows
+    assert [request.is_page for request in proxy.requests if request.is_rollup] == [False]
+    assert sorted(row["site"] for row in at_once) == sorted([*sites, "unknown"])
+    assert job.run("-y", "--page-size=2").rows == at_once
+
+
+@pytest.mark.parametrize("indices", [1, 4], ids=["in a shard", "only in all shards together"])
+@pytest.mark.parametrize(("page_size", "is_paged"), [(4, False), (3, True)])
+def test_too_many_groups_for_one_bucket_are_paged_from_then_on(server, proxy, indices, page_size, is_paged):
+    records = [glidein(T0, T0 + 4 * HOUR, site) for site in "ABCD"]
+    names = [server.load(server.create(MAPPING), records[place::indices]) for place in range(indices)]
+    job = Job(server, records, ",".join(names), server.name("output"))
+    result = job.run("-y", f"--page-size={page_size}", "--chunk-bins=6", url=proxy.url)
+    oracle.assert_equal(result.rows, job.expected())
+    assert figures(result)["records"] == 4
+    searches = [request.is_page for request in proxy.requests if request.is_rollup]
+    assert searches == ([False, True, True, True, True] if is_paged else [False, False])
+
+
 def test_many_sparse_groups_share_pages(server, proxy):
     records = [glidein(T0 + n * 5, T0 + n * 5 + 30, f"S{n}") for n in range(1500)]
     job = Job.over(server, records, interval=60)
     oracle.assert_equal(job.run("-y", url=proxy.url).rows, job.expected())
-    assert sum(request.is_rollup for request in proxy.requests) == 2
+    assert sum(request.is_page for request in proxy.requests) == 2
 
 
 def test_a_chunk_with_too_many_rows_is_cut(server, proxy):

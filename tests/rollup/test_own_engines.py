@@ -35,7 +35,8 @@ def test_a_ban_on_inline_scripts_is_explained_and_stored_ones_pass_it(strict):
 def test_ten_buckets_at_most(strict):
     install_scripts(strict)
     job = Job.over(Server(strict.url), random_pool(2, size=200, sites=30))
-    job.run("--stored-scripts")
+    job.run("--stored-scripts", "--page-size=20")
+    job.assert_matches_oracle()
     job.replace_source(relabelled(job.records, "S1", "New"))
     job.run("--stored-scripts")
     job.assert_matches_oracle()

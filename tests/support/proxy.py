@@ -43,6 +43,11 @@ class Request:
         return b"scripted_metric" in self.body
 
     @property
+    def is_page(self):
+        """A rollup with a bucket for each group."""
+        return self.is_rollup and b'"keys":[]' in self.body
+
+    @property
     def is_later_page(self):
         return self.is_rollup and "after" in json.loads(self.body)["aggs"]["groups"]["composite"]
 
