@@ -4,14 +4,13 @@ import argparse
 import compileall
 import contextlib
 import shlex
-import statistics
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from benchmarks import baselines
-from benchmarks.timing import Timing, median_of, time_process
+from benchmarks.timing import Timing, in_turns, median_of, time_process
 from etl.cluster import bulk, indices
 from etl.cluster.client import Cluster, Index, Settings
 from etl.cluster.target import parse_address
@@ -32,16 +31,18 @@ POOLS = {
     "wide": Pool(END, 180 * DAY, 200_000, 10_000, 60 * DAY, 180 * DAY, has_heartbeats=False),
     "sparse": Pool(END, records=100_000, resources=10_000, median_life=600, has_heartbeats=False),
 }
-CASES = ("standard", "tick", "request", "tenfold", "year", "wide", "help")
+THEIR_DRY_RUN = "predecessor, dry run"
+THEIR_WRITE = "predecessor, writing"
+WARM_UPS = 5
+CASES = ("standard", "request", "tenfold", "year", "wide", "help")
 
 
 class Bench:
-    def __init__(self, url: str, predecessor: list[str], runs: int, slow_runs: int) -> None:
+    def __init__(self, url: str, predecessor: list[str], runs: int) -> None:
         self.url = url
         self.cluster = Cluster(parse_address(url, "--address"), Settings(timeout=900))
         self.predecessor = predecessor
         self.runs = runs
-        self.slow_runs = slow_runs
         self.output = Index(self.cluster, f"{PREFIX}output")
         self.known: dict[str, Timing] = {}
         template = {
@@ -97,44 +98,48 @@ class Bench:
         )
 
     def standard(self) -> None:
-        source = self.pool("standard")
-        if self.predecessor:
-            dry_run = partial(self.run, self.predecessor, source, "-y")
-            self.row("predecessor, dry run", median_of(self.slow_runs, dry_run))
-            writing = partial(self.into_empty, self.predecessor, source)
-            self.row("predecessor, writing", median_of(self.slow_runs, writing, warm_ups=0))
+        source, ticking = self.pool("standard"), self.ticking_pool()
         scrolling = [sys.executable, "-m", "benchmarks.baselines", self.url, source.name]
-        self.row(
-            "baseline: scrolling the doc values", median_of(self.slow_runs, partial(time_process, scrolling))
-        )
-        timing = median_of(self.runs, partial(self.ours, source, "-y"), warm_ups=3)
-        self.row("dry run", timing, self.faster(timing, "predecessor, dry run"))
-        timing = median_of(self.runs, partial(self.into_empty, [OCCUPANCY, "summarize"], source), warm_ups=3)
-        self.row(
-            "first write", timing, self.faster(timing, "predecessor, writing"), _figure(timing, "written")
-        )
-        timing = median_of(self.runs, partial(self.ours, source))
-        self.row("rerun", timing, self.faster(timing, "predecessor, writing"), _figure(timing, "written"))
+        theirs = {
+            THEIR_DRY_RUN: partial(self.run, self.predecessor, source, "-y"),
+            THEIR_WRITE: partial(self.into_empty, self.predecessor, source),
+        }
+        ours = {
+            "dry run": partial(self.ours, source, "-y"),
+            "first write": partial(self.into_empty, [OCCUPANCY, "summarize"], source),
+            "rerun": partial(self.ours, source),
+            "cron tick": partial(next, ticking),
+        }
+        # The engine compiles hot scripts further; a run of the predecessor is long enough to do that itself.
+        median_of(WARM_UPS, ours["first write"])
+        cases = {
+            **(theirs if self.predecessor else {}),
+            "baseline: scrolling the doc values": partial(time_process, scrolling),
+            **ours,
+        }
+        for case, timing in in_turns(self.runs, cases).items():
+            if case == "dry run":
+                self.row(case, timing, self.faster(timing, THEIR_DRY_RUN))
+            elif case in ours:
+                self.row(case, timing, self.faster(timing, THEIR_WRITE), _figure(timing, "written"))
+            else:
+                self.row(case, timing)
 
-    def tick(self) -> None:
+    def ticking_pool(self) -> Iterator[Timing]:
+        """Each step moves a copy of the standard pool on by one interval, and times the run that follows."""
         pool, source = POOLS["standard"], Index(self.cluster, f"{PREFIX}tick")
-        clock = iter(range(END - (self.runs + 1) * INTERVAL, END + 1, INTERVAL))
-        start = next(clock)
+        output = Index(self.cluster, f"{PREFIX}tick-output")
+        start = END - (self.runs + 1) * INTERVAL
         indices.drop(source)
-        indices.drop(self.output)
+        indices.drop(output)
         load(source, pool.as_of(start))
-        self.ours(source, end=start)
-
-        def next_tick() -> Timing:
-            now = next(clock)
+        self.ours(source, "-o", str(output), end=start)
+        for now in range(start + INTERVAL, END + 1, INTERVAL):
             alive_since = format_instant(now - INTERVAL)
             changed = (pair for pair in pool.as_of(now) if pair[1][baselines.PROFILE.end] > alive_since)
             bulk.send(source, (bulk.put(*pair) for pair in changed))
             indices.refresh(source)
-            return self.ours(source, end=now)
-
-        timing = median_of(self.runs, next_tick)
-        self.row("cron tick", timing, self.faster(timing, "predecessor, writing"), _figure(timing, "written"))
+            yield self.ours(source, "-o", str(output), end=now)
 
     def request(self) -> None:
         source, window = self.pool("standard"), Window(END - 2 * DAY, END, INTERVAL)
@@ -144,17 +149,12 @@ class Bench:
             "baseline: a script that only reads the fields": baselines.only_reading(source, window),
             "aggregation request": baselines.aggregation(source, window),
         }
-        # In turns, so that a slow spell of the machine falls on all three.
-        rounds = [
-            {case: baselines.time_request(source, body) for case, body in bodies.items()}
-            for _ in range(5 + 3 * self.runs)
-        ]
-        for case in bodies:
-            timing = Timing(statistics.median(timings[case].seconds for timings in rounds[5:]))
+        cases = {case: partial(baselines.time_request, source, body) for case, body in bodies.items()}
+        for case, timing in in_turns(3 * self.runs, cases, WARM_UPS).items():
             self.row(case, timing, self.times(timing, sums))
 
     def tenfold(self) -> None:
-        source, theirs = self.pool("tenfold"), "predecessor, dry run, 2 million records"
+        source, theirs = self.pool("tenfold"), f"{THEIR_DRY_RUN}, 2 million records"
         timing = median_of(self.runs, partial(self.ours, source, "-y"))
         if self.predecessor:
             self.row(theirs, self.run(self.predecessor, source, "-y"))
@@ -208,17 +208,14 @@ def main() -> None:
     parser.add_argument(
         "--address", help=f"use this cluster, and leave the {PREFIX}* indices for the next run"
     )
-    parser.add_argument("--runs", type=int, default=5, help="timed runs of each quick case")
-    parser.add_argument(
-        "--slow-runs", type=int, default=3, help="timed runs of the predecessor and the scroll"
-    )
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each case that is repeated")
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     options = parser.parse_args()
     predecessor = [*shlex.split(options.runner), options.predecessor] if options.predecessor else []
     # As pip does on installing; a checkout may have no bytecode.
     compileall.compile_dir(Path(__file__).parent.parent / "etl", quiet=1)
     with _engine_url(options.address) as url:
-        bench = Bench(url, predecessor, options.runs, options.slow_runs)
+        bench = Bench(url, predecessor, options.runs)
         print("| Case | Seconds | Peak MB | Notes |\n|---|--:|--:|---|")
         for case in options.only:
             getattr(bench, case)()

@@ -43,7 +43,17 @@ def time_process(command: Sequence[object], env: Mapping[str, str] | None = None
 
 
 def median_of(runs: int, measure: Callable[[], Timing], warm_ups: int = 1) -> Timing:
-    """The median time, and the highest peak."""
-    timings = [measure() for _ in range(warm_ups + runs)][warm_ups:]
-    seconds = statistics.median(timing.seconds for timing in timings)
-    return Timing(seconds, max(timing.megabytes for timing in timings), timings[-1].last_line)
+    return in_turns(runs, {"": measure}, warm_ups)[""]
+
+
+def in_turns(runs: int, cases: Mapping[str, Callable[[], Timing]], warm_ups: int = 1) -> dict[str, Timing]:
+    """Each case's median time and highest peak. They take turns, so a slow spell of the machine hits all."""
+    rounds = [{case: measure() for case, measure in cases.items()} for _ in range(warm_ups + runs)][warm_ups:]
+    return {
+        case: Timing(
+            statistics.median(timings[case].seconds for timings in rounds),
+            max(timings[case].megabytes for timings in rounds),
+            rounds[-1][case].last_line,
+        )
+        for case in cases
+    }
