@@ -51,7 +51,7 @@ class Aggregator:
         self._tuning = tuning
         self._page = PageSize(tuning.page_groups)
         self._multi_valued: set[str] = set()
-        # A script reads other types of key in ways that differ from engine to engine.
+        # Only a keyword is sure to read the same in a script as in a bucket's key.
         self._tries_one_bucket = bool(source.key_fields) and all(
             source.fields.types(name) <= {"keyword"} for name in source.key_fields
         )
