@@ -54,7 +54,7 @@ def test_report_agrees_with_the_event_log(pool, server, index, stored):
     assert {span["record"] for span in runs} == {"epoch"}
     assert {span["account"] for span in runs} == {"alice", "physics"}
     used = sum(span["used.Cpus"] * length(span) for span in runs)
-    assert used > 0
+    assert used >= 2
     assert used == pytest.approx(sum(run.used_seconds for run in logged_runs(log)), abs=1)
 
     rows, totals = summarize_and_report(server, index)

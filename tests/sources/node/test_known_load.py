@@ -69,5 +69,4 @@ def test_a_known_load_is_reported_as_used_cpus(server, agent):
     assert offered == pytest.approx(os.cpu_count() * (end - start))
     # Whatever else the machine runs is in both figures.
     assert used == pytest.approx(worked, rel=0.1)
-    # A process's clock can run on while a hypervisor has the core, which /proc/stat counts as stolen.
-    assert used >= LOAD / 2
+    assert used >= 0.9 * LOAD
