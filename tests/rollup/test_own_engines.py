@@ -92,6 +92,12 @@ def three_nodes(engine_version):
         yield nodes
 
 
+def wait_until_settled(cluster):
+    """Green is not enough: a green cluster may still be moving shards to balance them."""
+    settled = "wait_for_status=green&wait_for_no_relocating_shards=true&wait_for_events=languid"
+    cluster.call("GET", f"/_cluster/health?{settled}&timeout=100s")
+
+
 def test_three_nodes_give_the_rows_of_one_even_when_a_node_dies(server, three_nodes):
     records = random_pool(4, size=500)
     alone = Job.over(server, records)
@@ -99,10 +105,10 @@ def test_three_nodes_give_the_rows_of_one_even_when_a_node_dies(server, three_no
 
     cluster = Server(three_nodes[0].url)
     source = cluster.create(MAPPING, shards=6, number_of_replicas=1)
-    cluster.call("GET", "/_cluster/health?wait_for_status=green&timeout=100s")
+    wait_until_settled(cluster)
     cluster.load(source, records)
-    holders = {shard["node"] for shard in cluster.call("GET", f"/_cat/shards/{source}?format=json")}
-    assert holders == {"node0", "node1", "node2"}
+    holders = cluster.call("GET", f"/{source}/_search_shards")["nodes"].values()
+    assert {node["name"] for node in holders} == {"node0", "node1", "node2"}
 
     job = Job(cluster, records, source, cluster.name())
     job.run("--origin=pool")
@@ -111,7 +117,7 @@ def test_three_nodes_give_the_rows_of_one_even_when_a_node_dies(server, three_no
     job.output = cluster.name()
 
     def kill_a_node():
-        cluster.call("GET", "/_cluster/health?wait_for_status=green&timeout=100s")
+        wait_until_settled(cluster)
         three_nodes[2].stop(gracefully=False)
 
     run_with_upset(job, cluster.url, kill_a_node, "--origin=pool")
