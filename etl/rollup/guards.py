@@ -1,5 +1,7 @@
 """An output index holds one source at one interval. These refusals come before anything is written."""
 
+import shlex
+
 from elasticsearch.dsl import Q
 from elasticsearch.dsl.query import Query
 
@@ -38,10 +40,11 @@ def _check_origin(output: Output, window: Window, origin: str) -> None:
     )
     hits = output.index.search({"query": others.to_dict(), "size": 1, "_source": ["origin"]})["hits"]["hits"]
     if hits:
-        other = hits[0]["_source"]["origin"]
+        other = str(hits[0]["_source"]["origin"])
         raise OccupancyError(
             f'{output.index} has rows of the origin "{other}" in this window, not "{origin}".',
-            f"Use another index with -o or, if the source was only renamed, pass --origin '{other}'.",
+            "Use another index with -o or, if the source was only renamed, "
+            f"pass --origin {shlex.quote(other)}",
         )
 
 

@@ -1,5 +1,7 @@
 """A run makes the output agree with the source, and never at the cost of history."""
 
+import re
+import shlex
 import time
 
 import pytest
@@ -133,9 +135,17 @@ def test_plan_does_not_create_the_output(server):
 def test_another_origin_is_refused_even_by_force_until_it_is_named(server, job):
     stored, old_name = job.stored(), job.source
     job.source = Job.over(server, job.records).source
-    assert f"--origin '{old_name}'" in job.run("--force", code=1).err
+    assert f"--origin {old_name}" in job.run("--force", code=1).err
     assert job.stored() == stored
     assert figures(job.run("--origin", old_name))["written"] == 0
+
+
+def test_the_suggested_origin_can_be_pasted_into_a_shell(server):
+    job = Job.over(server, [glidein(T0, T0 + 60)])
+    job.run("--origin", "the lab's $pool")
+    flags = shlex.split(re.search(" pass (.*)", job.run(code=1).err)[1])
+    assert flags == ["--origin", "the lab's $pool"]
+    assert figures(job.run(*flags))["written"] == 0
 
 
 @pytest.mark.parametrize("interval", [600, 3600])
