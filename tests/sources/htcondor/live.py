@@ -64,7 +64,7 @@ class Pool:
         return output
 
     def until(self, line, wanted, schedd="main"):
-        eventually(lambda: self.run(line, schedd) == wanted, seconds=180, pause=0.3)
+        eventually(lambda: self.run(line, schedd), 180, pause=0.3, accepts=lambda output: output == wanted)
 
     def start_job(self, schedd, seconds=600):
         """Its cluster id, once it executes."""
