@@ -93,6 +93,10 @@ class Profile(BaseModel):
         return self.keys if self.id is None else self.id
 
     @property
+    def names_its_output(self) -> bool:
+        return "output" in self.model_fields_set
+
+    @property
     def number_fields(self) -> list[str]:
         factors = [field for fields in self.metrics.values() for field in fields]
         return list(dict.fromkeys([*factors, *(split.field for split in self.split.values())]))

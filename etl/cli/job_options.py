@@ -42,7 +42,9 @@ class JobOptions:
         str | None, setting("origin", "NAME", "Names the source in each row.  [default: the input index]")
     ] = None
 
-    def job(self, connection: ConnectionOptions, output_connection: OutputOptions) -> "Job":
+    def job(
+        self, connection: ConnectionOptions, output_connection: OutputOptions, *, is_for_storing: bool = False
+    ) -> "Job":
         """Reads the clock, once, and logs both targets. Sends nothing yet."""
         now = time.time()
         window = resolve_window(self.after, self.before, self.interval, now)
@@ -51,6 +53,12 @@ class JobOptions:
         from etl.rollup.job import Job
 
         profile = load_profile(self.profile)
+        if is_for_storing and self.output_index is None and not profile.names_its_output:
+            raise UsageError(
+                f"the profile {self.profile} names no output, and its rows would replace any in "
+                f"{profile.output}.",
+                "Name an index of its own with -o, or as `output` in the profile.",
+            )
         source = connection.open(profile.input if self.input_index is None else self.input_index, "-i")
         output_name = profile.output if self.output_index is None else self.output_index
         output = output_connection.open(output_name, source, connection)
