@@ -118,12 +118,14 @@ def _help_for(command: Any, words: list[str], parent: Any = None) -> str | None:
 
 
 def _guard(call: Callable[[], None], program: str) -> None:
+    # Python has None for a stream that the caller has closed.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     log.configure()
     # Imports and rows make many objects and few cycles, so frequent collections are wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if sys.stdout is None:
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     try:
         try:
             call()
