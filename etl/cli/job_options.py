@@ -43,7 +43,7 @@ class JobOptions:
     ] = None
 
     def job(
-        self, connection: ConnectionOptions, output_connection: OutputOptions, *, is_for_storing: bool = False
+        self, connection: ConnectionOptions, output_connection: OutputOptions, *, uses_output: bool = True
     ) -> "Job":
         """Reads the clock, once, and logs both targets. Sends nothing yet."""
         now = time.time()
@@ -53,10 +53,9 @@ class JobOptions:
         from etl.rollup.job import Job
 
         profile = load_profile(self.profile)
-        if is_for_storing and self.output_index is None and not profile.names_its_output:
+        if uses_output and self.output_index is None and not profile.names_its_output:
             raise UsageError(
-                f"the profile {self.profile} names no output, and its rows would replace any in "
-                f"{profile.output}.",
+                f"the profile {self.profile} names no output, and {profile.output} is for glideins.",
                 "Name an index of its own with -o, or as `output` in the profile.",
             )
         source = connection.open(profile.input if self.input_index is None else self.input_index, "-i")

@@ -93,7 +93,7 @@ def command(
     logging.apply()
     how.check()
     deadline = how.deadline_seconds()
-    job = how.applied_to(options.job(connection, output_connection, is_for_storing=not how.dry_run))
+    job = how.applied_to(options.job(connection, output_connection, uses_output=not how.dry_run))
 
     from etl.cli import outcome
     from etl.cli.progress import progress

@@ -54,15 +54,15 @@ def test_a_metric_that_is_added_later_reaches_the_stored_rows(server):
     assert sorted(row["gpus"] for row in job.stored().values()) == [0.0, 0.5]
 
 
-def test_a_profile_with_no_output_of_its_own_never_writes_to_the_glideins(server, proxy):
+def test_a_profile_with_no_output_of_its_own_never_uses_the_glideins(server, proxy):
     job = Job.over(server, JOBS, {})
-    without_output = ["summarize", "--profile=/dev/stdin", "-i", f"{proxy.url}/{job.source}"]
+    without_output = ["--profile=/dev/stdin", "-i", f"{proxy.url}/{job.source}"]
     without_output += ["--after", stamp(job.after), "--before", stamp(job.before)]
-    for flags in ([], ["--plan"], ["--force"]):
-        assert "names no output" in occupancy(*without_output, *flags, stdin=PROFILE, code=2).err
+    for command in ("summarize", "summarize --plan", "summarize --force", "verify", "doctor"):
+        assert "names no output" in occupancy(*command.split(), *without_output, stdin=PROFILE, code=2).err
     assert proxy.requests == []
-    assert len(occupancy(*without_output, "-y", stdin=PROFILE).rows) == 2
-    occupancy(*without_output, stdin=f'output = "{job.output}"{PROFILE}')
+    assert len(occupancy("summarize", *without_output, "-y", stdin=PROFILE).rows) == 2
+    occupancy("summarize", *without_output, stdin=f'output = "{job.output}"{PROFILE}')
     assert len(job.stored()) == 2
 
 
