@@ -8,23 +8,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from types import FrameType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from etl.cli.connection import ConnectionOptions
 from etl.cli.options import LogOptions, with_option_groups
-from etl.cli.stopping import Stopped
+from etl.cli.stopping import Stopped, Watch, watching
 from etl.log import log
 from etl.timetext import format_instant
 
 if TYPE_CHECKING:
     from etl.sandbox.demo import Stage
     from etl.window import Window
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @with_option_groups
@@ -60,25 +58,27 @@ def command(
     sources = [context.get_parameter_source(name) for name in ("address", "cloud_id")]
     has_cluster = any(source and source.name == "COMMANDLINE" for source in sources)
     setting = (
-        demo.on_cluster(connection.cluster(connection.home())) if has_cluster else demo.on_local_engine()
+        partial(demo.on_cluster, connection.cluster(connection.home()))
+        if has_cluster
+        else demo.on_local_engine
     )
 
-    with _stopping_once(), contextlib.ExitStack() as stack:
+    with _until_stopped() as watch, contextlib.ExitStack() as stack:
         # Opened first, so that a bad --out fails before the wait.
         with open_destination(page) as stream:
-            stage = stack.enter_context(setting)
-            stack.callback(_ignore_stop_signals)
+            stage = stack.enter_context(setting(watch.wait_for))
             now = time.time()
-            window = demo.summarize_story(stage, now)
+            window = watch.wait_for(lambda: demo.summarize_story(stage, now))
             after, before = format_instant(window.after), format_instant(window.before)
-            write_page(prepare(stage.summaries, Question(after, before, ["site"]), now), stream)
+            question = Question(after, before, ["site"])
+            watch.wait_for(lambda: write_page(prepare(stage.summaries, question, now), stream))
         log.info(
             "Look for the outage at %s, the evictions at %s, and the idle time at %s.\n",
             *(story.OUTAGE_SITE, story.EVICTING_SITE, story.IDLE_SITE),
         )
         with open_destination(None) as stream:
             question = Question(after, before, ["site"], only=["Cpus"])
-            write_table(prepare(stage.summaries, question, now), stream)
+            watch.wait_for(lambda: write_table(prepare(stage.summaries, question, now), stream))
             if keep:
                 print(_things_to_try(stage, window), file=stream)
             print(f"\nEvery resource, with charts: {page.absolute()}", file=stream)
@@ -109,26 +109,17 @@ def _things_to_try(stage: "Stage", window: "Window") -> str:
     return "\n".join(lines)
 
 
-def _ignore_stop_signals() -> None:
-    """A second Ctrl-C must not cut the cleaning up short."""
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-
-
 @contextlib.contextmanager
-def _stopping_once() -> Iterator[None]:
-    def stop(number: int, _frame: FrameType | None) -> None:
-        _ignore_stop_signals()
-        raise Stopped(f"Stopped by {signal.Signals(number).name}.", 128 + number)
-
-    for number in _STOP_SIGNALS:
-        # Under nohup, a hangup is meant to be ignored.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
-    try:
-        yield
-    except Stopped as stopped:
-        # After a hangup there is no terminal to write to.
-        with contextlib.suppress(OSError):
-            log.info("%s", stopped)
-        raise typer.Exit(stopped.exit_code) from None
+def _until_stopped() -> Iterator[Watch]:
+    signals = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup, a hangup is meant to be ignored.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+    with watching(signals) as watch:
+        try:
+            yield watch
+        except Stopped as stopped:
+            # After a hangup there is no terminal to write to.
+            with contextlib.suppress(OSError):
+                log.info("Stopped by %s.", signal.Signals(watch.received[0]).name)
+            raise typer.Exit(stopped.exit_code) from None

@@ -1,6 +1,7 @@
 """`occupancy summarize`"""
 
 import contextlib
+import signal
 import sys
 import time
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import typer
 from etl.cli.connection import ConnectionOptions, OutputOptions
 from etl.cli.job_options import ENVIRONMENT_HELP, JobOptions
 from etl.cli.options import LogFormat, LogOptions, StoredScripts, setting, with_option_groups
-from etl.cli.stopping import Stopped, stoppable
+from etl.cli.stopping import Stopped, watching
 from etl.errors import OccupancyError, UsageError
 from etl.timetext import parse_duration
 
@@ -123,9 +124,12 @@ command.__doc__ = f"{command.__doc__}\n{ENVIRONMENT_HELP}"
 
 
 def _execute(run: "Run", deadline: float | None) -> OccupancyError | Stopped | None:
-    try:
-        with stoppable(deadline):
-            run.execute()
-    except (OccupancyError, Stopped) as failure:
-        return failure
+    with watching((signal.SIGINT, signal.SIGTERM), deadline) as watch:
+        try:
+            watch.wait_for(run.execute)
+        except OccupancyError as failure:
+            return failure
+        except Stopped as stopped:
+            run.stop()
+            return stopped
     return None

@@ -48,6 +48,11 @@ class Cluster:
         self.settings = settings or Settings()
         self._connection = Connection(address, self.settings.tls)
         self._has_answered = False
+        self._is_closed = False
+
+    def close(self) -> None:
+        """Ends the work of other threads at their next request."""
+        self._is_closed = True
 
     def request(
         self,
@@ -139,6 +144,8 @@ class Cluster:
         timeout: float | None = None,
     ) -> Json:
         """For callers that retry a larger unit of work themselves, through `retrying`."""
+        if self._is_closed:
+            raise ClusterError(f"{doing} at {self.address} was given up.")
         started = time.monotonic()
         target = f"{path}?{urlencode(params)}" if params else path
         status, data = self._send(method, target, body, timeout or self.settings.timeout)

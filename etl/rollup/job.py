@@ -1,5 +1,6 @@
 """One run of the rollup. A dry run, a plan and a real run share everything but the last step."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
@@ -67,6 +68,9 @@ class Run:
         self._layout = RowFormat(job.profile, job.window.interval, job.origin, job.now)
         self._output = Output(job.output, None)
         self._is_created = False
+        self._finishing: Future[None] | None = None
+        self._handing_over = threading.Lock()
+        self._is_stopped = False
 
     def execute(self) -> Result:
         source = Source.checked(self.job.input, self.job.profile, self.job.is_built_in)
@@ -76,22 +80,35 @@ class Run:
         window = extent.without_empty_start(self.result.window, source, self._output)
         self._advance(window.after)
         # Each chunk is printed or stored while the cluster computes the next.
-        finishing: Future[None] | None = None
         try:
             for chunk in Aggregator(source, window, self.job.tuning).chunks():
-                if finishing:
-                    finishing.result()
-                finishing = in_background(partial(self._finish, chunk))
-            if finishing:
-                finishing.result()
+                if self._finishing:
+                    self._finishing.result()
+                with self._handing_over:
+                    if self._is_stopped:
+                        return self.result
+                    self._finishing = in_background(partial(self._finish, chunk))
+            if self._finishing:
+                self._finishing.result()
         finally:
-            if finishing:
-                wait([finishing], _GRACE_SECONDS)
+            self._let_chunk_finish()
         if self.job.mode is Mode.WRITE and (self.result.written or self.result.deleted):
             indices.refresh(self.job.output)
         if self.result.rejected:
             raise bulk.rejection_error(self.job.output, self.result.rejected)
         return self.result
+
+    def stop(self) -> None:
+        """From another thread than `execute`'s. No request begins after this has returned."""
+        with self._handing_over:
+            self._is_stopped = True
+        self._let_chunk_finish()
+        for index in (self.job.input, self.job.output):
+            index.cluster.close()
+
+    def _let_chunk_finish(self) -> None:
+        if self._finishing:
+            wait([self._finishing], _GRACE_SECONDS)
 
     def _read_output(self, source: Source) -> None:
         job, result = self.job, self.result

@@ -3,8 +3,9 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from etl.cluster import indices
 from etl.cluster.client import Cluster, Index
@@ -15,10 +16,14 @@ from etl.profile import load_profile
 from etl.rollup.job import Job, Run
 from etl.sandbox import pool, story
 from etl.sandbox.engine import Engine
+from etl.sandbox.install import install
 from etl.window import Window, snap
 
 _INTERVAL = 1200
 _PROFILE = "glidein"
+
+WaitFor = Callable[[Callable[[], object]], object]
+"""Runs a slow step, and raises if the demo is stopped meanwhile."""
 
 
 @dataclass
@@ -31,14 +36,15 @@ class Stage:
 
 
 @contextlib.contextmanager
-def on_local_engine() -> Iterator[Stage]:
+def on_local_engine(wait_for: WaitFor) -> Iterator[Stage]:
+    wait_for(install)
     profile, engine = load_profile(_PROFILE), Engine()
     cluster = Cluster(engine.address)
     stage = Stage(Index(cluster, profile.input), Index(cluster, profile.output), engine)
     try:
         engine.start()
         log.info("Waiting for OpenSearch to start at %s (about 20 s).", engine.url)
-        engine.wait()
+        wait_for(engine.wait)
         yield stage
     finally:
         if not stage.is_kept:
@@ -46,16 +52,17 @@ def on_local_engine() -> Iterator[Stage]:
 
 
 @contextlib.contextmanager
-def on_cluster(cluster: Cluster) -> Iterator[Stage]:
+def on_cluster(cluster: Cluster, wait_for: WaitFor) -> Iterator[Stage]:
     prefix = f"occupancy-demo-{os.urandom(6).hex()}"
     stage = Stage(Index(cluster, f"{prefix}-records"), Index(cluster, f"{prefix}-summaries"))
     # A wrong address or login fails here, where there is nothing to clean up yet.
     with contextlib.suppress(MissingIndexError):
-        read_fields(stage.records)
+        wait_for(partial(read_fields, stage.records))
     try:
         yield stage
     except BaseException:
-        # A write that was cut off may still arrive, and would create its index again.
+        cluster.close()
+        # A write that is on its way may still arrive, and would create its index again.
         time.sleep(1)
         raise
     finally:

@@ -2,10 +2,12 @@
 
 import random
 import signal
+import time
+from concurrent.futures import Future
 
 import pytest
 
-from tests.support.command import occupancy, suggested_command
+from tests.support.command import occupancy, signal_past_main_thread, suggested_command
 from tests.support.glideins import HOUR, T0, Job, glidein, random_pool, relabelled
 from tests.support.proxy import STALL, first
 
@@ -31,6 +33,36 @@ def test_a_signal_stops_cleanly_and_prints_the_command_that_resumes(server, prox
     job.assert_matches_oracle()
     occupancy(*suggested_command(messages))
     job.before = T0 + 4 * HOUR
+    job.assert_matches_oracle()
+
+
+def test_a_signal_that_misses_the_waiting_main_thread_still_stops_the_run(server, proxy):
+    proxy.rule = first(1, lambda request: request.is_bulk, STALL)
+    process = Job.over(server, random_pool(1)).start(url=proxy.url)
+    assert proxy.stalled.wait(120)
+    signal_past_main_thread(process, signal.SIGTERM)
+    messages = process.communicate(timeout=60)[1]
+    assert process.returncode == 128 + signal.SIGTERM
+    assert "To resume:" in messages
+
+
+def test_the_chunk_in_hand_finishes_through_a_second_signal_and_no_other_begins(server, proxy):
+    job = Job.over(server, random_pool(1))
+    started = Future()
+
+    def signal_twice_then_answer(request):
+        for _ in range(2):
+            started.result().send_signal(signal.SIGINT)
+            time.sleep(0.5)
+        return request.forward()
+
+    proxy.rule = first(1, lambda request: request.is_bulk, signal_twice_then_answer)
+    started.set_result(job.start("--chunk-bins=3", url=proxy.url))
+    messages = started.result().communicate(timeout=120)[1]
+
+    assert started.result().returncode == 128 + signal.SIGINT
+    assert "Bins before 2026-03-01T11:00:00 are finished" in messages
+    job.before = T0 + HOUR
     job.assert_matches_oracle()
 
 

@@ -11,7 +11,8 @@ import pytest
 
 from etl.sandbox import story
 from etl.sandbox.engine import free_port
-from tests.support.command import occupancy, start
+from tests.support.command import occupancy, signal_past_main_thread, start
+from tests.support.proxy import STALL, first
 
 
 def demo_indices(text):
@@ -63,6 +64,16 @@ def test_a_stopped_demo_removes_its_indices(server, tmp_path):
         assert process.wait(120) == 128 + signal.SIGTERM
     assert not any(map(server.exists, names))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_demo_stops_while_its_cluster_hangs(server, proxy, tmp_path):
+    proxy.rule = first(1, lambda request: request.is_rollup, STALL)
+    process = start("demo", "--address", proxy.url, "--out", tmp_path / "page.html")
+    assert proxy.stalled.wait(120)
+    signal_past_main_thread(process, signal.SIGINT)
+    messages = process.communicate(timeout=60)[1]
+    assert process.returncode == 128 + signal.SIGINT
+    assert not any(map(server.exists, demo_indices(messages)))
 
 
 def test_an_unreachable_cluster_gets_one_message(tmp_path):

@@ -52,6 +52,12 @@ def start(*arguments, env=None):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment(env), text=True, **pipes)
 
 
+def signal_past_main_thread(process, number):
+    """Linux gives a signal for a thread's id to that thread, so the main thread's call is not interrupted."""
+    _main, second, *_ = os.listdir(f"/proc/{process.pid}/task")
+    os.kill(int(second), number)
+
+
 def suggested_command(messages):
     """The arguments of the one `occupancy ...` line that a message tells the operator to run."""
     (line,) = [line for line in messages.splitlines() if line.strip().startswith("occupancy summarize")]

@@ -17,6 +17,8 @@ from etl.sources.node.sample import Gpu, Host, Neuron, Sample
 SHORTEST_PERIOD = 0.1
 """Seconds. The kernel counts CPU time in hundredths, so a shorter reading would be mostly rounding."""
 _FIRST_PERIOD = 1.0
+# A signal does not always wake the main thread, and its handler runs only once that is awake.
+_LONGEST_SLEEP = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,13 @@ class Stop:
             signal.signal(number, self.request)
 
     def wait(self, seconds: float) -> bool:
-        with contextlib.suppress(Empty):
-            self._requests.get(timeout=max(seconds, 0))
-            return True
-        return False
+        end = time.monotonic() + seconds
+        while True:
+            with contextlib.suppress(Empty):
+                self._requests.get(timeout=min(max(end - time.monotonic(), 0), _LONGEST_SLEEP))
+                return True
+            if time.monotonic() >= end:
+                return False
 
 
 class Agent:

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.sources.node.support import Series, scrape
-from tests.support.command import environment, occupancy
+from tests.support.command import environment, occupancy, signal_past_main_thread
 from tests.support.waiting import eventually
 
 ONCE = ("node", "--once", "--period", "0.2s")
@@ -49,6 +49,13 @@ def test_a_signal_ends_a_long_period_at_once_with_exit_0(agent, number):
     eventually(lambda: running.samples)
     running.stop(number)
     assert running.out.endswith("}\n")
+
+
+def test_a_signal_that_misses_the_sleeping_main_thread_ends_a_long_period_too(agent):
+    running = agent("--format", "json", "--period", "1h")
+    eventually(lambda: running.samples)
+    signal_past_main_thread(running.process, signal.SIGTERM)
+    assert running.process.wait(60) == 0
 
 
 def test_a_pause_is_covered_by_one_long_sample_and_no_burst(agent):
