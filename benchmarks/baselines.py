@@ -8,7 +8,7 @@ from etl.cluster.client import Cluster, Index, Json
 from etl.cluster.paging import scroll
 from etl.cluster.target import parse_address
 from etl.profile import load_profile
-from etl.rollup import query
+from etl.rollup.scripted import query
 from etl.rollup.source import Source
 from etl.window import Window
 

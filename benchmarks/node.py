@@ -14,11 +14,11 @@ from pathlib import Path
 import psutil
 import urllib3
 
-from etl.sources.node.agent import Agent, Probes
-from etl.sources.node.faults import Faults
-from etl.sources.node.outputs.server import MetricsServer
-from etl.sources.node.probes.host import HostProbe
-from tests.sources.node.certificates import Pair
+from etl.node.agent import Agent, Probes
+from etl.node.faults import Faults
+from etl.node.outputs.server import MetricsServer
+from etl.node.probes.host import HostProbe
+from tests.node.certificates import Pair
 
 PERIOD = 5
 SCRAPE_EVERY = 100

@@ -13,11 +13,11 @@ from etl.cluster.fields import INTEGER_TYPES
 from etl.cluster.paging import scroll
 from etl.cluster.queries import UNKNOWN
 from etl.errors import OccupancyError
-from etl.rollup import query
-from etl.rollup.compute import Aggregator
 from etl.rollup.guards import check_output
 from etl.rollup.job import Job
 from etl.rollup.plan import SETTLED_AFTER
+from etl.rollup.scripted import query
+from etl.rollup.scripted.aggregator import Aggregator
 from etl.rollup.source import Source
 from etl.rollup.stored import Output
 from etl.timetext import format_duration, format_instant

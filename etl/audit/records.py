@@ -9,7 +9,7 @@ from etl.cluster.client import Json
 from etl.cluster.fields import INTEGER_TYPES
 from etl.cluster.paging import scroll
 from etl.cluster.queries import UNKNOWN
-from etl.rollup.query import records_in
+from etl.rollup.scripted.query import records_in
 from etl.rollup.source import Source
 from etl.window import Window
 

@@ -9,7 +9,7 @@ import typer
 
 from etl.cli.connection import ConnectionOptions
 from etl.log import log
-from etl.sources.span import DEFAULT_INDEX, Span
+from etl.spans.span import DEFAULT_INDEX, Span
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class SpanOptions:
 
     def deliver(self, connection: ConnectionOptions, spans: Iterable[Span]) -> int:
         """Store or print `spans` as they come, log the closing line, and return their number."""
-        from etl.sources import span_index
+        from etl.spans import index as span_index
 
         started = time.monotonic()
         index = connection.open(self.output_index, "-o", for_writing=True)

@@ -25,7 +25,7 @@ def command(
     job = options.job(connection, output_connection)
 
     from etl.audit.doctor import Verdict, examine
-    from etl.rollup.compute import Tuning
+    from etl.rollup.scripted.aggregator import Tuning
 
     has_fault = False
     for diagnosis in examine(replace(job, tuning=Tuning(stored_scripts=stored_scripts))):

@@ -46,9 +46,9 @@ def command(
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Log each Slurm command.")] = False,
 ) -> None:
     """Show what a Slurm job asked for and used, and what to ask for next time."""
+    from etl.jobinfo import lookup, settings, text
+    from etl.jobinfo.report import Reporter
     from etl.sources.slurm.commands import Slurm
-    from etl.sources.slurm.jobinfo import lookup, settings, text
-    from etl.sources.slurm.jobinfo.report import Reporter
 
     LogOptions(verbose=verbose).apply()
     ids = _parse_ids(jobs)

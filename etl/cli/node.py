@@ -135,15 +135,15 @@ def command(
     """
     import socket
 
-    from etl.sources.node.agent import SHORTEST_PERIOD, Stop
+    from etl.node.agent import SHORTEST_PERIOD, Stop
 
     logging.apply()
     stop = Stop()
     if not once:
         stop.on_signals()
 
-    from etl.sources.node import assembly
-    from etl.sources.node.outputs import insights_target
+    from etl.node import assembly
+    from etl.node.outputs import insights_target
 
     probes.check(once=once)
     # The agent's own queue does the retrying, for as long as it takes.

@@ -20,7 +20,7 @@ def command(
 
     For clusters that ban inline scripts. Run it again after each upgrade: the ids follow the scripts' text.
     """
-    from etl.rollup import scripts
+    from etl.rollup.scripted import scripts
 
     logging.apply()
     cluster = (

@@ -68,9 +68,9 @@ class RunOptions:
         return seconds
 
     def applied_to(self, job: "Job") -> "Job":
-        from etl.rollup.compute import Tuning
         from etl.rollup.job import Mode
         from etl.rollup.plan import Overrides
+        from etl.rollup.scripted.aggregator import Tuning
 
         return replace(
             job,

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from elasticsearch.dsl import Q
 
-from etl.rollup import query
-from etl.rollup.compute import MOST_CHUNK_BINS
 from etl.rollup.plan import SETTLED_AFTER
+from etl.rollup.scripted import query
+from etl.rollup.scripted.aggregator import MOST_CHUNK_BINS
 from etl.rollup.source import Source
 from etl.rollup.stored import Output
 from etl.window import Window, check_size, snap

@@ -8,7 +8,7 @@ from elasticsearch.dsl.query import Query
 from etl.cluster.client import Json
 from etl.cluster.paging import composite_buckets
 from etl.errors import OccupancyError
-from etl.rollup.query import aggregate, time_range
+from etl.rollup.scripted.query import aggregate, time_range
 from etl.rollup.source import Source
 from etl.rollup.stored import Output, rows_in
 from etl.timetext import format_duration, format_instant

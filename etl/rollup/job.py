@@ -17,11 +17,11 @@ from etl.log import log
 from etl.profile import Profile
 from etl.rollup import extent
 from etl.rollup.apply import apply
-from etl.rollup.compute import Aggregator, Chunk, Tuning
 from etl.rollup.guards import check_output
 from etl.rollup.plan import SETTLED_AFTER, BinPlan, Overrides, StoredBin, needs_stored_rows, plan_bin
 from etl.rollup.result import Result
 from etl.rollup.rows import Row, RowFormat
+from etl.rollup.scripted.aggregator import Aggregator, Chunk, Tuning
 from etl.rollup.source import Source
 from etl.rollup.stored import Output
 from etl.window import Window

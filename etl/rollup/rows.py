@@ -13,7 +13,7 @@ import orjson
 
 from etl.cluster.indices import KEY_MAPPING
 from etl.profile import Profile
-from etl.rollup.compute import Chunk
+from etl.rollup.scripted.aggregator import Chunk
 from etl.timetext import format_instant
 
 LONGEST_ID = 512

@@ -13,7 +13,7 @@ from etl.cluster.fields import DATE_TYPES, Fields
 from etl.cluster.paging import composite_buckets, scroll
 from etl.cluster.queries import time_extent
 from etl.rollup.plan import StoredBin, StoredRow
-from etl.rollup.query import aggregate, time_range
+from etl.rollup.scripted.query import aggregate, time_range
 from etl.window import Window, join_bins, snap
 
 # A stored timestamp may be in any format that its mapping takes; this is the engine's reading of it.

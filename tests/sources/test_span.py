@@ -8,7 +8,8 @@ import pytest
 
 from etl.cli.connection import ConnectionOptions
 from etl.cluster.errors import ClusterError
-from etl.sources import span, span_index
+from etl.spans import index as span_index
+from etl.spans import span
 from tests.support.command import occupancy
 
 TEN = 1772359200
@@ -56,7 +57,7 @@ def test_an_id_depends_on_the_source_pool_and_identity_alone():
 
 
 def test_the_profile_covers_every_key_and_amount():
-    profile = tomllib.loads(files("etl").joinpath("profiles/spans.toml").read_text())
+    profile = tomllib.loads(files("etl").joinpath("profile/built_in/spans.toml").read_text())
     assert profile["metrics"] == {name: name for name in span.AMOUNTS}
     assert (profile["group_by"], profile["input"]) == (list(span.KEYS), span.DEFAULT_INDEX)
 

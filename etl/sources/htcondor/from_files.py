@@ -9,7 +9,7 @@ from etl.sources.htcondor import machines, runs
 from etl.sources.htcondor.ads import Ad, Projection
 from etl.sources.htcondor.ledger import PATIENCE, Ledger
 from etl.sources.htcondor.saved import SAVE_FIX, read_ads
-from etl.sources.span import Span
+from etl.spans.span import Span
 
 _TELLING_ATTRIBUTES = ("MyType", "SlotType", "StarterExitStatus")
 _MACHINE_MARKS = frozenset({"totalcpus", "totalmemory", "slottype"})

@@ -6,7 +6,7 @@ from etl.log import log
 from etl.sources.htcondor.ads import Ad
 from etl.sources.htcondor.ledger import PATIENCE, Ledger
 from etl.sources.htcondor.pool import Collector, DaemonError, Schedd
-from etl.sources.span import Span
+from etl.spans.span import Span
 from etl.timetext import format_instant
 
 # A queue still shows a run for a moment after its end.

@@ -14,7 +14,7 @@ from etl.sources.htcondor.ads import Ad, UnusableAdError
 from etl.sources.htcondor.machines import Fleet, Machine, read_machine
 from etl.sources.htcondor.runs import Run
 from etl.sources.htcondor.stored import Stored
-from etl.sources.span import Span
+from etl.spans.span import Span
 
 T = TypeVar("T")
 _LOOKUP_SIZE = 4000

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from etl.sources import span
 from etl.sources.htcondor.ads import SOURCE, Ad, UnusableAdError, flag, instant, number, text
+from etl.spans import span
 
 ATTRIBUTES = (
     *("Name", "Machine", "DaemonStartTime", "LastHeardFrom", "MyCurrentTime", "Offline"),

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from etl.sources import span
 from etl.sources.htcondor import outcome
 from etl.sources.htcondor.ads import SOURCE, Ad, UnusableAdError, instant, number, text
 from etl.sources.htcondor.machines import startd_name
+from etl.spans import span
 
 _ATTRIBUTES = (
     *("GlobalJobId", "ClusterId", "ProcId", "QDate", "JobUniverse", "MaxHosts", "EpochAdType"),

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from etl.sources import span
 from etl.sources.slurm.claims import SOURCE
 from etl.sources.slurm.commands import Event
 from etl.sources.slurm.values import MIB
-from etl.sources.span import Span
+from etl.spans import span
+from etl.spans.span import Span
 
 HOUR = 3600
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from etl.log import log
-from etl.sources import span
 from etl.sources.slurm.run import ACTIVE_STATES, Run
 from etl.sources.slurm.saved import SavedOutput
 from etl.sources.slurm.values import MIB
-from etl.sources.span import Span
+from etl.spans import span
+from etl.spans.span import Span
 
 SOURCE = "slurm"
 _STATUSES = {

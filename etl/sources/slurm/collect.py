@@ -12,7 +12,7 @@ from etl.sources.slurm.claims import claim, identity
 from etl.sources.slurm.commands import Slurm
 from etl.sources.slurm.run import Run
 from etl.sources.slurm.stored import Stored, StoredSpan
-from etl.sources.span import Span
+from etl.spans.span import Span
 from etl.timetext import format_instant
 from etl.window import snap
 

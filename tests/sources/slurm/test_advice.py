@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from etl.errors import UsageError
-from etl.sources.slurm.jobinfo import settings
+from etl.jobinfo import settings
 from tests.sources.slurm.support import T0, job, labelled, step
 
 

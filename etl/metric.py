@@ -1,0 +1,14 @@
+"""The kinds of metric, which decide how a value is binned and how rows combine."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    LEVEL = "level"
+    """The mean over the bin. Times the bin's length, it is resource-seconds."""
+    TOTAL = "total"
+    """The bin's share of an amount that is spread evenly over the lifetime."""
+    AT_START = "at_start"
+    AT_END = "at_end"
+    PEAK = "peak"
+    """The highest level at any instant. Peaks of different groups do not add up."""

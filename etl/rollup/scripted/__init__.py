@@ -1,0 +1,1 @@
+"""Computes chunks inside the cluster, with a scripted_metric."""

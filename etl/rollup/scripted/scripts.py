@@ -1,0 +1,36 @@
+"""The Painless scripts, sent inline or stored in the cluster."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+from etl.cluster.client import Cluster, Json
+
+NAMES = ("init", "map", "combine", "reduce", "first_value")
+
+# Inside the package in a wheel, and beside it in a checkout.
+_PACKAGE = Path(__file__).parents[2]
+_FOLDER = _PACKAGE / "painless" if (_PACKAGE / "painless").is_dir() else _PACKAGE.parent / "painless"
+
+
+@functools.cache
+def text(name: str) -> str:
+    return (_FOLDER / f"{name}.painless").read_text(encoding="utf-8")
+
+
+def stored_id(name: str) -> str:
+    """Hashed, so that two versions of occupancy can share a cluster."""
+    return f"occupancy-{name}-{hashlib.sha256(text(name).encode()).hexdigest()[:16]}"
+
+
+def reference(name: str, is_stored: bool, params: Json | None = None) -> Json:
+    script: Json = {"id": stored_id(name)} if is_stored else {"source": text(name)}
+    return script | ({"params": params} if params else {})
+
+
+def install(cluster: Cluster) -> list[str]:
+    """Returns the ids."""
+    for name in NAMES:
+        script = {"script": {"lang": "painless", "source": text(name)}}
+        cluster.request("PUT", f"/_scripts/{stored_id(name)}", script, doing=f"storing the {name} script")
+    return [stored_id(name) for name in NAMES]

@@ -1,0 +1,1 @@
+"""The span and its index, for every collector."""

@@ -1,0 +1,1 @@
+"""The summary row and its index: schema, identity, reading and writing."""
