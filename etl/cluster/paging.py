@@ -1,13 +1,16 @@
 """Reading results that span several responses."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from etl.cluster.client import Index, Json
 from etl.cluster.errors import ClusterError, PartialAnswerError, TooLargeError
 from etl.cluster.target import index_path
 from etl.log import log
+
+T = TypeVar("T")
 
 _SCROLL_LIFE = "5m"
 
@@ -63,7 +66,21 @@ def composite_buckets(index: Index, body: Json, size: int = 5000) -> Iterator[Js
         yield from answer["aggregations"][name]["buckets"]
 
 
-def scroll(index: Index, body: Json, size: int = 5000) -> Iterator[Json]:
+def read_hits(index: Index, body: Json, read: Callable[[Iterator[Json]], T], size: int = 5000) -> T:
+    """Gives every hit of a search to `read`, such as `list`, and returns what that makes of them.
+
+    A scroll cannot repeat a lost page, so after a transient fault `read` is called again from the first
+    hit: it must keep its state to itself. It may stop early.
+    """
+
+    def attempt() -> T:
+        with contextlib.closing(scroll(index, body, size)) as hits:
+            return read(hits)
+
+    return index.cluster.retrying(attempt)
+
+
+def scroll(index: Index, body: Json, size: int = 5000) -> Generator[Json, None, None]:
     """Every hit, once. A scroll cannot repeat a lost page, so retry it whole, through `Cluster.retrying`."""
     cluster, doing = index.cluster, f"reading {index.name}"
     answer = cluster.request_once(

@@ -42,10 +42,13 @@ class Chunk:
     groups: dict[tuple[str, ...], list[bytes]] = field(default_factory=dict)
     """The reduce script's packed rows by key; several where a missing key merges with `unknown`."""
     cells: int = 0
+    members: dict[tuple[str, ...], list[list[int]]] = field(default_factory=dict)
+    is_miscounted: bool = False
 
 
 class Aggregator:
-    def __init__(self, source: Source, window: Window, tuning: Tuning) -> None:
+    def __init__(self, source: Source, window: Window, tuning: Tuning, warns: bool = True) -> None:
+        self._warns = warns
         self._source = source
         self._window = window
         self._tuning = tuning
@@ -57,9 +60,9 @@ class Aggregator:
         )
         self._row_cells = len(source.profile.metrics) + 2
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, part: Window | None = None) -> Iterator[Chunk]:
         """Oldest first. A chunk is given only once all its pages have come back whole."""
-        remaining, bins = self._window, self._tuning.chunk_bins
+        remaining, bins = part or self._window, self._tuning.chunk_bins
         while remaining.bins:
             window = remaining.head(bins)
             chunk = self._compute(window)
@@ -71,6 +74,8 @@ class Aggregator:
             # A breaker that tripped once should not slow the rest of a backfill.
             self._page.buckets = min(2 * self._page.buckets, self._tuning.page_groups)
             remaining = remaining.since(window.before)
+            if chunk.is_miscounted and self._warns:
+                log.warning("records keep changing their groups in %s, so some may be miscounted.", window)
             yield chunk
 
     def _compute(self, window: Window) -> Chunk | None:
@@ -134,20 +139,22 @@ class Aggregator:
             if rereads < _MOST_REREADS:
                 log.debug("Records changed their groups while %s was read. Reading it again.", window)
                 return self._in_pages(window, rows_per_page, rereads + 1)
-            log.warning("records keep changing their groups in %s, so some may be miscounted.", window)
+            chunk.is_miscounted = True
         return chunk
 
     def _add(self, chunk: Chunk, bucket_key: list[object], result: Json) -> None:
         chunk.records += result["records"]
         chunk.skipped += result["skipped"]
-        for (*script_key, side_bits), encoded in result["parts"]:
-            key = map(key_text, bucket_key + script_key)
+        for (*script_key, side_bits), encoded, members in result["parts"]:
+            key = list(map(key_text, bucket_key + script_key))
             sides = (
                 split.positive if side_bits >> bit & 1 else split.otherwise
                 for bit, split in enumerate(self._source.profile.split.values())
             )
             packed = binascii.a2b_base64(encoded)
-            chunk.groups.setdefault((*key, *sides), []).append(packed)
+            group = (*key, *sides)
+            chunk.groups.setdefault(group, []).append(packed)
+            chunk.members.setdefault(group, []).append(members)
             chunk.cells += len(packed) // 8
 
     def _rows_per_page(self, window: Window) -> int:
