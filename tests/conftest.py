@@ -25,6 +25,15 @@ def engine_url(engine_version):
             yield local.url
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """What commands remember between runs stays out of the developer's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("state")
+        patch.setenv("OCCUPANCY_STATE_DIR", str(folder))
+        yield folder
+
+
 @pytest.fixture
 def server(engine_url):
     client = Server(engine_url)
