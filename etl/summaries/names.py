@@ -1,0 +1,29 @@
+"""The fields that a summary row has besides its keys and metrics.
+
+A profile may use any other name that does not begin with an underscore, so every new field begins with one.
+"""
+
+from typing import Final
+
+TIMESTAMP: Final = "timestamp"
+COUNT: Final = "count"
+INTERVAL: Final = "interval"
+COMPLETE: Final = "complete"
+ORIGIN: Final = "origin"
+DIGEST: Final = "digest"
+SETTLING_COUNT: Final = "settling_count"
+"""On any row, it says that a run left the row's bin half done."""
+
+MEMBERS: Final = "_members"
+PROVISIONAL: Final = "_provisional"
+DEFINITIONS: Final = "_definitions"
+KINDS: Final = "_kinds"
+"""A list such as ["total:traffic"]. A metric that is not listed is a level."""
+SETTLING: Final = "_settling"
+
+RESERVED: Final = (TIMESTAMP, COUNT, INTERVAL, COMPLETE, ORIGIN, DIGEST, SETTLING_COUNT)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """True for a name that cannot be a key or a metric."""
+    return name.startswith("_") or name.partition(".")[0] in RESERVED
