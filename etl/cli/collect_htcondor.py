@@ -12,6 +12,7 @@ from etl.cli.collect import SpanOptions
 from etl.cli.connection import ConnectionOptions
 from etl.cli.options import LogOptions, setting, with_option_groups
 from etl.errors import ExitCode, UsageError
+from etl.sources.findings import Findings
 from etl.timetext import parse_time
 
 _DEFAULT_AFTER = "2d"
@@ -85,13 +86,13 @@ def command(
     if file:
         from etl.sources.htcondor.from_files import FileCollection
 
-        output.deliver(connection, FileCollection(ledger, file).spans())
+        output.deliver(output.open(connection), FileCollection(ledger, file).spans(), Findings())
         return
 
     from etl.sources.htcondor.from_pool import PoolCollection
 
     collection = PoolCollection(ledger, _addresses(collector or []), since, now)
-    output.deliver(connection, collection.spans())
+    output.deliver(output.open(connection), collection.spans(), Findings())
     if collection.needs_attention:
         raise typer.Exit(ExitCode.NEEDS_ATTENTION)
 

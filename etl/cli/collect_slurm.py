@@ -12,6 +12,7 @@ from etl.cli.connection import ConnectionOptions
 from etl.cli.options import LogOptions, setting, with_option_groups
 from etl.errors import ExitCode, UsageError
 from etl.log import log
+from etl.sources.findings import Findings
 from etl.timetext import parse_duration, parse_time
 
 _DEFAULT_AFTER = "2d"
@@ -98,7 +99,7 @@ def _from_slurm(
         index.cluster.settings.timeout, cluster and cluster.lower(), "Or raise --timeout, or shorten --slice."
     )
     collection = Collection(slurm, slices(after, before, slice_length, now), now, site, stored)
-    output.deliver(connection, collection.spans())
+    output.deliver(output.open(connection), collection.spans(), Findings())
     if stored and collection.outdated:
         stored.delete(collection.outdated)
         log.info("deleted spans that Slurm has since corrected: %d", len(collection.outdated))
@@ -126,7 +127,11 @@ def _from_file(
         raise UsageError(f"cannot read --file {path}: {error.strerror}.") from None
     with stream:
         saved = SavedOutput(stream, name, parse_zone(zone))
-        output.deliver(connection, saved_claims(saved, cluster and cluster.lower(), site, after, before))
+        output.deliver(
+            output.open(connection),
+            saved_claims(saved, cluster and cluster.lower(), site, after, before),
+            Findings(),
+        )
     if not saved.problems:
         return []
     return [

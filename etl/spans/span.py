@@ -6,16 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-DEFAULT_INDEX = "occupancy_spans"
-RESOURCES = ("GPUs", "Cpus", "Memory", "Disk")
-"""Memory is in MiB, and Disk in KiB."""
-STATUSES = ("evicted", "removed", "finished", "failed", "running")
-KEYS = ("source", "pool", "site", "partition", "account", "slot_type")
-AMOUNTS = tuple(
-    f"{kind}.{resource}"
-    for kind in ("offered", *(f"claimed.{status}" for status in (*STATUSES, "total")), "used")
-    for resource in RESOURCES
-)
+from etl.spans.schema import KEYS, OPEN_MARK, PENDING, SEEN, WAIT
 
 
 @dataclass(slots=True)
@@ -34,6 +25,8 @@ class Span:
     account: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     """Searchable details that are no group keys, such as job, user and host."""
+    seen: float | None = None
+    """When a run was last seen running, if that is later than `end`."""
 
     @property
     def id(self) -> str:
@@ -43,7 +36,19 @@ class Span:
     def document(self) -> dict[str, Any]:
         keys = {key: value for key in KEYS if (value := getattr(self, key))}
         times = {"start": _format(self.start), "end": _format(self.end)}
+        if self.seen:
+            times[SEEN] = _format(self.seen)
         return {**keys, **times, **self.amounts, **self.labels}
+
+
+def is_open(document: Mapping[str, Any]) -> bool:
+    """Whether a stored span is of a job that was still running or waiting."""
+    return OPEN_MARK in document or document.get(WAIT) == PENDING
+
+
+def time_of(document: Mapping[str, Any], name: str) -> float:
+    """A stored span's `start`, `end` or `seen`, in seconds since the Unix epoch."""
+    return datetime.fromisoformat(document[name]).timestamp()
 
 
 def offered(levels: Mapping[str, float | None]) -> dict[str, float]:
@@ -56,6 +61,11 @@ def claimed(status: str, levels: Mapping[str, float | None]) -> dict[str, float]
 
 def used(levels: Mapping[str, float | None]) -> dict[str, float]:
     return _amounts(["used"], levels)
+
+
+def waiting(levels: Mapping[str, float | None]) -> dict[str, float]:
+    """The amounts of a waiting span, which also needs the label `schema.WAIT`."""
+    return _amounts(["waiting"], levels)
 
 
 def slot_type(gpus: float | None) -> str:

@@ -8,8 +8,8 @@ import pytest
 
 from etl.cli.connection import ConnectionOptions
 from etl.cluster.errors import ClusterError
-from etl.spans import index as span_index
-from etl.spans import span
+from etl.spans import schema, span
+from etl.spans.store import RUNNING, Saved, SpanStore, newer_account
 from tests.support.command import occupancy
 
 TEN = 1772359200
@@ -58,34 +58,36 @@ def test_an_id_depends_on_the_source_pool_and_identity_alone():
 
 def test_the_profile_covers_every_key_and_amount():
     profile = tomllib.loads(files("etl").joinpath("profile/built_in/spans.toml").read_text())
-    assert profile["metrics"] == {name: name for name in span.AMOUNTS}
-    assert (profile["group_by"], profile["input"]) == (list(span.KEYS), span.DEFAULT_INDEX)
+    assert profile["metrics"] == {name: name for name in schema.AMOUNTS}
+    assert (profile["group_by"], profile["input"]) == (list(schema.KEYS), schema.DEFAULT_INDEX)
 
 
 def test_a_running_span_is_overwritten_whole_when_it_ends(server, index):
-    assert span_index.store(index, [MACHINE, RUN]) == 2
+    assert SpanStore(index).save([MACHINE, RUN]).spans == 2
     ended = replace(RUN, end=TEN + 5400, amounts=span.claimed("finished", {"Cpus": 8}))
-    span_index.store(index, [ended])
+    SpanStore(index).save([ended])
     assert server.documents(index.name) == {MACHINE.id: MACHINE.document(), RUN.id: ended.document()}
 
 
 def test_the_mapping_does_not_follow_the_first_values(server, index):
-    span_index.store(index, [RUN])
+    SpanStore(index).save([RUN])
     fields = server.call("GET", f"/{index.name}/_field_caps?fields=*")["fields"]
-    expected = {"job": "keyword", "site": "keyword", "start": "date"} | dict.fromkeys(span.AMOUNTS, "double")
+    expected = {"job": "keyword", "site": "keyword", "start": "date"} | dict.fromkeys(
+        schema.AMOUNTS, "double"
+    )
     assert {name: next(iter(fields[name])) for name in expected} == expected
 
 
 def test_an_index_of_something_else_is_refused(server, index):
     server.load(index.name, [{"timestamp": "2026-03-01T10:00:00"}])
     with pytest.raises(ClusterError, match="is not an index of spans"):
-        span_index.store(index, [RUN])
+        SpanStore(index).save([RUN])
     assert len(server.documents(index.name)) == 1
 
 
 def test_a_claim_lands_in_the_bins_where_it_happened_and_sources_stay_apart(server, index):
     run = replace(RUN, end=TEN + 4500, amounts=RUN.amounts | span.used({"Cpus": 6.1}))
-    span_index.store(index, [MACHINE, run, replace(MACHINE, source="node", end=TEN + 900)])
+    SpanStore(index).save([MACHINE, run, replace(MACHINE, source="node", end=TEN + 900)])
     window = ["--after", "2026-03-01 10:00", "--before", "2026-03-01 12:00", "--interval", "1h"]
     rows = occupancy("summarize", "--profile", "spans", "-i", server.target(index.name), *window, "-y").rows
     found = {
@@ -103,3 +105,45 @@ def test_a_claim_lands_in_the_bins_where_it_happened_and_sources_stay_apart(serv
         ("10:00", "slurm", "physics"): (0, 4, pytest.approx(3.05)),
         ("11:00", "slurm", "physics"): (0, 2, pytest.approx(1.525)),
     }
+
+
+ENDED = replace(RUN, end=TEN + 5400, amounts=span.claimed("finished", {"Cpus": 8}))
+LATER = replace(RUN, end=TEN + 9000)
+CUT = replace(RUN, end=TEN + 2000, seen=TEN + 99000)
+PENDING = replace(RUN, amounts=span.waiting({"Cpus": 8}), labels={schema.WAIT: schema.PENDING})
+STARTED = replace(PENDING, end=TEN + 4000, labels={schema.WAIT: schema.STARTED})
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"), [(RUN, ENDED), (LATER, ENDED), (RUN, LATER), (LATER, CUT), (PENDING, STARTED)]
+)
+def test_the_newer_account_wins_in_either_order(older, newer):
+    assert newer_account(older.document(), newer.document()) == newer.document()
+    assert newer_account(newer.document(), older.document()) is None
+
+
+def test_an_older_account_never_replaces_a_newer_one(server, index, monkeypatch):
+    store = SpanStore(index)
+    assert store.save([ENDED, RUN]) == Saved(spans=1, outdated=1)
+    assert store.save([RUN, ENDED]) == Saved(spans=1, unchanged=1, outdated=1)
+    # In batches of one, the second is compared before the first can be searched.
+    monkeypatch.setattr("etl.spans.store._BATCH", 1)
+    other_ended, other_running = (replace(one, identity="8@1") for one in (ENDED, RUN))
+    assert store.save([other_ended, other_running]) == Saved(spans=1, outdated=1)
+    assert server.documents(index.name) == {one.id: one.document() for one in (ENDED, other_ended)}
+
+
+def test_retired_spans_are_deleted_only_once_the_collection_is_stored(server, index):
+    def collection(store, is_failing):
+        store.retire(store.find("slurm", RUNNING))
+        yield MACHINE
+        if is_failing:
+            raise ClusterError("the scheduler is gone")
+
+    first, second = SpanStore(index), SpanStore(index)
+    first.save([RUN])
+    with pytest.raises(ClusterError, match="is gone"):
+        first.save(collection(first, True))
+    assert RUN.id in server.documents(index.name)
+    assert second.save(collection(second, False)) == Saved(spans=1, deleted=1)
+    assert list(server.documents(index.name)) == [MACHINE.id]

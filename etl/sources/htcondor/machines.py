@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from etl.sources.htcondor.ads import SOURCE, Ad, UnusableAdError, flag, instant, number, text
-from etl.spans import span
+from etl.spans import schema, span
 
 ATTRIBUTES = (
     *("Name", "Machine", "DaemonStartTime", "LastHeardFrom", "MyCurrentTime", "Offline"),
@@ -66,7 +66,7 @@ def read_machine(ad: Ad, site_attribute: str) -> Machine:
         raise UnusableAdError("DaemonStartTime or LastHeardFrom")
     # The two times come from different clocks.
     end = max(heard, start or heard)
-    levels = {resource: number(ad, f"total{resource.lower()}") for resource in span.RESOURCES}
+    levels = {resource: number(ad, f"total{resource.lower()}") for resource in schema.RESOURCES}
     site = text(ad, site_attribute.lower())
     return Machine(startd_name(name), start or heard, end, levels, site, end, start is not None)
 

@@ -11,7 +11,7 @@ from etl.sources.htcondor import machines
 from etl.sources.htcondor.ads import SOURCE
 from etl.sources.htcondor.machines import Machine
 from etl.sources.htcondor.runs import Run
-from etl.spans.span import RESOURCES, STATUSES
+from etl.spans.schema import RESOURCES, STATUSES
 
 _OPTIONAL_LABELS = ("site", "account", "user", "schedd", "host", "vacate_code")
 _IS_RUNNING = {"exists": {"field": "claimed.running.Cpus"}}

@@ -1,0 +1,26 @@
+"""The fields of a span. Collectors write these names, and profiles, reports and dashboards read them."""
+
+DEFAULT_INDEX = "occupancy_spans"
+RESOURCES = ("GPUs", "Cpus", "Memory", "Disk")
+UNITS = {"Memory": "MiB", "Disk": "KiB"}
+"""The other resources are counted."""
+STATUSES = ("evicted", "removed", "finished", "failed", "running")
+KEYS = ("source", "pool", "site", "partition", "account", "slot_type")
+
+AMOUNTS = tuple(
+    f"{kind}.{resource}"
+    for kind in ("offered", *(f"claimed.{status}" for status in (*STATUSES, "total")), "used")
+    for resource in RESOURCES
+)
+"""What the span of a machine or of a run may hold."""
+WAITING_AMOUNTS = tuple(f"waiting.{resource}" for resource in RESOURCES)
+"""What a job asked for while it waited."""
+
+WAIT = "wait"
+"""The field that only a waiting span has. It says how the wait ended, if it has."""
+PENDING, STARTED, WITHDRAWN = "pending", "started", "withdrawn"
+
+SEEN = "seen"
+"""When a run was last seen running, where its `end` was cut to an earlier time."""
+OPEN_MARK = "claimed.running.Cpus"
+"""The field that the span of a run has until the run ends."""

@@ -1,0 +1,189 @@
+"""The index of spans. Every collector and the node agent read and write it through `SpanStore`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import orjson
+
+from etl.cluster import bulk, indices, paging
+from etl.cluster.client import Index, Json
+from etl.cluster.errors import ClusterError, TransientError
+from etl.spans.schema import AMOUNTS, KEYS, OPEN_MARK, PENDING, SEEN, WAIT, WAITING_AMOUNTS
+from etl.spans.span import Span, is_open, time_of
+
+MAPPING = {
+    "_meta": {"occupancy": {"kind": "spans", "format": 1}},
+    "date_detection": False,
+    "dynamic_templates": [
+        {"labels": {"match_mapping_type": "string", "mapping": {"type": "keyword", "ignore_above": 1024}}}
+    ],
+    "properties": {
+        **{name: {"type": "date"} for name in ("start", "end", SEEN)},
+        **dict.fromkeys(KEYS, indices.KEY_MAPPING),
+        WAIT: {"type": "keyword"},
+        **{name: {"type": "double"} for name in (*AMOUNTS, *WAITING_AMOUNTS)},
+    },
+}
+RUNNING: Json = {"exists": {"field": OPEN_MARK}}
+STILL_WAITING: Json = {"term": {WAIT: PENDING}}
+
+Choice = Callable[[Json, Json], Json | None]
+"""Given the stored and the fresh document of one span, the one to store; None if the fresh one is older."""
+
+_BATCH = 2000
+_CONFLICT = "version_conflict_engine_exception"
+
+
+def newer_account(stored: Json, fresh: Json) -> Json | None:
+    """An ended span beats an open one, and of two open ones the later sighting wins.
+
+    Of two ended ones the fresh one wins, so that loading a corrected file corrects the index.
+    """
+    if is_open(fresh) and (not is_open(stored) or _sighting(fresh) < _sighting(stored)):
+        return None
+    return fresh
+
+
+@dataclass
+class Saved:
+    """What became of the spans of one collection."""
+
+    spans: int = 0
+    """Those that the index now holds, whether or not they had to be written."""
+    unchanged: int = 0
+    """Of `spans`, those that it held already."""
+    outdated: int = 0
+    """Those that were left out, because it holds a newer account."""
+    deleted: int = 0
+    rejected: dict[str, str] = field(default_factory=dict)
+
+
+class SpanStore:
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._retired: set[str] = set()
+
+    def prepare(self) -> None:
+        """Create the index, or check that an existing one holds spans."""
+        fields = indices.inspect_output(self.index, ["start", "end", "timestamp"])
+        if fields is None:
+            indices.create(self.index, MAPPING)
+        elif fields.types("start") != {"date"} or fields.types("end") != {"date"}:
+            raise ClusterError(
+                f'{self.index} is not an index of spans: it has no date fields "start" and "end".',
+                "Name a new index with -o; it is created with the right mapping.",
+            )
+
+    def save(self, spans: Iterable[Span], choose: Choice = newer_account) -> Saved:
+        """Store one whole collection, a batch at a time, then delete what it retired.
+
+        The index is prepared before `spans` is first advanced, so a generator may `find` and `retire`.
+        """
+        self.prepare()
+        saved = Saved()
+        for batch in _batches(spans):
+            self._save_batch(batch, choose, saved)
+        if saved.rejected:
+            raise bulk.rejection_error(self.index, saved.rejected)
+        saved.deleted = bulk.send_all(self.index, map(bulk.delete, sorted(self._retired)))
+        self._retired.clear()
+        self.refresh()
+        return saved
+
+    def retire(self, ids: Iterable[str]) -> None:
+        """Have `save` delete these spans, once all that replaces them is stored."""
+        self._retired.update(ids)
+
+    def append(self, spans: Iterable[Span]) -> dict[str, str]:
+        """Store spans that are never restated, without reading. Returns the rejected ids, with reasons."""
+        return bulk.send(self.index, (bulk.put(span.id, span.document()) for span in spans)).rejected
+
+    def refresh(self) -> None:
+        indices.refresh(self.index)
+
+    def find(self, source: str, *filters: Json) -> dict[str, Json]:
+        """The documents of one source that match every filter, by id."""
+        hits = paging.read_hits(self.index, {"query": _query(source, filters)}, list)
+        return {hit["_id"]: hit["_source"] for hit in hits}
+
+    def latest_ends(self, source: str, *filters: Json) -> dict[str, float]:
+        """By pool, when the last of the matching spans ends."""
+        pools = {"terms": {"field": "pool", "size": 1000}, "aggs": {"end": {"max": {"field": "end"}}}}
+        answer = self.index.search({"size": 0, "query": _query(source, filters), "aggs": {"pools": pools}})
+        buckets = answer["aggregations"]["pools"]["buckets"]
+        return {pool["key"]: pool["end"]["value"] / 1000 for pool in buckets}
+
+    def _save_batch(self, batch: list[Span], choose: Choice, saved: Saved) -> None:
+        """Each write is on condition that the stored span is the one that was compared with.
+
+        That fails where another collection, or an earlier batch that is not yet searchable, came between.
+        Those spans are compared again.
+        """
+        accounts: dict[str, list[Json]] = {}
+        for span in batch:
+            accounts.setdefault(span.id, []).append(span.document())
+
+        def attempt() -> None:
+            for id in self._write(accounts, choose, saved):
+                del accounts[id]
+            if accounts:
+                self.refresh()
+                raise TransientError(f"{len(accounts):,} spans in {self.index} changed while being stored.")
+
+        self.index.cluster.retrying(attempt)
+
+    def _write(self, accounts: dict[str, list[Json]], choose: Choice, saved: Saved) -> list[str]:
+        """Returns the ids that are dealt with."""
+        lookup = {"size": len(accounts), "query": {"ids": {"values": list(accounts)}}}
+        answer = self.index.search(lookup | {"seq_no_primary_term": True})
+        hits = {hit["_id"]: hit for hit in answer["hits"]["hits"]}
+        actions, outdated = [], {}
+        for id, fresh in accounts.items():
+            stored = hits[id]["_source"] if id in hits else None
+            best, outdated[id] = _best(stored, fresh, choose)
+            if best != stored:
+                actions.append(_conditional_put(id, best, hits.get(id)))
+        rejected = bulk.send(self.index, actions).rejected
+        done = [id for id in accounts if _CONFLICT not in rejected.get(id, "")]
+        written = {action.id for action in actions}
+        for id in done:
+            kept = len(accounts[id]) - outdated[id]
+            saved.spans += kept
+            saved.unchanged += kept - 1 if id in written else kept
+            saved.outdated += outdated[id]
+            if id in rejected:
+                saved.rejected[id] = rejected[id]
+        return done
+
+
+def _best(stored: Json | None, accounts: list[Json], choose: Choice) -> tuple[Json, int]:
+    """The document to keep, and how many of the fresh accounts were older than one before them."""
+    best, *others = [stored, *accounts] if stored else accounts
+    outdated = 0
+    for fresh in others:
+        chosen = choose(best, fresh)
+        best = chosen or best
+        outdated += chosen is None
+    return best, outdated
+
+
+def _conditional_put(id: str, document: Json, hit: Json | None) -> bulk.Action:
+    header: Json = {"create": {"_id": id}}
+    if hit:
+        header = {"index": {"_id": id, "if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}}
+    return bulk.Action(id, b"%b\n%b\n" % (orjson.dumps(header), orjson.dumps(document)))
+
+
+def _sighting(document: Json) -> float:
+    return time_of(document, SEEN if SEEN in document else "end")
+
+
+def _query(source: str, filters: Iterable[Json]) -> Json:
+    return {"bool": {"filter": [{"term": {"source": source}}, *filters]}}
+
+
+def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    remaining = iter(spans)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch
