@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import baselines
 from benchmarks.timing import Timing, in_turns, median_of, time_process
 from etl.cluster import bulk, indices
-from etl.cluster.client import Cluster, Index, Settings
+from etl.cluster.client import Access, Cluster, Index
 from etl.cluster.target import parse_address
 from etl.sandbox import engine
 from etl.sandbox.pool import Pool, load
@@ -40,7 +40,7 @@ CASES = ("standard", "request", "tenfold", "year", "wide", "help")
 class Bench:
     def __init__(self, url: str, predecessor: list[str], runs: int) -> None:
         self.url = url
-        self.cluster = Cluster(parse_address(url, "--address"), Settings(timeout=900))
+        self.cluster = Cluster(parse_address(url, "--address"), Access(timeout=900))
         self.predecessor = predecessor
         self.runs = runs
         self.output = Index(self.cluster, f"{PREFIX}output")

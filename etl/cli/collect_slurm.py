@@ -96,7 +96,7 @@ def _from_slurm(
     stored = None if output.dry_run else Stored(index)
     # Slurm keeps cluster names in lower case.
     slurm = Slurm(
-        index.cluster.settings.timeout, cluster and cluster.lower(), "Or raise --timeout, or shorten --slice."
+        index.cluster.access.timeout, cluster and cluster.lower(), "Or raise --timeout, or shorten --slice."
     )
     collection = Collection(slurm, slices(after, before, slice_length, now), now, site, stored)
     output.deliver(output.open(connection), collection.spans(), Findings())

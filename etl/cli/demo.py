@@ -57,11 +57,7 @@ def command(
     # A variable that was set for the real job must not send made-up records to the real cluster.
     sources = [context.get_parameter_source(name) for name in ("address", "cloud_id")]
     has_cluster = any(source and source.name == "COMMANDLINE" for source in sources)
-    setting = (
-        partial(demo.on_cluster, connection.cluster(connection.home()))
-        if has_cluster
-        else demo.on_local_engine
-    )
+    setting = partial(demo.on_cluster, connection.cluster()) if has_cluster else demo.on_local_engine
 
     with _until_stopped() as watch, contextlib.ExitStack() as stack:
         # Opened first, so that a bad --out fails before the wait.

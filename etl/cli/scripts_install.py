@@ -23,8 +23,6 @@ def command(
     from etl.rollup.scripted import scripts
 
     logging.apply()
-    cluster = (
-        connection.open(input_index, "-i").cluster if input_index else connection.cluster(connection.home())
-    )
+    cluster = connection.open(input_index, "-i").cluster if input_index else connection.cluster()
     print(*scripts.install(cluster), sep="\n")
     log.info("Stored in %s. Pass --stored-scripts to use them.", cluster.address)

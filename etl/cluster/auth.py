@@ -1,10 +1,11 @@
-"""The Authorization header, for each way of logging in."""
+"""The headers that each way of logging in adds to a request."""
 
 import base64
 import re
 import threading
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 import orjson
@@ -20,14 +21,22 @@ _HEADER_SAFE = re.compile(r"[\x21-\x7e]+")
 _RENEW_AT = 0.9
 
 
+class Outgoing(NamedTuple):
+    """A request as it will be sent, for a login that signs it."""
+
+    method: str
+    url: str
+    body: bytes | None
+
+
 class Login:
     """No credentials."""
 
-    def header(self, timeout: float) -> str | None:
-        return None
+    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
+        return {}
 
     def renew(self, rejected: str | None) -> bool:
-        """Drop a header that was refused; True if asking again can give a better one."""
+        """Drop an Authorization header that was refused; True if asking again can give a better one."""
         return False
 
 
@@ -35,8 +44,8 @@ class Login:
 class FixedLogin(Login):
     value: str = field(repr=False)
 
-    def header(self, timeout: float) -> str:
-        return self.value
+    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
+        return {"authorization": self.value}
 
 
 def basic(user: str, password: str) -> FixedLogin:
@@ -83,11 +92,11 @@ class ClientCredentials(Login):
         self._renew_after = 0.0
         self._lock = threading.Lock()
 
-    def header(self, timeout: float) -> str:
+    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
         with self._lock:
             if self._header is None or time.monotonic() >= self._renew_after:
                 self._header = self._fetch(timeout)
-            return self._header
+            return {"authorization": self._header}
 
     def renew(self, rejected: str | None) -> bool:
         with self._lock:

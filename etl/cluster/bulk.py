@@ -124,9 +124,7 @@ def _try_once(
         if "error" not in result and (result["status"] < 300 or result["status"] == 404):
             outcome.done += 1
             continue
-        error = classify(
-            result["status"], result, f"{doing} at {cluster.address}", cluster.settings.login_fix
-        )
+        error = classify(result["status"], result, f"{doing} at {cluster.address}", cluster.access.login_fix)
         if isinstance(error, TransientError | TooLargeError):
             again.append(action)
             fault = error if isinstance(error, TransientError) else TransientError(error.cause)

@@ -1,5 +1,6 @@
 """The one wrapper around every call to a cluster: credentials, retries, and refusing partial answers."""
 
+import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,11 +11,14 @@ import orjson
 import tenacity
 
 from etl import __version__
-from etl.cluster.auth import Login
+from etl.cluster.auth import Login, Outgoing
 from etl.cluster.errors import (
     ClusterError,
+    CutShortError,
     PartialAnswerError,
+    TimedOutError,
     TooLargeError,
+    TooSlowError,
     TransientError,
     UnreachableError,
     classify,
@@ -31,10 +35,14 @@ T = TypeVar("T")
 _FIRST_CONTACT_LIMIT = 12.0
 _FIRST_CONTACT_RETRIES = 8.0
 _FIRST_CONTACT_UNREACHABLE = 2.0
+# Once may be a node's bad moment. Twice, the search itself is the likelier cause.
+_SLOW_TRIES = 2
 
 
 @dataclass(frozen=True)
-class Settings:
+class Access:
+    """How a cluster is logged in to, and how long it is waited for. Times are seconds."""
+
     login: Login = field(default_factory=Login)
     tls: Tls = field(default_factory=Tls)
     retry_for: float = 300.0
@@ -43,10 +51,19 @@ class Settings:
 
 
 class Cluster:
-    def __init__(self, address: Address, settings: Settings | None = None) -> None:
+    def __init__(self, address: Address, access: Access | None = None) -> None:
         self.address = address
-        self.settings = settings or Settings()
-        self._connection = Connection(address, self.settings.tls)
+        self.access = access or Access()
+        self._connection = Connection(address, self.access.tls)
+        self.search_params = {
+            "allow_partial_search_results": "false",
+            "allow_no_indices": "false",
+            # Elasticsearch 7 and 8 otherwise leave frozen indices out, without a word.
+            "ignore_throttled": "false",
+            # Replicas refresh at different moments, so two searches agree only on the same copies.
+            "preference": f"occupancy-{secrets.token_hex(8)}",
+        }
+        """What every search sends, the one that opens a scroll included."""
         self._has_answered = False
         self._is_closed = False
 
@@ -64,14 +81,14 @@ class Cluster:
         params: dict[str, str] | None = None,
         check: Callable[[Json], None] | None = None,
     ) -> Json:
-        """`doing` reads like "searching x". Bytes are sent as JSON lines. `check` may refuse an answer."""
+        """Send a request, through transient faults.
+
+        `doing` reads like "creating x". Bytes are sent as JSON lines. `check` may refuse an answer.
+        """
         started = time.monotonic()
 
         def attempt() -> Json:
-            left = _FIRST_CONTACT_LIMIT - (time.monotonic() - started)
-            timeout = (
-                self.settings.timeout if self._has_answered else min(self.settings.timeout, max(left, 1))
-            )
+            timeout = self._timeout(started)
             answer = self.request_once(method, path, body, doing=doing, params=params, timeout=timeout)
             if check:
                 check(answer)
@@ -79,18 +96,41 @@ class Cluster:
 
         return self.retrying(attempt)
 
-    def search(self, index: str, body: Json, *, params: dict[str, str] | None = None) -> Json:
-        doing = f"searching {index}"
-        return self.request(
-            "POST",
-            index_path(index, "_search"),
-            body,
-            doing=doing,
-            params={"allow_partial_search_results": "false", "allow_no_indices": "false", **(params or {})},
-            check=lambda answer: self.require_whole(
-                answer, doing, "aggregations" if "aggs" in body else "hits"
-            ),
-        )
+    def search(
+        self, index: str, body: Json, *, params: dict[str, str] | None = None, can_shrink: bool = False
+    ) -> Json:
+        """Get a whole answer to a search, through transient faults.
+
+        A caller that `can_shrink` its search gets TooSlowError once it has twice run out of time.
+        """
+        path, doing = index_path(index, "_search"), f"searching {index}"
+        all_params = self.search_params | (params or {})
+        started = time.monotonic()
+        slow_tries = 0
+
+        def attempt() -> Json:
+            nonlocal slow_tries
+            sent = time.monotonic()
+            try:
+                answer = self.request_once(
+                    "POST", path, body, doing=doing, params=all_params, timeout=self._timeout(started)
+                )
+                self.require_whole(answer, doing, "aggregations" if "aggs" in body else "hits")
+            except (TimedOutError, PartialAnswerError) as error:
+                if isinstance(error, TimedOutError) or time.monotonic() - sent > error.patience:
+                    slow_tries += 1
+                if can_shrink and self._has_answered and slow_tries >= _SLOW_TRIES:
+                    raise TooSlowError(error.cause, error.fix, status=error.status) from None
+                raise
+            return answer
+
+        return self.retrying(attempt)
+
+    def _timeout(self, started: float) -> float:
+        """The seconds to wait for one answer to a request that was first sent at `started`."""
+        if self._has_answered:
+            return self.access.timeout
+        return min(self.access.timeout, max(_FIRST_CONTACT_LIMIT - (time.monotonic() - started), 1))
 
     def require_whole(self, answer: Json, doing: str, section: str) -> None:
         shards, clusters = answer.get("_shards", {}), answer.get("_clusters", {})
@@ -108,7 +148,7 @@ class Cluster:
             flaw = f'it has no "{section}"'
         else:
             return
-        raise PartialAnswerError(
+        raise (CutShortError if answer.get("timed_out") else PartialAnswerError)(
             f"{doing} at {self.address} gave a partial answer: {flaw}.",
             "Nothing from that answer was used. Check the cluster's health, then run again.",
         )
@@ -125,10 +165,13 @@ class Cluster:
 
     def _is_out_of_patience(self, state: tenacity.RetryCallState) -> bool:
         error = state.outcome.exception() if state.outcome else None
-        patience = min(self.settings.retry_for, getattr(error, "patience", float("inf")))
+        patience = min(self.access.retry_for, getattr(error, "patience", float("inf")))
         if not self._has_answered:
             is_unreachable = isinstance(error, UnreachableError)
             patience = min(patience, _FIRST_CONTACT_UNREACHABLE if is_unreachable else _FIRST_CONTACT_RETRIES)
+        elif state.attempt_number == 1 and patience > 0:
+            # However long the first attempt took, it is owed a second.
+            return False
         left = patience - (state.seconds_since_start or 0)
         state.upcoming_sleep = min(state.upcoming_sleep, max(left, 0))
         return left <= 0
@@ -148,14 +191,14 @@ class Cluster:
             raise ClusterError(f"{doing} at {self.address} was given up.")
         started = time.monotonic()
         target = f"{path}?{urlencode(params)}" if params else path
-        status, data = self._send(method, target, body, timeout or self.settings.timeout)
+        status, data = self._send(method, target, body, timeout or self.access.timeout)
         log.debug("%s %s%s: %d in %.3f s", method, self.address, path, status, time.monotonic() - started)
         try:
             answer = orjson.loads(data)
         except orjson.JSONDecodeError:
             answer = None
         if status >= 300:
-            error = classify(status, answer, f"{doing} at {self.address}", self.settings.login_fix)
+            error = classify(status, answer, f"{doing} at {self.address}", self.access.login_fix)
             self._has_answered |= not isinstance(error, TransientError | TooLargeError)
             raise error
         if not isinstance(answer, dict):
@@ -173,12 +216,12 @@ class Cluster:
                 "application/x-ndjson" if isinstance(body, bytes) else "application/json"
             )
         data = orjson.dumps(body) if isinstance(body, dict) else body
-        login = self.settings.login
+        login = self.access.login
+        outgoing = Outgoing(method, f"{self.address}{target}", data)
         for is_last_try in (False, True):
-            if authorization := login.header(timeout):
-                headers["authorization"] = authorization
-            status, answer = self._connection.send(method, target, data, headers, timeout)
-            if status != 401 or is_last_try or not login.renew(authorization):
+            proof = login.headers(outgoing, timeout)
+            status, answer = self._connection.send(method, target, data, headers | proof, timeout)
+            if status != 401 or is_last_try or not login.renew(proof.get("authorization")):
                 break
         return status, answer
 
@@ -190,8 +233,8 @@ class Index:
     cluster: Cluster
     name: str
 
-    def search(self, body: Json, *, params: dict[str, str] | None = None) -> Json:
-        return self.cluster.search(self.name, body, params=params)
+    def search(self, body: Json, *, params: dict[str, str] | None = None, can_shrink: bool = False) -> Json:
+        return self.cluster.search(self.name, body, params=params, can_shrink=can_shrink)
 
     def __str__(self) -> str:
         return f"{self.cluster.address}/{self.name}"

@@ -1,5 +1,6 @@
 """What can go wrong with a request, sorted by what the caller can do about it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,8 +30,16 @@ class UnreachableError(TransientError):
     """No connection could be opened."""
 
 
+class TimedOutError(TransientError):
+    """We, a proxy or the engine gave up waiting."""
+
+
 class PartialAnswerError(TransientError):
     patience = 5.0
+
+
+class CutShortError(PartialAnswerError, TimedOutError):
+    """The engine ran out of time, and answered with what it had."""
 
 
 class DiskFullError(TransientError):
@@ -39,6 +48,10 @@ class DiskFullError(TransientError):
 
 class TooLargeError(ClusterError):
     """A smaller request may succeed."""
+
+
+class TooSlowError(TooLargeError):
+    """A search ran out of time again when it was repeated. A smaller one may succeed."""
 
 
 class MissingIndexError(ClusterError):
@@ -69,7 +82,10 @@ def describe(error: Any) -> str:
     return " ".join(reasons[-1].split())[:_LONGEST_REASON] if reasons else ""
 
 
-_TRANSIENT_STATUSES = {408, 429, 502, 503, 504}
+_TIMEOUT_STATUSES = {408, 504}
+# How `search.default_search_timeout` and OpenSearch's `search.cancel_after_time_interval` end a search.
+_SEARCH_TIMEOUT = re.compile(r"Time exceeded|Cancellation timeout")
+_TRANSIENT_STATUSES = {429, 502, 503}
 # A node that leaves in mid-request surfaces as one of these, under status 500.
 _TRANSIENT_KINDS = {
     "connect_transport_exception",
@@ -88,6 +104,10 @@ _SCRIPTS_FIX = (
 )
 
 
+def _is_search_timeout(body: Any) -> bool:
+    return any(_SEARCH_TIMEOUT.search(str(cause.get("reason"))) for cause in causes(body))
+
+
 def classify(status: int, body: Any, attempted: str, login_fix: str) -> ClusterError:
     """`attempted` reads like "searching x at URL"."""
     kinds = frozenset(cause["type"] for cause in causes(body))
@@ -98,6 +118,8 @@ def classify(status: int, body: Any, attempted: str, login_fix: str) -> ClusterE
         kind = TooLargeError
     elif "cluster_block_exception" in kinds and status != 503:
         kind, fix = DiskFullError if status == 429 else ClusterError, BLOCKED_FIX
+    elif status in _TIMEOUT_STATUSES or _is_search_timeout(body):
+        kind, fix = TimedOutError, "Check the cluster's load, and any time limit that it or a proxy sets."
     elif status in _TRANSIENT_STATUSES or kinds & _TRANSIENT_KINDS:
         kind, fix = TransientError, "Check the cluster's health; --retry-for sets how long to keep trying."
     elif "index_not_found_exception" in kinds:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import elastic_transport as transport
 
-from etl.cluster.errors import ClusterError, TransientError, UnreachableError
+from etl.cluster.errors import ClusterError, TimedOutError, TransientError, UnreachableError
 from etl.cluster.target import Address
 from etl.errors import UsageError
 
@@ -51,7 +51,7 @@ class Connection:
                 method, self.address.prefix + path or "/", body, transport.HttpHeaders(headers), timeout
             )
         except transport.ConnectionTimeout:
-            raise TransientError(
+            raise TimedOutError(
                 f"{self.address} did not answer within {timeout:.0f} s.",
                 "Check the address and any firewall. Once a cluster has answered, --timeout sets this limit.",
             ) from None

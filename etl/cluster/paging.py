@@ -88,7 +88,7 @@ def scroll(index: Index, body: Json, size: int = 5000) -> Generator[Json, None, 
         index_path(index.name, "_search"),
         {**body, "size": size, "sort": ["_doc"], "track_total_hits": True},
         doing=doing,
-        params={"scroll": _SCROLL_LIFE, "allow_partial_search_results": "false", "allow_no_indices": "false"},
+        params={"scroll": _SCROLL_LIFE, **cluster.search_params},
     )
     try:
         cluster.require_whole(answer, doing, "hits")

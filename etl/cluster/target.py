@@ -7,6 +7,8 @@ from etl.errors import UsageError
 from etl.log import hide
 
 DEFAULT_ADDRESS = "http://localhost:9200"
+DEFAULT_RETRY_FOR = "5m"
+DEFAULT_TIMEOUT = "2m"
 _ENGINE_PORT = 9200
 
 

@@ -72,7 +72,7 @@ def on_cluster(cluster: Cluster, wait_for: WaitFor) -> Iterator[Stage]:
 
 def _drop_indices(cluster: Cluster, names: list[str]) -> None:
     # Ctrl-C is ignored by now, so a cluster that has gone away must not be waited for.
-    impatient = Cluster(cluster.address, replace(cluster.settings, retry_for=5, timeout=15))
+    impatient = Cluster(cluster.address, replace(cluster.access, retry_for=5, timeout=15))
     for index in (Index(impatient, name) for name in names):
         try:
             indices.drop(index)

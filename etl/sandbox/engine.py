@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from etl.cluster.client import Cluster, Settings
+from etl.cluster.client import Access, Cluster
 from etl.cluster.errors import ClusterError
 from etl.cluster.target import Address
 from etl.errors import OccupancyError
@@ -109,7 +109,7 @@ class Engine:
             ) from None
 
     def wait(self, nodes: int = 1) -> None:
-        cluster = Cluster(self.address, Settings(retry_for=0))
+        cluster = Cluster(self.address, Access(retry_for=0))
         health = {"wait_for_status": "yellow", "wait_for_nodes": str(nodes), "timeout": "1s"}
         give_up = time.monotonic() + _START_SECONDS
         while self._process and self._process.poll() is None and time.monotonic() < give_up:

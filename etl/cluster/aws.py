@@ -1,0 +1,60 @@
+"""Logging in to Amazon OpenSearch Service under IAM, by signing each request with SigV4."""
+
+import re
+import threading
+from typing import Any
+
+from etl.cluster.auth import Login, Outgoing
+from etl.cluster.errors import DeniedError
+from etl.errors import MissingExtraError, UsageError
+from etl.log import hide
+
+try:
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+    from botocore.exceptions import BotoCoreError, ClientError
+    from botocore.session import Session
+except ImportError:
+    raise MissingExtraError("Signing requests for AWS", "aws") from None
+
+_SERVICE = "es"
+_REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
+_CREDENTIALS_FIX = (
+    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or run under an IAM role."
+)
+
+
+class SignedLogin(Login):
+    """Signs with the credentials that the `aws` command would use. botocore renews those that expire."""
+
+    def __init__(self, region: str, option: str) -> None:
+        self._region = region.strip().lower()
+        if not _REGION.fullmatch(self._region):
+            raise UsageError(f"{option} is not the name of an AWS region, such as eu-west-1.")
+        self._session = Session()
+        self._lock = threading.Lock()
+
+    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
+        signed = AWSRequest(request.method, request.url, data=request.body)
+        signer = SigV4Auth(self._credentials(), _SERVICE, self._region)
+        signer.add_auth(signed)
+        # The signature covers the host as botocore spells it, so that is how it must be sent.
+        return {**signed.headers, "host": signer.headers_to_sign(signed)["host"]}
+
+    def _credentials(self) -> Any:
+        try:
+            with self._lock:
+                found = self._session.get_credentials()
+            current = found and found.get_frozen_credentials()
+        except (BotoCoreError, ClientError) as error:
+            raise DeniedError(f"cannot get AWS credentials: {error}", _CREDENTIALS_FIX) from None
+        if not current:
+            raise DeniedError("no AWS credentials were found.", _CREDENTIALS_FIX)
+        # Amazon's answer to a bad signature quotes the session token.
+        hide(current.token or "")
+        hide(current.secret_key)
+        if not all(part.isascii() and part.isprintable() for part in current[:3] if part):
+            raise DeniedError(
+                "the AWS credentials hold a line break or a non-ASCII character.", _CREDENTIALS_FIX
+            )
+        return current
