@@ -7,11 +7,12 @@ import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from etl.text import printable
+
 log = logging.getLogger("occupancy")
 
 _secrets: set[str] = set()
 _URL_USERINFO = re.compile(r"(?<=://)[^/\s]*@")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 # Masking a shorter secret would garble ordinary words, and so give it away.
 _SHORTEST_MASKED = 4
 
@@ -26,7 +27,7 @@ def scrub(text: str) -> str:
     """Mask secrets, and defuse terminal escape codes."""
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], _URL_USERINFO.sub("", text))
+    return "\n".join(map(printable, _URL_USERINFO.sub("", text).split("\n")))
 
 
 class _TextFormatter(logging.Formatter):

@@ -1,11 +1,11 @@
 """Time zones as people type them."""
 
-import difflib
 import re
 import zoneinfo
 from datetime import UTC, timedelta, timezone, tzinfo
 
 from etl.errors import UsageError
+from etl.text import closest
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.I | re.A)
 
@@ -22,11 +22,11 @@ def parse_zone(text: str) -> tzinfo:
     wanted = name.lower().replace(" ", "_")
     if wanted in known:
         return zoneinfo.ZoneInfo(known[wanted])
-    close = [zone for zone in known if zone.endswith(f"/{wanted}")]
-    close += difflib.get_close_matches(wanted, known, 1, 0.8)
+    cities = [zone for zone in sorted(known.values()) if zone.lower().endswith(f"/{wanted}")]
+    meant = cities[0] if cities else closest(wanted, known.values(), likeness=0.8)
     raise UsageError(
         f'--timezone "{name}" is not the full name of a time zone.',
-        f"Did you mean {known[close[0]]}?"
-        if close
+        f"Did you mean {meant}?"
+        if meant
         else "Write a region and a city (America/Chicago), UTC, or an offset (+05:45).",
     )

@@ -1,13 +1,9 @@
 """`jobinfo`, also known as `occupancy jobinfo`"""
 
-import getopt
 import io
 import json
-import os
 import re
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +15,6 @@ from etl.log import log
 from etl.sources.slurm.names import JobId, job_id
 
 MOST_IDS = 1000
-_CONFIG_VARIABLE = "OCCUPANCY_JOBINFO_CONFIG"
 _ID_IN_LIST = re.compile(r"(?:\[[^][]*\]|[^,\s])+")
 
 
@@ -37,7 +32,7 @@ def command(
     config: Annotated[
         Path | None,
         typer.Option(
-            envvar=_CONFIG_VARIABLE,
+            envvar="OCCUPANCY_JOBINFO_CONFIG",
             show_envvar=False,
             metavar="FILE",
             help="The site's settings.  [default: /etc/occupancy/jobinfo.toml]",
@@ -77,24 +72,6 @@ def command(
             )
     if is_any_unknown:
         raise typer.Exit(ExitCode.FAILED)
-
-
-def without_typer(arguments: list[str]) -> Callable[[], None] | None:
-    """The call that `arguments` spell, or None where typer has help or a mistake to explain.
-
-    typer loads pydantic to convert any argument, which doubles the time to start.
-    """
-    try:
-        pairs, jobs = getopt.gnu_getopt(arguments, "v", ["json", "all", "config=", "verbose"])
-    except getopt.GetoptError:
-        return None
-    given = dict(pairs)
-    config = given.get("--config") or os.environ.get(_CONFIG_VARIABLE)
-    verbose = "-v" in given or "--verbose" in given
-    call = partial(
-        command, jobs, "--json" in given, "--all" in given, Path(config) if config else None, verbose
-    )
-    return call if jobs else None
 
 
 def _parse_ids(arguments: list[str]) -> list[JobId]:

@@ -8,12 +8,12 @@ from etl.jobinfo.figures import Figures, Suggestion, Summary
 from etl.jobinfo.report import Report
 from etl.jobinfo.units import (
     UNKNOWN,
-    defuse,
     format_clock,
     format_local,
     format_percent,
     format_size,
 )
+from etl.text import printable
 
 _LABEL_WIDTH = 20
 _HINT_WIDTH = 76
@@ -40,7 +40,7 @@ def render(report: Report, more_help: str) -> str:
 
 
 def _labelled(lines: Iterable[Line]) -> str:
-    shown = ((label, UNKNOWN if value in (None, "") else defuse(str(value))) for label, value in lines)
+    shown = ((label, UNKNOWN if value in (None, "") else printable(str(value))) for label, value in lines)
     return "\n".join(f"{label:{_LABEL_WIDTH}}{':' if label else ' '} {value}" for label, value in shown)
 
 
@@ -162,7 +162,7 @@ def _task_table(tasks: list[Figures]) -> str:
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        defuse(
+        printable(
             "  ".join(
                 f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>>>>>><<", widths, strict=True)
             )

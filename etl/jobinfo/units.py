@@ -32,8 +32,3 @@ def format_percent(percent: float | None) -> str:
 def format_local(seconds: float | None) -> str:
     """In the user's zone, as sacct shows it."""
     return UNKNOWN if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(seconds))
-
-
-def defuse(text: str) -> str:
-    """Spell out what could move the cursor, start a line or turn the text around."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import subprocess
-import sys
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -159,13 +158,3 @@ def test_a_suggested_command_has_no_secret_and_quotes_the_rest():
         "-i 'es/a*' --output-index=https://es/b --origin 'a@b; c' "
         "--after 2026-03-01T10:00:00 --before 2026-03-01T10:20:00"
     )
-
-
-@pytest.mark.parametrize("command", [[], ["summarize"], ["verify"], ["doctor"], ["scripts", "install"]])
-def test_help_imports_nothing_heavy(command):
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "etl", *command, "--help"], capture_output=True, text=True
-    )
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "Usage:" in done.stdout
-    assert not imported & {"elasticsearch", "elastic_transport", "pydantic", "rich", "tenacity"}

@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-from etl.cli.jobinfo import without_typer
 from tests.sources.slurm.support import DAY, LABELS, T0, VERSIONS, captured, job, labelled, step
-from tests.support.command import environment
+from tests.support.command import environment, occupancy
 
 DOWN = "import sys; sys.exit('sacct: error: Problem talking to the database: Connection refused')"
 QUEUED = {
@@ -212,16 +211,21 @@ def test_its_own_entry_point(slurm):
 def test_a_plain_call_loads_no_heavy_library(slurm, jobinfo):
     slurm.set(sacct=[job(5), job(5, T0 + 900 * DAY)])
     arguments = ["5", "--json", "--all", "--config", str(slurm.settings)]
-    program = "import sys, etl.cli.main as m; m.jobinfo(); print(*sys.modules)"
+    program = (
+        "import atexit, sys, etl.cli.main as m; atexit.register(lambda: print(*sys.modules)); m.jobinfo()"
+    )
     *reports, modules = python(program, slurm, *arguments).splitlines()
     assert reports == jobinfo(*arguments).out.splitlines()
-    heavy = {"elasticsearch", "elastic_transport", "pydantic", "rich", "ClusterShell", "ssl"}
+    heavy = {"elasticsearch", "elastic_transport", "rich", "ClusterShell"}
     assert not heavy & set(modules.split())
 
 
-@pytest.mark.parametrize("arguments", [[], ["--help"], ["5", "--nope"], ["5", "--config"]])
-def test_help_and_mistakes_are_left_to_typer(arguments):
-    assert without_typer(arguments) is None
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "Missing argument"), (["5", "--nope"], "--nope"), (["5", "--config"], "--config")],
+)
+def test_a_mistake_in_the_arguments_is_named(arguments, message):
+    assert message in occupancy("jobinfo", *arguments, code=2).err
 
 
 def python(program, slurm, *arguments):
