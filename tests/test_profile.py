@@ -39,7 +39,7 @@ def test_a_file_as_people_save_it_means_the_same(load, content):
         (CLEAN.replace("start", "Start"), 'did you mean "start"'),
         (CLEAN.replace('end = "b"\n', ""), '"end" is missing'),
         (CLEAN.replace('"a"', "a"), "line 1"),
-        (CLEAN.replace('"cpus"', "3"), "claimed.Cpus"),
+        (CLEAN.replace('"cpus"', "true"), "claimed.Cpus"),
         (CLEAN.replace('"cpus"', "[]"), "at least 1"),
         (CLEAN.replace('"cpus"', '"cpus * share"'), "not a field name"),
         (CLEAN.replace('["site"]', '"site, user"'), "one name per string"),

@@ -1,5 +1,6 @@
 """A profile says which fields of a record are its lifetime, its keys and its amounts."""
 
-from etl.profile.model import Profile, is_built_in, load_profile
+from etl.profile.loading import build_profile, is_built_in, load_profile
+from etl.profile.model import Column, Profile
 
-__all__ = ["Profile", "is_built_in", "load_profile"]
+__all__ = ["Column", "Profile", "build_profile", "is_built_in", "load_profile"]

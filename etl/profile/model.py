@@ -1,92 +1,60 @@
-"""A profile says which fields of a record are its lifetime, its keys and its amounts."""
+"""What a profile's settings mean: a lifetime, and an expression for each key and column of a row."""
 
-import difflib
-import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from pathlib import Path
-from typing import Annotated, Any, Self
+from functools import cached_property, reduce
+from typing import NamedTuple, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import model_validator
 
-from etl.errors import UsageError
+from etl.metric import Kind
+from etl.profile.expression import Call, Expression, Field, Number, Op, Place, Text, canonical, field_names
+from etl.profile.lifetime import Lifetime
+from etl.profile.parser import parse
+from etl.profile.resolution import resolve_all
+from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list
+from etl.profile.value_types import FieldTypes, require_number, type_of
+from etl.timetext import parse_duration
 
 BOOKKEEPING = ("timestamp", "count", "interval", "complete", "origin", "digest", "settling_count")
 
-_BUILT_IN = Path(__file__).parent / "built_in"
-_LARGEST_FILE = 1_000_000
-_FORMAT_FIX = "docs/profiles.md describes the format."
+
+class Column(NamedTuple):
+    kind: Kind
+    expression: Expression
 
 
-def _check_name(name: str) -> str:
-    name = name.strip()
-    if not all(name.split(".")) or set(name) & set("*,") or not name.isprintable() or len(name) > 255:
-        raise ValueError(f'"{name[:60]}" is not a field name: give one name per string, with no * or comma')
-    return name
+class Profile(ProfileSettings):
+    """Every Field in its expressions is a field of the index: the names of `[fields]` are resolved."""
 
+    _added_filters: tuple[str, ...] = ()
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    @cached_property
+    def lifetime(self) -> Lifetime:
+        start, end, duration = (tuple(as_list(names)) for names in (self.start, self.end, self.duration))
+        return Lifetime(start, end, duration, self.time_unit, self.duration_unit, _seconds(self.running))
 
-
-def _flatten(table: Any) -> Any:
-    """`claimed.Cpus = ...` without quotes is a nested table to TOML, but means the same."""
-
-    def entries(prefix: str, inner: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        for name, value in inner.items():
-            yield from (
-                entries(f"{prefix}{name}.", value) if isinstance(value, dict) else [(prefix + name, value)]
-            )
-
-    if not isinstance(table, dict):
-        return table
-    flat = list(entries("", table))
-    if len(dict(flat)) < len(flat):
-        raise ValueError("a metric is defined twice, with and without quotes")
-    return dict(flat)
-
-
-Name = Annotated[str, AfterValidator(_check_name)]
-Names = Annotated[list[Name], BeforeValidator(_as_list)]
-
-
-class Split(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    field: Name
-    positive: str
-    otherwise: str
-
-
-class Profile(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    start: Name
-    end: Name
-    group_by: Annotated[Names, Field(max_length=16)]
-    metrics: Annotated[
-        dict[Name, Annotated[Names, Field(min_length=1, max_length=8)]],
-        Field(min_length=1, max_length=256),
-        BeforeValidator(_flatten),
-    ]
-    split: Annotated[dict[Name, Split], Field(max_length=4)] = {}
-    id: Names | None = None
-    filter: str = ""
-    fractions: Annotated[list[str], BeforeValidator(_as_list)] = []
-    input: str = "condor_status"
-    output: str = "glidein_resources"
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The metrics of every kind: levels, totals, starts, ends and peaks, each in the file's order."""
+        return {
+            name: Column(kind, self._product(factors, f"{table}.{name}"))
+            for table, kind in METRIC_TABLES.items()
+            for name, factors in getattr(self, table).items()
+        }
 
     @property
     def keys(self) -> list[str]:
         return [*self.group_by, *self.split]
+
+    @cached_property
+    def key_expressions(self) -> dict[str, Expression]:
+        """A key that the index holds ready is a bare Field, and a split is an `if`."""
+        keys = {key: self.resolve(key, "group_by") for key in self.group_by}
+        for name, split in self.split.items():
+            is_positive = Call(Op.GREATER, (self.resolve(split.field, f"split.{name}"), Number(0.0)))
+            keys[name] = Call(Op.IF, (is_positive, Text(split.positive), Text(split.otherwise)))
+        return keys
 
     @property
     def id_keys(self) -> list[str]:
@@ -97,19 +65,127 @@ class Profile(BaseModel):
         return "output" in self.model_fields_set
 
     @property
+    def filters(self) -> list[str]:
+        """Query strings, all of which a record must match."""
+        return [text for text in (self.filter, *self._added_filters) if text.strip()]
+
+    def with_filter(self, text: str) -> Self:
+        narrower = self.model_copy()
+        narrower._added_filters = (*self._added_filters, text)
+        return narrower
+
+    def resolve(self, name: str, setting: str = "the profile") -> Expression:
+        """What a name stands for: an entry of `[fields]`, or else the index's field."""
+        return self._computed.get(name) or Field(name, place=Place(setting))
+
+    def expression_of(self, column_or_key: str) -> Expression:
+        column = self.columns.get(column_or_key)
+        return column.expression if column else self.key_expressions[column_or_key]
+
+    def fields_of(self, column_or_key: str) -> list[str]:
+        return field_names(self.expression_of(column_or_key))
+
+    def definition(self, column_or_key: str) -> str:
+        """Text that changes only when the meaning does. Rows are stored under it, so its form is fixed."""
+        column = self.columns.get(column_or_key)
+        return f"{column.kind if column else 'key'} {canonical(self.expression_of(column_or_key))}"
+
+    @property
+    def lifetime_definition(self) -> str:
+        return self.lifetime.definition
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """All that is computed for a record: the columns, the keys and `provisional`."""
+        provisional = [self.provisional_expression] if self.provisional_expression else []
+        return [*map(self.expression_of, [*self.columns, *self.keys]), *provisional]
+
+    @property
+    def value_fields(self) -> list[str]:
+        """Every field of the index that is read, apart from those that only give the lifetime."""
+        return field_names(*self.expressions)
+
+    @property
     def number_fields(self) -> list[str]:
-        factors = [field for fields in self.metrics.values() for field in fields]
-        return list(dict.fromkeys([*factors, *(split.field for split in self.split.values())]))
+        """The fields behind the columns and splits."""
+        return field_names(*map(self.expression_of, [*self.columns, *self.split]))
 
     @property
     def fraction_fields(self) -> list[str]:
+        return _matching(self.number_fields, self.fractions)
+
+    def is_optional(self, field: str) -> bool:
+        return bool(_matching([field], self.optional))
+
+    @property
+    def steady_columns(self) -> list[str]:
+        """The columns that fall only when a record is lost."""
+        drifting, fractions = _matching(self.columns, self.drifting), set(self.fraction_fields)
         return [
-            field for field in self.number_fields if any(fnmatchcase(field, glob) for glob in self.fractions)
+            name
+            for name, column in self.columns.items()
+            if column.kind != Kind.PEAK
+            and name not in drifting
+            and fractions.isdisjoint(self.fields_of(name))
         ]
+
+    @cached_property
+    def provisional_expression(self) -> Expression | None:
+        if self.provisional is None:
+            return None
+        # No entry of [fields] can have the empty name.
+        return resolve_all({**self._written, "": parse(self.provisional, "provisional")})[""]
+
+    @property
+    def provisional_seconds(self) -> int | None:
+        return _seconds(self.provisional_for)
+
+    @property
+    def provisional_columns(self) -> list[str]:
+        """The columns that draw on a field of the `provisional` expression."""
+        fields = set(field_names(self.provisional_expression) if self.provisional_expression else ())
+        return [name for name in self.columns if fields.intersection(self.fields_of(name))]
+
+    def check_types(self, field_type: FieldTypes) -> None:
+        """Raises ExpressionError where text stands for a number, or the reverse."""
+        for column in self.columns.values():
+            require_number(column.expression, field_type)
+        for expression in self.expressions:
+            type_of(expression, field_type)
+
+    @cached_property
+    def _written(self) -> dict[str, Expression]:
+        return {name: parse(text, f"fields.{name}") for name, text in self.fields.items()}
+
+    @cached_property
+    def _computed(self) -> dict[str, Expression]:
+        return resolve_all(self._written)
+
+    def _product(self, factors: list[str | float], setting: str) -> Expression:
+        operands = [self.resolve(f, setting) if isinstance(f, str) else Number(f) for f in factors]
+        return reduce(lambda left, right: Call(Op.MULTIPLY, (left, right), place=Place(setting)), operands)
+
+    @model_validator(mode="after")
+    def _check_lifetime(self) -> Self:
+        given = [role for role in ("start", "end", "duration") if getattr(self, role)]
+        if len(given) == 3:
+            raise ValueError('give two of "start", "end" and "duration", not all three')
+        if len(given) < 2:
+            missing = "end" if self.start else "start"
+            raise ValueError(f'"{missing}" is missing: a lifetime needs two of "start", "end" and "duration"')
+        if self.running and not self.start:
+            raise ValueError(
+                '"running" needs a "start", since a running record has no end to count back from'
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_row_fields(self) -> Self:
-        names = [*self.keys, *self.metrics]
+        metrics = [name for table in METRIC_TABLES for name in getattr(self, table)]
+        if not 1 <= len(metrics) <= MOST_METRICS:
+            tables = ", ".join(f"[{table}]" for table in METRIC_TABLES)
+            raise ValueError(f"give at least 1 and at most {MOST_METRICS} metrics, under {tables}")
+        names = [*self.keys, *metrics]
         for name in names:
             if name.partition(".")[0] in BOOKKEEPING or name.startswith("_"):
                 raise ValueError(f'"{name}" is reserved in a row, and cannot be a key or a metric')
@@ -117,57 +193,25 @@ class Profile(BaseModel):
                 raise ValueError(f'"{name}" is named twice among the keys and metrics')
             if child := next((other for other in names if other.startswith(f"{name}.")), None):
                 raise ValueError(f'an index cannot hold both "{name}" and "{child}"; rename one')
-        if misplaced := [name for name in ("id", "filter", "fractions") if name in self.metrics]:
-            raise ValueError(f'"{misplaced[0]}" is under [metrics]; settings go above the first [table]')
-        if stray := [key for key in self.id_keys if key not in self.keys]:
-            raise ValueError(f'id names "{stray[0]}", which is neither in group_by nor a split')
+        for table in METRIC_TABLES:
+            if misplaced := [name for name in ("id", "filter", "fractions") if name in getattr(self, table)]:
+                raise ValueError(f'"{misplaced[0]}" is under [{table}]; settings go above the first [table]')
+        for setting, keys in (("id", self.id_keys), ("changing_keys", self.changing_keys)):
+            if stray := [key for key in keys if key not in self.keys]:
+                raise ValueError(f'{setting} names "{stray[0]}", which is neither in group_by nor a split')
+        return self
+
+    @model_validator(mode="after")
+    def _check_expressions(self) -> Self:
+        for expression in self._computed.values():
+            type_of(expression, lambda _: None)
+        self.check_types(lambda _: None)
         return self
 
 
-def built_in_names() -> list[str]:
-    return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
+def _seconds(duration: str | None) -> int | None:
+    return int(parse_duration(duration, "the duration")) if duration else None
 
 
-def is_built_in(name_or_file: str) -> bool:
-    return name_or_file.strip().lower() in built_in_names()
-
-
-def load_profile(name_or_file: str) -> Profile:
-    if is_built_in(name_or_file):
-        path = _BUILT_IN / f"{name_or_file.strip().lower()}.toml"
-    else:
-        path = Path(name_or_file).expanduser()
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_FILE + 1)
-        if len(text) > _LARGEST_FILE:
-            raise UsageError(f"the profile {path} is larger than 1 MB.", _FORMAT_FIX)
-        return Profile.model_validate(tomllib.loads(text))
-    except OSError as error:
-        raise UsageError(
-            f'cannot read the profile "{name_or_file}": {error.strerror}.',
-            f"Give a TOML file, or a built-in name: {', '.join(built_in_names())}.",
-        ) from None
-    except UnicodeError:
-        raise UsageError(f"the profile {path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"the profile {path} is not valid TOML: {error}.", _FORMAT_FIX) from None
-    except RecursionError:
-        raise UsageError(f"the profile {path} is nested too deeply.", _FORMAT_FIX) from None
-    except ValidationError as error:
-        faults = "; ".join(_explain(fault) for fault in error.errors()[:5])
-        raise UsageError(f"the profile {path} is wrong: {faults}.", _FORMAT_FIX) from None
-
-
-def _explain(fault: Any) -> str:
-    place = ".".join(str(step) for step in fault["loc"] if isinstance(step, str) and step != "[key]")
-    if fault["type"] == "missing":
-        return f'"{place}" is missing'
-    if fault["type"] == "extra_forbidden":
-        known = [*Profile.model_fields, *Split.model_fields]
-        close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
-        if close == [fault["loc"][-1]]:
-            return f'"{place}" is misplaced (settings go above the first [table])'
-        return f'the key "{place}" is unknown' + (f' (did you mean "{close[0]}"?)' if close else "")
-    message = str(fault["msg"]).removeprefix("Value error, ")
-    return f"{place}: {message[0].lower()}{message[1:]}" if place else message
+def _matching(names: Iterable[str], patterns: list[str]) -> list[str]:
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]

@@ -1,0 +1,40 @@
+"""Which fields say when a record began and ended."""
+
+import json
+from dataclasses import dataclass
+
+NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    """Two of `start`, `end` and `duration` name fields, of which the first that is set counts."""
+
+    start: tuple[str, ...]
+    end: tuple[str, ...]
+    duration: tuple[str, ...]
+    time_unit: str | None
+    """A key of NANOSECONDS_IN, for the starts and ends that are mapped as numbers."""
+    duration_unit: str
+    running: int | None
+    """The most seconds that a record with no end is taken to live; None if such records are skipped."""
+
+    @property
+    def time_fields(self) -> list[str]:
+        return list(dict.fromkeys([*self.start, *self.end]))
+
+    @property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys([*self.start, *self.end, *self.duration]))
+
+    @property
+    def definition(self) -> str:
+        """Stored rows are recognized by this text, so its form must never change."""
+        parts = {
+            "start": self.start,
+            "end": self.end,
+            "duration": self.duration,
+            "time_unit": self.time_unit,
+            "duration_unit": self.duration and self.duration_unit,
+        }
+        return json.dumps({name: value for name, value in parts.items() if value}, separators=(",", ":"))

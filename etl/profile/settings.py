@@ -1,0 +1,138 @@
+"""A profile as it is written: its settings, and what each may hold."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from etl.errors import UsageError
+from etl.metric import Kind
+from etl.profile.parser import check_name
+from etl.timetext import parse_duration
+from etl.window import LONGEST_INTERVAL
+
+METRIC_TABLES = {
+    "metrics": Kind.LEVEL,
+    "totals": Kind.TOTAL,
+    "at_start": Kind.AT_START,
+    "at_end": Kind.AT_END,
+    "peaks": Kind.PEAK,
+}
+MOST_METRICS = 256
+
+
+def flatten(table: Any) -> Any:
+    """`claimed.Cpus = ...` without quotes is a nested table to TOML, but means the same."""
+
+    def entries(prefix: str, inner: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for name, value in inner.items():
+            yield from (
+                entries(f"{prefix}{name}.", value) if isinstance(value, dict) else [(prefix + name, value)]
+            )
+
+    if not isinstance(table, dict):
+        return table
+    flat = list(entries("", table))
+    if len(dict(flat)) < len(flat):
+        raise ValueError("a name is defined twice, with and without quotes")
+    return dict(flat)
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+def _check_factor(value: Any) -> str | float:
+    if isinstance(value, str):
+        try:
+            return check_name(value)
+        except ValueError as error:
+            raise ValueError(f"{error}. An expression goes under [fields]") from None
+    if _is_number(value) and abs(value) < 1e308:
+        return float(value)
+    raise ValueError("give a field's name, a number, or a list of them to multiply")
+
+
+def _number_as_text(value: Any) -> Any:
+    return str(value) if _is_number(value) else value
+
+
+def _check_duration(text: str) -> str:
+    try:
+        seconds = parse_duration(text, "the duration")
+    except UsageError as error:
+        raise ValueError(f"{error.cause} {error.fix}".rstrip(". ")) from None
+    if not 1 <= seconds <= LONGEST_INTERVAL or not seconds.is_integer():
+        raise ValueError(f'"{text}" must be a whole number of seconds, from 1s to 366d')
+    return text
+
+
+def _unit_symbol(value: Any) -> Any:
+    words = {"second": "s", "millisecond": "ms", "microsecond": "us", "nanosecond": "ns"}
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    return words.get(word.removesuffix("s"), word)
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Names = Annotated[list[Name], BeforeValidator(as_list)]
+Patterns = Annotated[list[str], BeforeValidator(as_list)]
+Fallbacks = Annotated[
+    Names, Field(max_length=8), AfterValidator(lambda names: names[0] if len(names) == 1 else names)
+]
+Duration = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_duration)]
+Unit = Annotated[Literal["s", "ms", "us", "ns"], BeforeValidator(_unit_symbol)]
+ExpressionText = Annotated[str, BeforeValidator(_number_as_text)]
+Factor = Annotated[str | float, PlainValidator(_check_factor)]
+Product = Annotated[list[Factor], BeforeValidator(as_list), Field(min_length=1, max_length=8)]
+MetricTable = Annotated[dict[Name, Product], Field(max_length=MOST_METRICS), BeforeValidator(flatten)]
+
+
+class Split(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    field: Name
+    positive: str
+    otherwise: str
+
+
+class ProfileSettings(BaseModel):
+    """In the order in which `occupancy profile show` prints them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    input: str = "condor_status"
+    output: str = "glidein_resources"
+    interval: Duration | None = None
+    filter: str = ""
+
+    start: Fallbacks = []
+    end: Fallbacks = []
+    duration: Fallbacks = []
+    time_unit: Unit | None = None
+    duration_unit: Unit = "s"
+    running: Duration | None = None
+
+    group_by: Annotated[Names, Field(max_length=16)]
+    id: Names | None = None
+    fractions: Patterns = []
+    optional: Patterns = []
+
+    changing_keys: Names = []
+    drifting: Patterns = []
+    provisional: ExpressionText | None = None
+    provisional_for: Duration | None = None
+
+    fields: Annotated[dict[Name, ExpressionText], Field(max_length=256), BeforeValidator(flatten)] = {}
+    split: Annotated[dict[Name, Split], Field(max_length=4)] = {}
+    metrics: MetricTable = {}
+    totals: MetricTable = {}
+    at_start: MetricTable = {}
+    at_end: MetricTable = {}
+    peaks: MetricTable = {}

@@ -1,0 +1,73 @@
+"""Whether an expression gives a number or text, and whether its parts fit together."""
+
+from collections.abc import Callable
+from enum import StrEnum
+
+from etl.profile.expression import Call, Expression, ExpressionError, Field, Length, Number, Op, Text
+
+
+class ValueType(StrEnum):
+    NUMBER = "a number"
+    TEXT = "text"
+
+
+FieldTypes = Callable[[str], ValueType | None]
+"""The type of a field, or None if that is not known."""
+
+
+def type_of(expression: Expression, field_type: FieldTypes) -> ValueType | None:
+    """None if it could only come from fields of no known type. Raises ExpressionError on a mismatch."""
+    match expression:
+        case Number() | Length():
+            return ValueType.NUMBER
+        case Text():
+            return ValueType.TEXT
+        case Field(name):
+            return field_type(name)
+        case Call():
+            return _type_of_call(expression, field_type)
+
+
+def require_number(expression: Expression, field_type: FieldTypes) -> None:
+    if type_of(expression, field_type) == ValueType.TEXT:
+        fault = f"{_subject(expression)} is text, where a number is needed; number(...) reads one from text"
+        raise ExpressionError(expression.place, fault)
+
+
+def _type_of_call(call: Call, field_type: FieldTypes) -> ValueType | None:
+    arguments = call.arguments
+    match call.op:
+        case Op.FIRST:
+            return _common_type(arguments, field_type)
+        case Op.IF:
+            type_of(arguments[0], field_type)
+            return _common_type(arguments[1:], field_type)
+        case Op.ITEM:
+            if type_of(arguments[0], field_type) == ValueType.NUMBER:
+                fault = f"{_subject(arguments[0])} is a number, but item() reads text"
+                raise ExpressionError(arguments[0].place, fault)
+            return ValueType.TEXT
+        case Op.EQUAL | Op.NOT_EQUAL:
+            _common_type(arguments, field_type)
+        case Op.AND | Op.OR | Op.NOT | Op.NUMBER | Op.MEBIBYTES:
+            for argument in arguments:
+                type_of(argument, field_type)
+        case _:
+            for argument in arguments:
+                require_number(argument, field_type)
+    return ValueType.NUMBER
+
+
+def _common_type(alternatives: tuple[Expression, ...], field_type: FieldTypes) -> ValueType | None:
+    common = None
+    for alternative in alternatives:
+        found = type_of(alternative, field_type)
+        if common and found and found != common:
+            fault = f"{_subject(alternative)} is {found}, but what comes before it is {common}"
+            raise ExpressionError(alternative.place, fault)
+        common = common or found
+    return common
+
+
+def _subject(expression: Expression) -> str:
+    return f'the field "{expression.name}"' if isinstance(expression, Field) else "this"
