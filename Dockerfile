@@ -2,8 +2,11 @@ FROM python:3.13-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY etl etl
+COPY occupancy occupancy
 COPY painless painless
-RUN python -m venv /opt/occupancy && /opt/occupancy/bin/pip install --no-cache-dir .
+# Such as --build-arg EXTRAS=aws,htcondor,xlsx
+ARG EXTRAS=xlsx
+RUN python -m venv /opt/occupancy && /opt/occupancy/bin/pip install --no-cache-dir ".[${EXTRAS}]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/occupancy /opt/occupancy
