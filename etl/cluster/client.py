@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import orjson
 import tenacity
@@ -190,7 +190,8 @@ class Cluster:
         if self._is_closed:
             raise ClusterError(f"{doing} at {self.address} was given up.")
         started = time.monotonic()
-        target = f"{path}?{urlencode(params)}" if params else path
+        # A space goes as %20, because signers and servers disagree about +.
+        target = f"{path}?{urlencode(params, quote_via=quote)}" if params else path
         status, data = self._send(method, target, body, timeout or self.access.timeout)
         log.debug("%s %s%s: %d in %.3f s", method, self.address, path, status, time.monotonic() - started)
         try:

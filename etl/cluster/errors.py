@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from etl.errors import OccupancyError
+from etl.log import scrub
 
 _LONGEST_REASON = 300
+# Where a proxy, or Amazon's front end in either spelling, says why it refused.
+_PLAIN_REASONS = ("error", "message", "Message")
 
 
 class ClusterError(OccupancyError):
@@ -77,9 +80,10 @@ def causes(error: Any) -> Iterator[dict[str, Any]]:
 def describe(error: Any) -> str:
     """The innermost reason, which is the one that says what to change."""
     reasons = [f"{cause['type']}: {cause['reason']}" for cause in causes(error) if cause.get("reason")]
-    if not reasons and isinstance(error, dict) and isinstance(error.get("error"), str):
-        reasons = [error["error"]]
-    return " ".join(reasons[-1].split())[:_LONGEST_REASON] if reasons else ""
+    if not reasons and isinstance(error, dict):
+        reasons = [error[key] for key in _PLAIN_REASONS if isinstance(error.get(key), str)]
+    # Secrets are masked before the cut, which could leave half of one.
+    return scrub(" ".join(reasons[-1].split()))[:_LONGEST_REASON] if reasons else ""
 
 
 _TIMEOUT_STATUSES = {408, 504}
@@ -101,6 +105,21 @@ _TRANSIENT_KINDS = {
 BLOCKED_FIX = "Free disk space on the cluster, or lift the index's write block, then run again."
 _SCRIPTS_FIX = (
     "If the cluster bans inline scripts, run `occupancy scripts install` once, then pass --stored-scripts."
+)
+_SERVERLESS = "Elastic Serverless lets no client use scripted_metric; use a hosted or self-managed cluster."
+_ALLOW_LIST_FIX = (
+    "The cluster sets search.aggs.only_allowed_metric_scripts. Run `occupancy scripts install`, have the ids "
+    "that it prints added to search.aggs.allowed_stored_metric_scripts, then pass --stored-scripts.\n"
+    + _SERVERLESS
+)
+_NOT_OFFERED = re.compile(r"unknown|not supported|unsupported|not available", re.IGNORECASE)
+_NO_SCRIPTED_METRIC_FIX = (
+    f"Summaries are computed by that aggregation, which this service lacks.\n{_SERVERLESS}"
+)
+_AMAZON_REFUSAL = re.compile(r"es:ESHttp|signature|security token|Credential should be scoped", re.IGNORECASE)
+_AMAZON_FIX = (
+    "Amazon refused the request. Under IAM, give the domain's region with --aws-region (--output-aws-region "
+    "for an output elsewhere), and check the AWS credentials, this host's clock and the access policy."
 )
 
 
@@ -126,10 +145,16 @@ def classify(status: int, body: Any, attempted: str, login_fix: str) -> ClusterE
         kind, fix = MissingIndexError, "Check the index's name, and that this is the right cluster."
     elif status == 401:
         kind, fix = DeniedError, login_fix
+    elif status == 403 and not kinds and _AMAZON_REFUSAL.search(reason):
+        kind, fix = DeniedError, _AMAZON_FIX
     elif status == 403:
         kind, fix = DeniedError, "These credentials lack a privilege; docs/clusters.md lists the roles."
     elif 300 <= status < 400:
         fix = "This is a redirect, perhaps to a login page. Give the cluster's own address, and credentials."
+    elif "contains not allowed script" in reason:
+        fix = _ALLOW_LIST_FIX
+    elif "scripted_metric" in reason and _NOT_OFFERED.search(reason):
+        fix = _NO_SCRIPTED_METRIC_FIX
     elif "script" in reason and any(
         word in reason for word in ("cannot execute", "allowed", "unable to find")
     ):

@@ -1,14 +1,18 @@
 """One HTTP exchange, with no retry."""
 
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import elastic_transport as transport
+import certifi
+import urllib3
+from urllib3 import exceptions
 
 from etl.cluster.errors import ClusterError, TimedOutError, TransientError, UnreachableError
 from etl.cluster.target import Address
 from etl.errors import UsageError
+
+_CONNECTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,24 @@ class Tls:
     ca_file: Path | None = None
     client_cert: Path | None = None
     client_key: Path | None = None
+    is_only_ca: bool = True
+    """Whether `ca_file` replaces the public authorities."""
+
+    def lent(self) -> "Tls":
+        """For another host than the one that the CA was named for, which may have a public certificate."""
+        return replace(self, is_only_ca=False)
 
     def context(self) -> ssl.SSLContext:
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
         except OSError as error:
             raise UsageError(f"cannot read the CA file {self.ca_file}: {error}.", "It must be PEM.") from None
+        if self.ca_file:
+            # On since Python 3.13, it refuses the CA that Elasticsearch long generated, with no keyUsage.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if not (self.ca_file and self.is_only_ca):
+            context.load_default_certs()
+            context.load_verify_locations(certifi.where())
         if self.client_cert:
             try:
                 # An empty password makes an encrypted key fail, where OpenSSL would prompt under cron.
@@ -35,45 +51,52 @@ class Tls:
 
 
 class Connection:
+    """On urllib3 itself, because elastic_transport adds the public authorities to any TLS context."""
+
     def __init__(self, address: Address, tls: Tls) -> None:
         self.address = address
-        context = tls.context() if address.scheme == "https" else None
-        # Not `Transport`, which retries without sleeping and loses the status of a non-JSON answer.
-        self._node = transport.Urllib3HttpNode(
-            transport.NodeConfig(address.scheme, address.host, address.port, ssl_context=context)
+        self._pool = (
+            urllib3.HTTPSConnectionPool(
+                address.host, address.port, maxsize=_CONNECTIONS, block=True, ssl_context=tls.context()
+            )
+            if address.scheme == "https"
+            else urllib3.HTTPConnectionPool(address.host, address.port, maxsize=_CONNECTIONS, block=True)
         )
 
     def send(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str], timeout: float
     ) -> tuple[int, bytes]:
+        target = self.address.prefix + path or "/"
         try:
-            meta, data = self._node.perform_request(
-                method, self.address.prefix + path or "/", body, transport.HttpHeaders(headers), timeout
+            answer = self._pool.urlopen(
+                method, target, body, headers, retries=False, redirect=False, timeout=timeout
             )
-        except transport.ConnectionTimeout:
-            raise TimedOutError(
-                f"{self.address} did not answer within {timeout:.0f} s.",
-                "Check the address and any firewall. Once a cluster has answered, --timeout sets this limit.",
-            ) from None
-        except transport.ConnectionError as error:
-            raise self._explain(error) from None
-        return meta.status, data
+        except (exceptions.HTTPError, OSError) as error:
+            raise self._explain(error, timeout) from None
+        return answer.status, answer.data
 
-    def _explain(self, error: transport.ConnectionError) -> ClusterError:
-        detail = str(error.errors[0] if error.errors else error)
-        # A TLS connection that is merely cut is as transient as a plain one.
-        if isinstance(error, transport.TlsError) and "EOF" not in detail:
-            return ClusterError(
-                f"TLS with {self.address} failed: {detail}.",
-                "Name the cluster's CA with --ca-file, give --client-cert if it asks for one, "
-                "or use http:// if it has no TLS.",
-            )
-        if "Failed to establish" in detail or "Failed to resolve" in detail:
-            why = "the host name does not resolve" if "resolve" in detail else detail.rpartition("] ")[2]
+    def _explain(self, error: Exception, timeout: float) -> ClusterError:
+        if isinstance(error, exceptions.NewConnectionError):
+            is_unknown = isinstance(error, exceptions.NameResolutionError)
+            why = "the host name does not resolve" if is_unknown else str(error).rpartition("] ")[2]
             return UnreachableError(
                 f"cannot reach {self.address}: {why}.", "Check the address, and that the cluster is running."
             )
+        if isinstance(error, exceptions.TimeoutError | TimeoutError):
+            # A smaller search does not help with a connection that never opens.
+            kind = TransientError if isinstance(error, exceptions.ConnectTimeoutError) else TimedOutError
+            return kind(
+                f"{self.address} did not answer within {timeout:.0f} s.",
+                "Check the address and any firewall. Once a cluster has answered, --timeout sets this limit.",
+            )
+        # A TLS connection that is merely cut is as transient as a plain one.
+        if isinstance(error, exceptions.SSLError | ssl.SSLError) and "EOF" not in str(error):
+            return ClusterError(
+                f"TLS with {self.address} failed: {error}.",
+                "Name the cluster's CA with --ca-file, give --client-cert if it asks for one, "
+                "or use http:// if it has no TLS.",
+            )
         return TransientError(
-            f"the connection to {self.address} broke: {detail}.",
+            f"the connection to {self.address} broke: {error}.",
             "Check the cluster's health. If it uses TLS, write https:// and give any client certificate.",
         )

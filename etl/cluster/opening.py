@@ -109,7 +109,9 @@ def open_output(index: str, source: Index, **given: Unpack[InputOutputKeywords])
         if "client_cert" not in own:
             inherited += ["client_cert", "client_key"]
     merged = {name: value for name, value in shared.items() if name in inherited} | dict(own)
-    return Index(_cluster(found.address, cast(ConnectionKeywords, merged), "--output-"), found.index)
+    is_ca_lent = found.address != source.cluster.address and "ca_file" not in own
+    cluster = _cluster(found.address, cast(ConnectionKeywords, merged), "--output-", is_ca_lent=is_ca_lent)
+    return Index(cluster, found.index)
 
 
 def _refuse_unknown(given: Mapping[str, object], known: frozenset[str]) -> None:
@@ -138,22 +140,27 @@ def _home(given: ConnectionKeywords, prefix: str) -> target.Address:
     return target.parse_address(address or target.DEFAULT_ADDRESS, f"{prefix}address")
 
 
-def _cluster(address: target.Address, given: ConnectionKeywords, prefix: str) -> Cluster:
+def _cluster(
+    address: target.Address, given: ConnectionKeywords, prefix: str, *, is_ca_lent: bool = False
+) -> Cluster:
     if given.get("client_key") and not given.get("client_cert"):
         raise UsageError(f"{prefix}client-key needs {prefix}client-cert.")
     timeout = parse_duration(given.get("timeout", target.DEFAULT_TIMEOUT), "--timeout")
     if not 0 < timeout <= _LONGEST_TIMEOUT:
         raise UsageError("--timeout must be more than 0s, and at most 1d.")
-    files = given.get("ca_file"), given.get("client_cert"), given.get("client_key")
-    tls = Tls(*(Path(name) if name else None for name in files))
+    tls = Tls(_path(given.get("ca_file")), _path(given.get("client_cert")), _path(given.get("client_key")))
     access = Access(
         login=_login(address, given, tls, prefix),
-        tls=tls,
+        tls=tls.lent() if is_ca_lent else tls,
         retry_for=parse_duration(given.get("retry_for", target.DEFAULT_RETRY_FOR), "--retry-for"),
         timeout=timeout,
         login_fix=Access.login_fix.replace("--", prefix),
     )
     return Cluster(address, access)
+
+
+def _path(name: FileName | None) -> Path | None:
+    return Path(name) if name else None
 
 
 def _login(address: target.Address, given: ConnectionKeywords, tls: Tls, prefix: str) -> auth.Login:
@@ -184,7 +191,7 @@ def _login(address: target.Address, given: ConnectionKeywords, tls: Tls, prefix:
     if user or password:
         raise UsageError(f"{prefix}user and {prefix}password go together.")
     if client_id and client_secret and token_url:
-        return auth.ClientCredentials(token_url, client_id, client_secret, tls)
+        return auth.ClientCredentials(token_url, client_id, client_secret, tls.lent())
     if client_id or client_secret:
         raise UsageError(f"{prefix}client-id, {prefix}client-secret and {prefix}token-url go together.")
     if region:
