@@ -1,14 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+NEWEST := .venv/newest
+# More workers than cores, because many tests wait for a clock or a server.
+WORKERS ?= 4
+PARALLEL := --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+UNPRIVILEGED := not scheduler and not browser
 
-.PHONY: demo test test-browser test-schedulers lint bench
+.PHONY: demo test test-compatibility test-newest-python test-browser test-schedulers soak lint bench
 
 demo: $(READY)
 	$(BIN)/occupancy demo $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
+
+test-compatibility: $(READY)
+	OCCUPANCY_TEST_OPENSEARCH=2.19 $(BIN)/pytest $(PARALLEL) -m 'compatibility and $(UNPRIVILEGED)' $(ARGS)
+
+# HTCondor's bindings are not built for it yet.
+test-newest-python: $(NEWEST)/.ready
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) -m 'not engine and $(UNPRIVILEGED)' \
+		--ignore tests/sources/htcondor $(ARGS)
 
 # These two install Debian packages, so they need root.
 test-browser: $(READY)
@@ -19,6 +32,9 @@ test-browser: $(READY)
 test-schedulers: $(READY)
 	for script in tests/schedulers/install-*.sh; do bash $$script || exit; done
 	$(BIN)/pytest -m scheduler $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m tests.soak $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,4 +48,10 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
 	$(BIN)/python -m compileall -q etl
+	touch $@
+
+$(NEWEST)/.ready: $(READY) tests/support/newest_python.py
+	$(BIN)/python -m tests.support.newest_python $(NEWEST)
+	$(NEWEST)/bin/python -m pip install --quiet --root-user-action ignore \
+		--requirement requirements-dev.txt --editable .
 	touch $@

@@ -2,27 +2,49 @@ import os
 
 import pytest
 
-from etl.sandbox import engine
-from etl.sandbox.install import DEFAULT_VERSION
+from tests.support import shared_engine
 from tests.support.proxy import Proxy
 from tests.support.server import Server
 
 pytest.register_assert_rewrite("tests.support.oracle", "tests.support.glideins")
 
+_KEEPER = pytest.StashKey[shared_engine.EngineKeeper]()
+# These start engines of their own. Begun last, they would leave the other workers idle.
+_SLOWEST_FILES = ("test_own_engines.py", "test_demo.py")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        config.stash[_KEEPER] = shared_engine.EngineKeeper()
+        config.add_cleanup(config.stash[_KEEPER].close)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["engine_keeper"] = node.config.stash[_KEEPER].address
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in _SLOWEST_FILES)
+    for item in items:
+        if "engine_version" in item.fixturenames:
+            item.add_marker(pytest.mark.engine)
+
 
 @pytest.fixture(scope="session")
 def engine_version():
-    return os.environ.get("OCCUPANCY_TEST_OPENSEARCH", DEFAULT_VERSION)
+    return shared_engine.engine_version()
 
 
 @pytest.fixture(scope="session")
-def engine_url(engine_version):
+def engine_url(engine_version, pytestconfig):
     """OCCUPANCY_TEST_URL, or else an OpenSearch that lives as long as this run."""
     if url := os.environ.get("OCCUPANCY_TEST_URL"):
-        yield url.rstrip("/")
-    else:
-        with engine.running(engine_version) as local:
-            yield local.url
+        return url.rstrip("/")
+    if hasattr(pytestconfig, "workerinput"):
+        return shared_engine.ask_for_url(pytestconfig.workerinput["engine_keeper"])
+    return shared_engine.ask_for_url(pytestconfig.stash[_KEEPER].address)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -45,10 +67,3 @@ def server(engine_url):
 def proxy(engine_url):
     with Proxy(engine_url) as running:
         yield running
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "engine_version" in item.fixturenames:
-            item.add_marker(pytest.mark.engine)

@@ -14,17 +14,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { opensearch: "3.5", python: "3.13" }
-          - { opensearch: "2.19", python: "3.11" }
+        targets: ["lint test", "test-compatibility", "test-newest-python"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
-      - run: make lint test
-        env:
-          OCCUPANCY_TEST_OPENSEARCH: ${{ matrix.opensearch }}
+          python-version: "3.11"
+      - run: make ${{ matrix.targets }}
 
   elasticsearch:
     runs-on: ubuntu-latest

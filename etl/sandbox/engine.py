@@ -21,6 +21,8 @@ from etl.sandbox.install import DEFAULT_VERSION, install
 
 _START_SECONDS = 300
 _STOP_SECONDS = 30
+# Most of a short-lived node's CPU time goes to the optimizing compiler and the concurrent collector.
+_LIGHT_JVM = ("-XX:TieredStopAtLevel=1", "-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:-AlwaysPreTouch")
 _LOGGING = """\
 appender.console.type = Console
 appender.console.name = console
@@ -39,14 +41,22 @@ def free_port() -> int:
 
 
 class Engine:
-    """`stop` keeps the data, so that `start` can bring the same node back; `remove` deletes it."""
+    """`stop` keeps the data, so that `start` can bring the same node back; `remove` deletes it.
+
+    A node that `is_light` starts sooner and does small jobs with less CPU, but is slower at large ones.
+    """
 
     def __init__(
-        self, version: str = DEFAULT_VERSION, *, heap: str = "1g", settings: dict[str, Any] | None = None
+        self,
+        version: str = DEFAULT_VERSION,
+        *,
+        heap: str = "1g",
+        settings: dict[str, Any] | None = None,
+        is_light: bool = False,
     ) -> None:
         self._prefix = install(version)
         self._home = self._prefix / "libexec/opensearch"
-        self._heap = heap
+        self._jvm_options = [f"-Xms{heap}", f"-Xmx{heap}", *(_LIGHT_JVM if is_light else ())]
         self._process: subprocess.Popen[bytes] | None = None
         self.folder = Path(tempfile.mkdtemp(prefix="occupancy-engine-"))
         self.address = Address("http", "127.0.0.1", free_port())
@@ -147,12 +157,14 @@ class Engine:
         # Nothing may write into the shared installation: no collector log, heap dump or crash file.
         stock = (config / "jvm.options").read_text().splitlines()
         kept = [line for line in stock if not any(word in line for word in ("logs/", "HeapDump", "-Xm"))]
-        (config / "jvm.options").write_text("\n".join([*kept, f"-Xms{self._heap}", f"-Xmx{self._heap}", ""]))
+        (config / "jvm.options").write_text("\n".join([*kept, *self._jvm_options, ""]))
 
 
 @contextlib.contextmanager
-def running(version: str = DEFAULT_VERSION, *, settings: dict[str, Any] | None = None) -> Iterator[Engine]:
-    engine = Engine(version, settings=settings)
+def running(
+    version: str = DEFAULT_VERSION, *, settings: dict[str, Any] | None = None, is_light: bool = False
+) -> Iterator[Engine]:
+    engine = Engine(version, settings=settings, is_light=is_light)
     try:
         engine.start()
         engine.wait()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.glideins import T0, Job, figures, glidein, random_pool, relabelled
-from tests.support.proxy import RESET, STALL, Reply, always, engine_error, first
+from tests.support.proxy import RESET, STALL, Reply, always, assert_fired, engine_error, first
 
 BUSY = engine_error(429, "es_rejected_execution_exception")
 UNAVAILABLE = Reply(503, b"upstream is down", None)
@@ -16,6 +16,13 @@ STEPS = {
     "reading rows": lambda request: "scroll=" in request.path,
     "bulk": lambda request: request.is_bulk,
 }
+
+
+@pytest.fixture
+def proxy(proxy):
+    """Every test here injects a fault, and fails unless it fired."""
+    yield proxy
+    assert_fired(proxy.rule)
 
 
 @pytest.fixture
@@ -224,7 +231,6 @@ def test_a_read_only_index(server, job, block):
 def test_the_deadline_ends_a_hung_run_and_frees_its_lock(job, proxy):
     proxy.rule = first(1, STEPS["page two"], STALL)
     assert "--deadline of 3s has passed" in run(job, proxy, "--deadline=3s", code=1).err
-    proxy.rule = lambda request: None
     assert figures(run(job, proxy))["deleted"] > 0
     job.assert_matches_oracle()
 

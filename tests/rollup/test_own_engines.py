@@ -13,9 +13,8 @@ from tests.support.server import Server
 
 @pytest.fixture(scope="module")
 def strict(engine_version):
-    with running(
-        engine_version, settings={"search.max_buckets": 10, "script.allowed_types": "stored"}
-    ) as engine:
+    settings = {"search.max_buckets": 10, "script.allowed_types": "stored"}
+    with running(engine_version, settings=settings, is_light=True) as engine:
         yield engine
 
 
@@ -76,7 +75,7 @@ def test_the_engine_restarts_in_mid_backfill(strict):
 @pytest.fixture
 def three_nodes(engine_version):
     with contextlib.ExitStack() as stack:
-        nodes = [Engine(engine_version, heap="512m") for _ in range(3)]
+        nodes = [Engine(engine_version, heap="512m", is_light=True) for _ in range(3)]
         for number, node in enumerate(nodes):
             stack.callback(node.remove)
             node.settings |= {

@@ -86,12 +86,17 @@ def first(times, matches, fault):
             return fault(request) if callable(fault) else fault
         return None
 
-    rule.hits = 0
+    rule.hits, rule.times = 0, times
     return rule
 
 
 def always(matches, fault):
     return first(float("inf"), matches, fault)
+
+
+def assert_fired(rule):
+    """A fault that is never injected proves nothing: `first` must have fired in full, and `always` once."""
+    assert rule.hits >= (1 if rule.times == float("inf") else rule.times), "the fault did not fire"
 
 
 class Proxy:
