@@ -18,10 +18,8 @@ test: $(READY)
 test-compatibility: $(READY)
 	OCCUPANCY_TEST_OPENSEARCH=2.19 $(BIN)/pytest $(PARALLEL) -m 'compatibility and $(UNPRIVILEGED)' $(ARGS)
 
-# HTCondor's bindings are not built for it yet.
 test-newest-python: $(NEWEST)/.ready
-	$(NEWEST)/bin/python -m pytest $(PARALLEL) -m 'not engine and $(UNPRIVILEGED)' \
-		--ignore tests/sources/htcondor $(ARGS)
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) -m 'not engine and $(UNPRIVILEGED)' $(ARGS)
 
 # These two install Debian packages, so they need root.
 test-browser: $(READY)

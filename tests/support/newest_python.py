@@ -7,7 +7,8 @@ import rattler
 
 from etl.sandbox.install import cache_folder
 
-NEWEST = "python 3.15.* *_cp315"
+# The newest for which orjson and the HTCondor bindings have wheels.
+NEWEST = "python 3.14.* *_cp314"
 
 
 async def install(prefix):
