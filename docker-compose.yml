@@ -1,4 +1,5 @@
-# Elasticsearch on loopback, and the job every 20 minutes. Point your feeder at http://127.0.0.1:9200.
+# Elasticsearch and Grafana on loopback, and the job every 20 minutes.
+# Point your feeder at http://127.0.0.1:9200, and your browser at http://127.0.0.1:3000.
 services:
   elasticsearch:
     image: elasticsearch:9.1.3
@@ -33,10 +34,50 @@ services:
     command:
       - |
         while :; do
-          occupancy summarize --catch-up --deadline 18m
+          occupancy summarize --after 30d --catch-up --max-silence 2h --deadline 18m
           sleep $$((1200 - $$(date +%s) % 1200))
         done
     restart: unless-stopped
 
+  # The dashboard is made from the index's own keys and metrics, so it appears after the first rows do.
+  dashboard:
+    build: .
+    depends_on:
+      elasticsearch:
+        condition: service_healthy
+    environment:
+      OCCUPANCY_ADDRESS: http://elasticsearch:9200
+      OCCUPANCY_INDEX: &summaries ${OCCUPANCY_INDEX:-glidein_resources}
+    init: true
+    # A new volume takes its rights from the folder that it is first mounted on, and anyone may write here.
+    volumes:
+      - dashboards:/var/tmp
+    working_dir: /var/tmp
+    entrypoint: [sh, -c]
+    command:
+      - |
+        while :; do
+          occupancy dashboard >draft && mv draft occupancy.json
+          sleep 300
+        done
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:11.6.0
+    depends_on:
+      - dashboard
+    environment:
+      OCCUPANCY_INDEX: *summaries
+    ports:
+      - 127.0.0.1:3000:3000
+    volumes:
+      - grafana:/var/lib/grafana
+      - dashboards:/var/lib/occupancy-dashboards:ro
+      - ./examples/grafana/datasources.yml:/etc/grafana/provisioning/datasources/occupancy.yml:ro
+      - ./examples/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/occupancy.yml:ro
+    restart: unless-stopped
+
 volumes:
   data:
+  dashboards:
+  grafana:

@@ -1,0 +1,50 @@
+"""`occupancy dashboard`"""
+
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from etl.cli.connection import ConnectionOptions
+from etl.cli.options import LogOptions, setting, with_option_groups
+from etl.window import parse_interval
+
+
+class DataSource(StrEnum):
+    ELASTICSEARCH = "elasticsearch"
+    OPENSEARCH = "opensearch"
+
+
+@with_option_groups
+def command(
+    *,
+    index: Annotated[
+        str, setting("index", "INDEX", "The summaries: URL/index, or a name at --address.", "-i")
+    ] = "glidein_resources",
+    datasource: Annotated[
+        DataSource, typer.Option(case_sensitive=False, help="The type of Grafana's data source.")
+    ] = DataSource.ELASTICSEARCH,
+    interval: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION",
+            help="The bin length, if the rows record none (the predecessor's: 20m) or have several.",
+        ),
+    ] = None,
+    connection: ConnectionOptions,
+    logging: LogOptions,
+) -> None:
+    """Print a Grafana dashboard, as JSON, for the keys and metrics that an index of summaries has.
+
+    \b
+    occupancy dashboard -i glidein_resources > dashboard.json
+    occupancy dashboard -i occupancy_summaries --datasource opensearch > dashboard.json
+    """
+    from etl.dashboard.board import PLUGINS, dashboard
+    from etl.dashboard.subject import read_subject
+
+    logging.apply()
+    seconds = None if interval is None else parse_interval(interval)
+    subject = read_subject(connection.open(index, "--index"), seconds)
+    print(json.dumps(dashboard(subject, PLUGINS[datasource]), indent=2))

@@ -1,0 +1,1 @@
+"""A Grafana dashboard for one index of summaries."""

@@ -1,0 +1,165 @@
+"""The panels' queries, in the form that Grafana's Elasticsearch and OpenSearch data sources share.
+
+Grafana draws one point for each *bucket*, whose width follows the zoom and need not be a multiple of a bin.
+A row belongs to the bucket in which its bin starts. Every query here is written for that.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from etl.cluster.client import Json
+from etl.cluster.fields import STRING_TYPES
+from etl.cluster.queries import UNKNOWN
+from etl.dashboard.subject import Subject
+from etl.report.schema import SOURCE
+from etl.summaries.names import COMPLETE, INTERVAL, TIMESTAMP
+
+GROUP_BY = "group_by"
+"""The variable that holds the field by which the top groups are told apart."""
+EVERYTHING = "(*:*)"
+"""What "All" stands for. Unlike `*`, it also matches the rows that lack the key."""
+TOP_GROUPS = 10
+LISTED_GROUPS = 500
+
+# With "auto", the OpenSearch data source picks a width of its own, which the scripts would not know.
+_BUCKET = "${__interval_ms}ms"
+_WHOLE_RANGE = "365000d"
+
+_IS_OPEN = f"doc.containsKey('{COMPLETE}') && doc['{COMPLETE}'].size() > 0 && !doc['{COMPLETE}'].value"
+
+# The mean level is the sum of the rows over the number of bins, with or without a row. That number is
+# counted, for it differs between buckets, and is smaller at the ends of the range and before the open bin.
+_MEAN = """
+long bin = %(bin)dL, width = ${__interval_ms}L, now = System.currentTimeMillis();
+long newest = (long) params.newest, open = (long) params.open, start = newest - newest %% width;
+long ended = open == newest ? open : (long) Math.max(newest + bin, now - now %% bin);
+long first = (long) Math.max(start, ${__from}L);
+long last = (long) Math.min(ended, Math.min(start + width, ${__to}L));
+long bins = (last + bin - 1) / bin - (first + bin - 1) / bin - (open > 0 && open < newest ? 1 : 0);
+return bins > 0 ? (%(sum)s) * %(scale)r / bins : null;
+"""
+
+
+def escape(text: str) -> str:
+    """`text` as one word of a Lucene query."""
+    return re.sub(r"([^\w.])", r"\\\1", text)
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Each method gives one query of a panel. `label` names its series; `metrics` are added together."""
+
+    subject: Subject
+
+    def mean(self, label: str, metrics: Sequence[str], *, by_group: bool = False) -> Json:
+        """The mean of a level over the bins of each bucket, leaving out the open bin."""
+        return self._per_bin(label, metrics, 1.0, by_group)
+
+    def hourly_rate(self, label: str, metric: str, *, by_group: bool = False) -> Json:
+        """A total or a number of events, per hour, so that it does not depend on the zoom."""
+        return self._per_bin(label, [metric], 3600 / self.subject.interval, by_group)
+
+    def ratio(
+        self, label: str, part: Sequence[str], whole: Sequence[str], *, of_whole_range: bool = False
+    ) -> Json:
+        """One sum over another. Both grow in step, so the open bin needs no care."""
+        sums = _sums([*part, *whole])
+        top, bottom = _addition(sums[: len(part)]), _addition(sums[len(part) :])
+        quotient = _formula(sums, f"{bottom} > 0 ? ({top}) / ({bottom}) : null")
+        return self._query(label, quotient, [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
+
+    def highest(self, label: str, metric: str, *, of_whole_range: bool = False) -> Json:
+        buckets = [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]
+        return self._query(label, [{"id": "1", "type": "max", "field": metric}], buckets)
+
+    def total(self, label: str, metrics: Sequence[str], *, as_hours: bool) -> Json:
+        """One figure for the range. `as_hours` turns a level into resource-hours."""
+        sums = _sums(metrics)
+        scale = self.subject.interval / 3600 if as_hours else 1.0
+        formula = _formula(sums, f"({_addition(sums)}) * {scale!r}")
+        return self._query(label, formula, [_histogram(_WHOLE_RANGE)])
+
+    def hours_by_group(self, metrics: Sequence[str]) -> Json:
+        """A table with a column of resource-hours for each metric, ranked by the first."""
+        sums = _sums(metrics, f"_value * {self.subject.interval / 3600!r}")
+        return self._query("", sums, [self._groups(LISTED_GROUPS)])
+
+    def of_index(self) -> str:
+        """The rows of this index and interval, since a data source may cover several tiers."""
+        names = " OR ".join(escape(name.strip()).replace(r"\*", "*") for name in self._index_names)
+        interval = f"{INTERVAL}:{self.subject.interval} OR (*:* AND NOT _exists_:{INTERVAL})"
+        return f"_index:({names}) AND ({interval})"
+
+    def of_source(self) -> str:
+        """Those of the one chosen source. Collectors can describe the same machines."""
+        field = self.subject.schema.keys.get(SOURCE)
+        return f'{self.of_index()} AND {escape(field)}:"${{{SOURCE}}}"' if field else self.of_index()
+
+    @property
+    def _index_names(self) -> list[str]:
+        # The data source has to leave out what a pattern excludes.
+        return [name for name in self.subject.index.split(",") if not name.startswith("-")]
+
+    def _per_bin(self, label: str, metrics: Sequence[str], scale: float, by_group: bool) -> Json:
+        sums = _sums(metrics, f"{_IS_OPEN} ? 0 : _value")
+        newest = {"id": str(len(sums) + 1), "type": "max", "field": TIMESTAMP}
+        open_bin = newest | {"id": str(len(sums) + 2), "settings": {"script": f"{_IS_OPEN} ? _value : 0"}}
+        script = _MEAN % {"bin": self.subject.interval * 1000, "sum": _addition(sums), "scale": scale}
+        formula = _formula(sums, " ".join(script.split()), newest=newest, open=open_bin)
+        buckets = [*([self._groups(TOP_GROUPS)] if by_group else []), _histogram(_BUCKET)]
+        # The predecessor's rows do not say that their bin is open, so the clock has to.
+        has_ended = f"(_exists_:{COMPLETE} OR {TIMESTAMP}:[* TO now-{self.subject.interval}s])"
+        return self._query(label, formula, buckets, has_ended)
+
+    def _groups(self, size: int) -> Json:
+        settings = {"size": str(size), "min_doc_count": "1", "order": "desc", "orderBy": "1"}
+        if all(
+            self.subject.schema.fields.types(field) <= STRING_TYPES for field in self.subject.keys.values()
+        ):
+            settings["missing"] = UNKNOWN
+        return {"id": "1001", "type": "terms", "field": f"${{{GROUP_BY}}}", "settings": settings}
+
+    def _query(self, label: str, metrics: list[Json], buckets: list[Json], *conditions: str) -> Json:
+        chosen = [
+            f"{escape(field)}:${{{self.subject.variables[key]}}}" for key, field in self.subject.keys.items()
+        ]
+        # Grafana's own range includes its end, and so the bin that starts there.
+        before_end = f"{TIMESTAMP}:<${{__to}}"
+        return {
+            "query": " AND ".join([self.of_source(), *chosen, before_end, *conditions]),
+            "alias": label,
+            "timeField": TIMESTAMP,
+            "metrics": metrics,
+            "bucketAggs": buckets,
+        }
+
+
+def _histogram(width: str) -> Json:
+    # An empty bucket gets no point: it could be idle, but also pruned or not yet summarized.
+    settings = {"interval": width, "min_doc_count": "1"}
+    return {"id": "1002", "type": "date_histogram", "field": TIMESTAMP, "settings": settings}
+
+
+def _sums(metrics: Sequence[str], script: str | None = None) -> list[Json]:
+    settings = {"settings": {"script": script}} if script else {}
+    return [
+        {"id": str(number), "type": "sum", "field": metric, **settings}
+        for number, metric in enumerate(metrics, 1)
+    ]
+
+
+def _addition(sums: list[Json]) -> str:
+    return " + ".join(f"params.sum{each['id']}" for each in sums)
+
+
+def _formula(sums: list[Json], script: str, **further: Json) -> list[Json]:
+    """The inputs, hidden, and then the script that draws on them."""
+    inputs = {f"sum{each['id']}": each for each in sums} | further
+    result = {
+        "id": "1000",
+        "type": "bucket_script",
+        "pipelineVariables": [{"name": name, "pipelineAgg": each["id"]} for name, each in inputs.items()],
+        "settings": {"script": script},
+    }
+    return [*(each | {"hide": True} for each in inputs.values()), result]

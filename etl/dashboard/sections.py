@@ -1,0 +1,116 @@
+"""Which panels an index gets: a section for each resource, then for waits, totals and peaks."""
+
+from collections.abc import Iterator
+
+from etl.cluster.client import Json
+from etl.dashboard import panels
+from etl.dashboard.queries import GROUP_BY, LISTED_GROUPS, TOP_GROUPS, Queries
+from etl.dashboard.subject import Subject
+from etl.metric import Kind
+from etl.report.resources import Resource, find_resources
+
+_UNITS = {"Memory": "mbytes", "Disk": "kbytes"}
+_HOURS = {"Memory": "MiB-hours", "Disk": "KiB-hours"}
+_STARTS, _WAITED = "started.jobs", "started.wait_seconds"
+_GROUP = f"${{{GROUP_BY}:text}}"
+
+_MEAN = "Each bar is the mean over the bins that start in it. The bin that is still open is left out."
+_RANGE = "Over the bins that start in the time range, including the one that is still open."
+_PEAK = (
+    "The highest level that any one group reached, where a group is one value of every key. "
+    "The peaks of different groups do not add up."
+)
+
+
+def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
+    """The title and the panels of each."""
+    queries, kinds = Queries(subject), subject.schema.kinds
+    levels = [metric for metric, kind in kinds.items() if kind is Kind.LEVEL]
+    waiting = [metric for metric in levels if metric.startswith("waiting.")]
+    for resource in find_resources(metric for metric in levels if metric not in waiting):
+        yield resource.name, [*_resource_figures(queries, resource), *_resource_charts(queries, resource)]
+    has_waits = _STARTS in kinds and _WAITED in kinds
+    if waiting or has_waits:
+        backlogs = [_backlog(queries, metric) for metric in waiting]
+        yield "Waiting", [*backlogs, *([_mean_wait(queries)] if has_waits else [])]
+    if summed := [metric for metric, kind in kinds.items() if kind not in (Kind.LEVEL, Kind.PEAK)]:
+        yield "Totals and events", list(_totals(queries, summed))
+    if peaks := [metric for metric, kind in kinds.items() if kind is Kind.PEAK]:
+        yield "Peaks", list(_peaks(queries, peaks))
+
+
+def _parts(resource: Resource) -> dict[str, tuple[str, ...]]:
+    """The metrics that add up to each of the resource's figures, by its label."""
+    parts = {
+        "offered": resource.offered,
+        "claimed": resource.claimed,
+        "used": resource.used,
+        **resource.others,
+    }
+    return {label: (part,) if isinstance(part, str) else part for label, part in parts.items() if part}
+
+
+def _resource_figures(queries: Queries, resource: Resource) -> Iterator[Json]:
+    hours = [queries.total(label, metrics, as_hours=True) for label, metrics in _parts(resource).items()]
+    title = f"{resource.name}: {_HOURS.get(resource.name, 'hours')} in the range"
+    yield panels.figures(title, _RANGE, "locale", hours, width=18 if resource.has_utilisation else 24)
+    if resource.offered and resource.claimed:
+        share = queries.ratio("utilisation", resource.claimed, [resource.offered], of_whole_range=True)
+        yield panels.figures(f"{resource.name}: utilisation in the range", _RANGE, "percentunit", [share], 6)
+
+
+def _resource_charts(queries: Queries, resource: Resource) -> Iterator[Json]:
+    name, unit, parts = resource.name, _UNITS.get(resource.name, "short"), _parts(resource)
+    means = {label: queries.mean(label, metrics) for label, metrics in parts.items()}
+    if supply := [label for label in ("offered", "claimed") if label in means]:
+        statuses = [queries.mean(status, [metric]) for status, metric in resource.statuses.items()]
+        title = f"{name}: {' and '.join(supply)}"
+        yield panels.bars(title, _MEAN, unit, [means[label] for label in supply], statuses)
+    if resource.offered and resource.claimed:
+        share = queries.ratio("utilisation", resource.claimed, [resource.offered])
+        yield panels.bars(f"{name}: utilisation", "Claimed over offered.", "percentunit", [share])
+    if queries.subject.keys:
+        everyone = queries.mean("all", resource.load_metrics)
+        top = queries.mean("", resource.load_metrics, by_group=True)
+        title = f"{name}: {resource.load_label}, top {TOP_GROUPS} by {_GROUP}"
+        yield panels.bars(title, _MEAN, unit, [everyone], [top])
+        yield _hours_table(queries, resource)
+    for label in means:
+        if label not in supply:
+            yield panels.bars(f"{name}: {label}", _MEAN, unit, [means[label]])
+
+
+def _hours_table(queries: Queries, resource: Resource) -> Json:
+    metrics = list(dict.fromkeys([*resource.load_metrics, *resource.metrics]))
+    headings = [metric.removesuffix(f".{resource.name}") for metric in metrics]
+    title = f"{resource.name}: {_HOURS.get(resource.name, 'hours')} by {_GROUP}"
+    about = f"{_RANGE} At most {LISTED_GROUPS} groups are listed."
+    return panels.table(title, about, queries.hours_by_group(metrics), headings)
+
+
+def _backlog(queries: Queries, metric: str) -> Json:
+    name = metric.removeprefix("waiting.")
+    top = [queries.mean("", [metric], by_group=True)] if queries.subject.keys else []
+    unit = _UNITS.get(name, "short")
+    return panels.bars(f"Backlog: {name}", _MEAN, unit, [queries.mean("all", [metric])], top)
+
+
+def _mean_wait(queries: Queries) -> Json:
+    about = "Of the jobs that started within each bar."
+    return panels.bars("Mean wait", about, "s", [queries.ratio("wait", [_WAITED], [_STARTS])])
+
+
+def _totals(queries: Queries, metrics: list[str]) -> Iterator[Json]:
+    sums = [queries.total(metric, [metric], as_hours=False) for metric in metrics]
+    yield panels.figures("Totals in the range", _RANGE, "locale", sums, width=24)
+    for metric in metrics:
+        top = [queries.hourly_rate("", metric, by_group=True)] if queries.subject.keys else []
+        yield panels.bars(f"{metric} per hour", _MEAN, "short", [queries.hourly_rate("all", metric)], top)
+
+
+def _peaks(queries: Queries, metrics: list[str]) -> Iterator[Json]:
+    highest = [queries.highest(metric, metric, of_whole_range=True) for metric in metrics]
+    yield panels.figures("Highest peak of one group in the range", _PEAK, "locale", highest, width=24)
+    for metric in metrics:
+        unit = _UNITS.get(metric.rpartition(".")[2], "short")
+        yield panels.bars(f"{metric}: highest of one group", _PEAK, unit, [queries.highest(metric, metric)])

@@ -1,0 +1,92 @@
+"""What a dashboard has to know about the index that it draws."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from etl.cluster.client import Index
+from etl.cluster.paging import composite_buckets
+from etl.errors import UsageError
+from etl.log import log
+from etl.report.schema import SOURCE
+from etl.summaries.names import ORIGIN
+from etl.summaries.schema import Schema, read_schema
+from etl.tiers.intervals import PREDECESSOR_INTERVAL, stored_intervals
+from etl.timetext import format_duration
+
+
+@dataclass(frozen=True)
+class Subject:
+    index: str
+    schema: Schema
+    interval: int
+    sources: tuple[str, ...]
+    """The values of the key `source`, with the one to show first at the front."""
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """The field of each key that a viewer can choose values of, or group by."""
+        return {key: field for key, field in self.schema.keys.items() if key not in (ORIGIN, SOURCE)}
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """The name of each key's variable. Grafana allows only letters, digits and underscores in one."""
+        names: dict[str, str] = {}
+        for key in self.keys:
+            name = "key_" + re.sub(r"\W", "_", key, flags=re.ASCII)
+            while name in names.values():
+                name += "_"
+            names[key] = name
+        return names
+
+
+def read_subject(index: Index, interval: int | None) -> Subject:
+    """`interval` chooses among rows of several intervals, and is that of the rows which record none."""
+    schema = read_schema(index)
+    _warn_of_doubts(index, schema)
+    return Subject(index.name, schema, _the_interval(index, interval), _sources(index, schema))
+
+
+def _the_interval(index: Index, chosen: int | None) -> int:
+    stored = stored_intervals(index)
+    found = sorted({interval or chosen or PREDECESSOR_INTERVAL for interval in stored})
+    listed = " and ".join(map(format_duration, found))
+    if chosen and found and chosen not in found:
+        raise UsageError(f"--interval: {index} has no {format_duration(chosen)} rows, only rows of {listed}.")
+    if not chosen and len(found) > 1:
+        raise UsageError(
+            f"{index} has rows of {listed}, and a dashboard draws rows of one interval.",
+            "Make a dashboard for each tier, or choose the rows with --interval.",
+        )
+    if not chosen and not found:
+        raise UsageError(
+            f"{index} has no rows yet, so the length of its bins is not known.", "Give it with --interval."
+        )
+    if None in stored and not chosen:
+        log.info("Rows that record no interval are taken to be %s long; see --interval.", listed)
+    return chosen or found[0]
+
+
+def _sources(index: Index, schema: Schema) -> tuple[str, ...]:
+    if SOURCE not in schema.keys:
+        return ()
+    values = {"composite": {"sources": [{SOURCE: {"terms": {"field": schema.keys[SOURCE]}}}]}}
+    buckets = composite_buckets(index, {"size": 0, "aggs": {"values": values}})
+    return tuple(bucket["key"][SOURCE] for bucket in sorted(buckets, key=lambda found: -found["doc_count"]))
+
+
+def _warn_of_doubts(index: Index, schema: Schema) -> None:
+    if schema.truncated:
+        log.warning(
+            "%s maps %s as an integer, so the dashboard will show it without its fractions.",
+            index,
+            ", ".join(schema.truncated),
+        )
+    shards = index.search({"size": 0, "track_total_hits": False})["_shards"]["total"]
+    if shards > 1:
+        log.warning(
+            "%s has %d shards, each of which picks its own top groups. Where a key has more than 25 values, "
+            'a "top groups" panel can show too little for a group. The other panels are exact.',
+            index,
+            shards,
+        )

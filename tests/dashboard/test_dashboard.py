@@ -1,0 +1,277 @@
+"""The searches that Grafana would send, replayed against the engine. Grafana itself is not run."""
+
+import json
+import random
+import time
+from fractions import Fraction
+
+import pytest
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.cog.plugins import register_default_plugins
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from tests.dashboard.grafana import DAY, HOUR, View, panels
+from tests.report.rows import MARCH, as_predecessor, cpus, spans_rows, steady, store
+from tests.support import oracle
+from tests.support.command import occupancy
+from tests.support.glideins import MAPPING, glidein
+from tests.support.server import Server
+
+BIN, YEAR = 1200, 365 * DAY
+CHART, TOP = "Cpus: offered and claimed", "Cpus: claimed, top"
+HOURS, TABLE = "Cpus: hours in the range", "Cpus: hours by"
+END = MARCH + 437
+"""Like a real "now", it is on no edge."""
+
+
+def board_of(server, index, *arguments):
+    return json.loads(occupancy("dashboard", "-i", server.target(index), *arguments).out)
+
+
+def view(server, index, after=MARCH, before=MARCH + DAY, **chosen):
+    return View(server, index, board_of(server, index), after, before, **chosen)
+
+
+def pool():
+    """Sites that come and go over ten years, ever more often towards the end."""
+    chance, records = random.Random(16), []
+    for age in [HOUR, 5 * HOUR, DAY, 4 * DAY, 20 * DAY, YEAR, 10 * YEAR] * 6:
+        start = END - chance.randrange(age)
+        finished, evicted = chance.randrange(5) / 8, chance.randrange(3) / 8
+        claims = {"finished": finished, "evicted": evicted, "total": finished + evicted}
+        fields = {f"occupancy.{status}.Cpus": share for status, share in claims.items()}
+        site, size = chance.choice(["A", "B", 'C "x" (y):z']), float(chance.randrange(1, 99))
+        records.append(glidein(start, start + chance.randrange(5 * HOUR), site, TotalCpus=size, **fields))
+    return records
+
+
+def true_seconds(records, metric, after, before, site=None):
+    """Resource-seconds in the bins that start in the range."""
+    after, before = -(-after // BIN) * BIN, -(-before // BIN) * BIN
+    total = Fraction(0)
+    for record in records:
+        start, end = oracle.lifetime(record)
+        if site in (None, record["site"]):
+            total += oracle.amounts(record).get(metric, 0) * max(0, min(end, before) - max(start, after))
+    return total, before - after
+
+
+def true_means(records, metric, after, before, width, site=None):
+    means = {}
+    touched = {edge // width * width for record in records for edge in bins_of(record)}
+    for start in touched:
+        total, seconds = true_seconds(records, metric, max(start, after), min(start + width, before), site)
+        if total and seconds > 0:
+            means[start] = pytest.approx(float(total / seconds), rel=1e-9)
+    return means
+
+
+def bins_of(record):
+    start, end = oracle.lifetime(record)
+    return range(int(start) // BIN * BIN, int(end) + 1, BIN)
+
+
+def visible(points):
+    return {time: value for time, value in points.items() if value}
+
+
+@pytest.fixture(scope="module")
+def decade(engine_url):
+    """The oracle's own rows, since summarizing ten years of empty bins would only take time."""
+    server, records = Server(engine_url), pool()
+    rows = [
+        {"timestamp": stamp, **dict(zip(oracle.KEYS, key, strict=True)), "interval": BIN, "complete": True}
+        | {name: float(value) for name, value in row.items() if name.endswith("Cpus")}
+        for (stamp, *key), row in oracle.expected_rows(records, 0, END + DAY, BIN).items()
+    ]
+    index = store(server, rows)
+    yield server, index, board_of(server, index), records
+    server.clean_up()
+
+
+@pytest.mark.parametrize(
+    ("span", "width"),
+    [(HOUR, BIN), (4 * DAY, 1800), (30 * DAY, 3 * HOUR), (YEAR, DAY), (10 * YEAR, 7 * DAY)],
+)
+def test_every_panel_agrees_with_the_oracle_at_every_zoom(decade, span, width):
+    server, index, board, records = decade
+    after, sites = END - span, {record["site"] for record in records}
+    seen = View(server, index, board, after, END)
+    assert seen.width(CHART) == width
+
+    def means(metric, site=None):
+        return true_means(records, metric, after, END, width, site)
+
+    def hours(metric, site=None):
+        return pytest.approx(float(true_seconds(records, metric, after, END, site)[0] / HOUR), rel=1e-9)
+
+    offered, claimed = means("offered.Cpus"), means("claimed.total.Cpus")
+    statuses = {status: means(f"claimed.{status}.Cpus") for status in oracle.STATUSES if status != "total"}
+    assert offered
+    assert {name: visible(points) for name, points in seen.series(CHART).items()} == {
+        "offered": offered,
+        "claimed": claimed,
+        **statuses,
+    }
+    top = seen.series(TOP)
+    assert visible(top.pop("all")) == claimed
+    for site in sites:
+        assert visible(top.get(site, {})) == means("claimed.total.Cpus", site)
+    shares = {time: pytest.approx(mean.expected / offered[time].expected) for time, mean in claimed.items()}
+    assert visible(seen.series("Cpus: utilisation")["utilisation"]) == shares
+    assert seen.figures(HOURS) == {"offered": hours("offered.Cpus"), "claimed": hours("claimed.total.Cpus")}
+    share = hours("claimed.total.Cpus").expected / hours("offered.Cpus").expected
+    assert seen.figures("Cpus: utilisation in") == {"utilisation": pytest.approx(share)}
+    for site, figures in seen.table(TABLE).items():
+        assert figures["offered"] == hours("offered.Cpus", site)
+        assert figures["claimed.evicted"] == hours("claimed.evicted.Cpus", site)
+
+
+def test_a_variable_offers_the_keys_values_and_narrows_the_panels(decade):
+    server, index, board, records = decade
+    odd = 'C "x" (y):z'
+    seen = View(server, index, board, END - YEAR, END, key_site=[odd], group_by="resource")
+    assert seen.choices("key_site") == ["A", "B", odd]
+    assert visible(seen.series(CHART)["offered"]) == true_means(
+        records, "offered.Cpus", END - YEAR, END, DAY, odd
+    )
+    assert set(seen.series(TOP)) == {"all", f"{odd}-CE"}
+
+
+@pytest.mark.compatibility
+def test_a_constant_is_flat_up_to_the_bin_that_summarize_left_open(server):
+    now = int(time.time())
+    # It lives on past any edge that the clock may cross during this test.
+    source = server.load(server.create(MAPPING), [glidein(now - 5 * DAY, now + 60, TotalCpus=100.0)])
+    index = server.name("rows")
+    occupancy("summarize", "-i", server.target(source), "-o", index, "--after", "5d")
+    board = board_of(server, index)
+    for span, before in [(HOUR, now), (4 * DAY, now), (DAY, now + 400 * DAY)]:
+        points = View(server, index, board, now - span, before).series(CHART)["offered"]
+        assert points
+        assert list(points.values()) == pytest.approx([100] * len(points), rel=1e-9)
+
+
+def test_time_that_summarize_has_not_reached_does_not_lower_the_last_bar(server):
+    rows = steady({"site": "A", **cpus(100)}, seconds=8 * HOUR)
+    rows[-1] |= {"complete": False, **cpus(3)}
+    # One that an outage left open, and nothing has summarized again.
+    rows[4] |= {"complete": False, **cpus(50)}
+    seen = view(server, store(server, rows), before=MARCH + 60 * DAY)
+    assert seen.series(CHART)["offered"] == {MARCH: pytest.approx(100), MARCH + 6 * HOUR: pytest.approx(100)}
+    assert seen.figures(HOURS)["offered"] == pytest.approx((22 * 100 + 53) / 3)
+
+
+def test_the_predecessors_rows_are_drawn_without_their_open_bin(server):
+    now = time.time()
+    start = int(now // 600 * 600) - 5 * HOUR
+    rows = as_predecessor(steady({"site": "A", **cpus(100)}, start, 5 * HOUR + 600, 600))
+    rows[-1] |= cpus(1 if now % 600 < 570 else 100)
+    index = server.load(server.name("dynamic"), rows)
+    seen = View(server, index, board_of(server, index, "--interval", "10m"), start, now)
+    assert set(seen.series(CHART)["offered"].values()) == {100}
+    assert set(seen.series(TOP)) == {"all", "A"}
+    assert "taken to be 20m" in occupancy("dashboard", "-i", server.target(index)).err
+
+
+def test_sources_are_never_added_together(server):
+    index = store(server, spans_rows())
+    seen = view(server, index)
+    assert seen.choices("source") == ["node", "slurm"]
+    assert not seen.variables["source"]["multi"]
+    assert not seen.variables["source"]["includeAll"]
+    assert seen.figures(HOURS) == pytest.approx({"offered": 240, "claimed": 120, "used": 48})
+    assert view(server, index, source="node").figures(HOURS) == pytest.approx(
+        {"offered": 240, "claimed": 0, "used": 72}
+    )
+
+
+def test_a_data_source_over_two_tiers_counts_each_moment_once(server):
+    fine = store(server, steady({"site": "A", **cpus(10)}))
+    daily = store(server, steady({"site": "A", **cpus(10)}, interval=DAY))
+    for index in (fine, daily):
+        seen = View(server, f"{fine},{daily}", board_of(server, index), MARCH, MARCH + DAY)
+        assert seen.figures(HOURS)["offered"] == pytest.approx(240)
+        assert set(seen.series(CHART)["offered"].values()) == {10}
+    refused = occupancy("dashboard", "-i", server.target(f"{fine},{daily}"), code=2)
+    assert "rows of 20m and 1d" in refused.err
+    assert "no 1h rows" in occupancy("dashboard", "-i", server.target(fine), "--interval", "1h", code=2).err
+
+
+def test_all_takes_in_the_rows_from_before_a_key_was_added(server):
+    old, new = steady(cpus(10, 1), seconds=HOUR), steady({"user id": "u", **cpus(10, 2)}, MARCH + HOUR, HOUR)
+    seen = view(server, store(server, old + new))
+    assert seen.figures(HOURS)["offered"] == pytest.approx(20)
+    assert {user: row["claimed.total"] for user, row in seen.table(TABLE).items()} == pytest.approx(
+        {"u": 2, "unknown": 1}
+    )
+
+
+@pytest.fixture
+def queue(server):
+    kinds = ["at_end:started.jobs", "at_end:started.wait_seconds", "total:traffic", "peak:peak.Cpus"]
+
+    def rows(user, size):
+        started = {"started.jobs": size, "started.wait_seconds": size * size * 60}
+        return steady({"user": user, "waiting.Cpus": size, **started, "traffic": size, "peak.Cpus": size * 2})
+
+    both = [spans_rows()[0] | row for row in rows("a", 1.0) + rows("b", 3.0)]
+    # Listed in one row, which is enough to tell the kinds.
+    return server.load(store(server, both), [both[0] | {"_kinds": kinds}])
+
+
+def test_backlog_totals_and_peaks_do_not_depend_on_the_zoom(server, queue):
+    seen = view(server, queue, before=MARCH + 4 * DAY, group_by="user")
+    assert seen.width("Backlog") == 1800
+
+    def levels(title):
+        return {
+            name: {round(value, 9) for value in visible(points).values()}
+            for name, points in seen.series(title).items()
+        }
+
+    assert levels("Backlog: Cpus") == {"all": {4}, "a": {1}, "b": {3}}
+    assert levels("traffic per hour") == {"all": {12}, "a": {3}, "b": {9}}
+    assert levels("Mean wait") == {"wait": {150}}
+    assert levels("peak.Cpus") == {"peak.Cpus": {6}}
+    assert seen.figures("Totals")["traffic"] == 4 * 72
+    assert seen.figures("Highest peak") == {"peak.Cpus": 6}
+
+
+def unknown_to(understood, ours, path=""):
+    """The paths of our settings that did not come through."""
+    if isinstance(ours, dict) and isinstance(understood, dict):
+        return [p for name in ours for p in unknown_to(understood.get(name), ours[name], f"{path}.{name}")]
+    if isinstance(ours, list) and isinstance(understood, list) and len(ours) == len(understood):
+        return [p for pair in zip(understood, ours, strict=True) for p in unknown_to(*pair, f"{path}[]")]
+    return [] if ours == understood else [path]
+
+
+def test_grafanas_sdk_knows_every_setting(server, queue):
+    board = board_of(server, queue)
+    register_default_plugins()
+    parsed = Dashboard.from_json(board)
+    # For a plugin that it does not know, the SDK would keep the JSON unread.
+    for panel in [each for top in parsed.panels for each in getattr(top, "panels", [top])]:
+        assert type(panel.options).__module__.endswith(panel.type_val)
+        assert {type(target).__module__.rpartition(".")[2] for target in panel.targets} == {"elasticsearch"}
+    assert set(unknown_to(json.loads(JSONEncoder().encode(parsed)), board)) == set()
+    assert {panel["type"] for panel in panels(board).values()} == {"timeseries", "stat", "table"}
+
+
+def test_the_opensearch_dashboard_differs_only_in_the_type_of_its_data_source(server, queue):
+    plain = json.dumps(board_of(server, queue)).replace('"elasticsearch"', '"grafana-opensearch-datasource"')
+    assert board_of(server, queue, "--datasource", "OpenSearch") == json.loads(plain)
+
+
+def test_an_index_that_cannot_be_drawn_is_explained(server):
+    assert (
+        "holds no summaries"
+        in occupancy("dashboard", "-i", server.target(server.create(MAPPING)), code=1).err
+    )
+    empty = server.create({"timestamp": {"type": "date"}, "calls": {"type": "long"}}, shards=2)
+    assert "no rows yet" in occupancy("dashboard", "-i", server.target(empty), code=2).err
+    drawn = occupancy("dashboard", "-i", server.target(empty), "--interval", "5m")
+    assert "without its fractions" in drawn.err
+    assert "2 shards" in drawn.err
+    assert "calls: total" in panels(json.loads(drawn.out))
