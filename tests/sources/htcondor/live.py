@@ -15,7 +15,7 @@ from tests.support import command
 from tests.support.waiting import eventually
 
 SCRIPTS = Path(__file__).parents[2] / "schedulers"
-TREE = "/var/cache/occupancy/htcondor-" + os.environ.get("OCCUPANCY_TEST_HTCONDOR", "trixie")
+TREE = "/var/cache/occupancy/htcondor-root"
 COLLECTOR = "127.0.0.1:9618"
 _HAND_OUT_LISTENER = """
 import socket
