@@ -1,4 +1,4 @@
-"""A seeded synthetic pool of glideins, shaped like a real `condor_status` index."""
+"""Seeded synthetic pools: glideins, shaped like a real `condor_status` index, and batch jobs."""
 
 import functools
 import itertools
@@ -19,6 +19,13 @@ HEARTBEAT = 600
 _format_beat = functools.lru_cache(maxsize=200_000)(format_instant)
 _COUNTRIES = ("US", "DE", "CA", "BE", "DK", "JP", "SE", "GB")
 _OUTCOME_SHARES = {"evicted": 0.15, "removed": 0.05, "finished": 0.7, "failed": 0.1}
+JOB_MAPPING = {
+    "properties": {
+        **{name: {"type": "date"} for name in ("start", "end")},
+        **{name: {"type": "keyword"} for name in ("user", "account", "partition")},
+        **{name: {"type": "long"} for name in ("cpus", "memory", "gpus")},
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,50 @@ class Pool:
         return times
 
 
-def load(index: Index, records: Iterable[tuple[str, Record]], shards: int = 2, replicas: int = 0) -> int:
-    """Index the records under dynamic mapping, as the usual feeder does, and return their number."""
-    indices.create(index, {}, {"number_of_shards": shards, "number_of_replicas": replicas})
+@dataclass(frozen=True)
+class JobPool:
+    """Finished jobs: many groups with few records each. They end between `end - span` and `end`."""
+
+    end: int
+    span: int = 30 * 86400
+    records: int = 1_500_000
+    users: int = 2000
+    seed: int = 1
+
+    def jobs(self) -> Iterator[tuple[str, Record]]:
+        """Ids and records, in the order in which they ended, as a scheduler delivers them."""
+        rng = random.Random(self.seed)
+        ranks = range(self.users)
+        activity = list(itertools.accumulate(1 / (rank + 1) for rank in ranks))
+        for number in range(self.records):
+            (user,) = rng.choices(ranks, cum_weights=activity)
+            end = self.end - self.span + int((number + rng.random()) * self.span / self.records)
+            life = int(min(rng.lognormvariate(math.log(1800), 1.5), 7 * 86400))
+            cpus = rng.choice((1, 1, 2, 4, 8, 16, 32))
+            yield (
+                f"job-{self.seed}-{number}",
+                {
+                    "start": format_instant(end - life),
+                    "end": format_instant(end),
+                    "user": f"user{user:05}",
+                    "account": f"account{user % 97:02}",
+                    "partition": rng.choice(("batch", "gpu", "long")),
+                    "cpus": cpus,
+                    "memory": cpus * rng.choice((2000, 2500, 4000)),
+                    "gpus": rng.choice((1, 2, 4)) if rng.random() < 0.2 else 0,
+                },
+            )
+
+
+def load(
+    index: Index,
+    records: Iterable[tuple[str, Record]],
+    shards: int = 2,
+    replicas: int = 0,
+    mapping: Record | None = None,
+) -> int:
+    """Index the records, and return their number. The default is dynamic mapping, as with most feeders."""
+    indices.create(index, mapping or {}, {"number_of_shards": shards, "number_of_replicas": replicas})
     loaded = bulk.send_all(index, itertools.starmap(bulk.put, records))
     indices.refresh(index)
     return loaded

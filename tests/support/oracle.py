@@ -1,7 +1,8 @@
-"""The glidein rollup in rational arithmetic, from its definition. It imports nothing of the product."""
+"""The rollup in rational arithmetic, from its definition. It imports nothing of the product."""
 
 from datetime import UTC, datetime
 from fractions import Fraction
+from typing import NamedTuple
 
 import pytest
 
@@ -41,24 +42,80 @@ def amounts(record):
 
 
 def expected_rows(records, after, before, interval):
-    """The count and metrics, by (timestamp, *keys)."""
+    """Of glideins: the count and metrics, by (timestamp, *keys)."""
+    lives = [Life(*life, _key(record), amounts(record)) for record in records if (life := lifetime(record))]
+    rows = expected_bins(lives, dict.fromkeys(METRICS, "level"), after, before, interval)
+    return {(stamp(edge), *key): row for (edge, key), row in rows.items()}
+
+
+def _key(record):
+    slot_type = "GPU" if record.get("TotalGPUs", 0) > 0 else "CPU"
+    return (*(record.get(name, "unknown") for name in KEYS[:4]), slot_type)
+
+
+class Life(NamedTuple):
+    """A record of any profile. Times are epoch seconds, whole or as fractions; an absent amount is 0."""
+
+    start: Fraction
+    end: Fraction
+    key: tuple
+    amounts: dict
+    is_open: bool = False
+
+
+def lives_by_row(lives, after, before, interval):
+    """The records that each row counts, by (bin start, key)."""
     rows = {}
-    for record in records:
-        if not (life := lifetime(record)):
-            continue
-        start, end = life
-        key = (
-            *(record.get(name, "unknown") for name in KEYS[:4]),
-            "GPU" if record.get("TotalGPUs", 0) > 0 else "CPU",
-        )
-        levels = amounts(record)
-        for edge in range(max(after, start // interval * interval), min(before, int(end) + 1), interval):
-            row = rows.setdefault((stamp(edge), *key), dict.fromkeys(["count", *METRICS], 0))
-            row["count"] += 1
-            weight = Fraction(min(end, edge + interval) - max(start, edge), interval)
-            for name, level in levels.items():
-                row[name] += weight * level
+    for life in lives:
+        first = max(after, life.start // interval * interval)
+        for edge in range(first, min(before, int(life.end) + 1), interval):
+            rows.setdefault((edge, life.key), []).append(life)
     return rows
+
+
+def expected_bins(lives, kinds, after, before, interval):
+    """The count and metrics, by (bin start, key).
+
+    `kinds` gives each metric's: level, total, at_start, at_end or peak.
+    """
+    return {
+        (edge, key): {
+            "count": len(members),
+            **{name: _value(members, name, kind, edge, edge + interval) for name, kind in kinds.items()},
+        }
+        for (edge, key), members in lives_by_row(lives, after, before, interval).items()
+    }
+
+
+def _value(lives, name, kind, after, before):
+    holders = [(life, Fraction(life.amounts[name])) for life in lives if name in life.amounts]
+    if kind != "peak":
+        return sum(amount * _weight(life, kind, after, before) for life, amount in holders)
+    changes = {time for life, _ in holders for time in (life.start, life.end) if after < time < before}
+    return max(
+        sum(amount for life, amount in holders if life.start <= instant < life.end)
+        for instant in {after, *changes}
+    )
+
+
+def _weight(life, kind, after, before):
+    overlap = Fraction(min(life.end, before) - max(life.start, after))
+    if kind == "level":
+        return overlap / (before - after)
+    if kind == "total":
+        return overlap / (life.end - life.start) if life.end > life.start else 1
+    if kind == "at_start":
+        return after <= life.start < before
+    assert kind == "at_end", kind
+    return after <= life.end < before and not life.is_open
+
+
+def member_hash(start):
+    """The top 24 bits of SplitMix64's output function, of the start in whole milliseconds."""
+    mixed = int(start * 1000)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ mixed >> shift) * factor % 2**64
+    return mixed >> 40
 
 
 def by_place(rows):
