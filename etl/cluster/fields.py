@@ -41,6 +41,12 @@ class Fields:
             )
         return "; ".join(f"{kind} in {min(self.indices_with(name, [kind]))}" for kind in kinds)
 
+    def parent_of_type(self, name: str, types: set[str]) -> str | None:
+        """The outermost of the objects around a field that some index maps as one of `types`."""
+        steps = name.split(".")
+        parents = (".".join(steps[:count]) for count in range(1, len(steps)))
+        return next((parent for parent in parents if self.types(parent) & types), None)
+
     def groupable(self, key: str) -> str | None:
         """The key itself or its keyword sub-field: whichever every index that has the key can group by."""
         subfields = sorted(name for name in self.capabilities if name.rpartition(".")[0] == key)

@@ -6,6 +6,11 @@ from dataclasses import dataclass
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
+def likely_unit(time: float) -> str | None:
+    """The unit in which a number is a time between 1990 and 2100."""
+    return next((unit for unit, size in NANOSECONDS_IN.items() if 6.3e17 < time * size < 4.1e18), None)
+
+
 @dataclass(frozen=True)
 class Lifetime:
     """Two of `start`, `end` and `duration` name fields, of which the first that is set counts."""

@@ -1,6 +1,5 @@
 """Finds a profile, reads it with those that it extends, and explains what is wrong with it."""
 
-import difflib
 import glob
 import tomllib
 from collections.abc import Mapping
@@ -11,8 +10,10 @@ from pydantic import ValidationError
 
 from etl.errors import UsageError
 from etl.profile.expression import ExpressionError
+from etl.profile.filters import fields_in_filter
 from etl.profile.model import Profile
 from etl.profile.settings import METRIC_TABLES, Split, as_list, flatten
+from etl.text import closest
 
 FORMAT_FIX = "docs/profiles.md describes the format."
 
@@ -100,7 +101,8 @@ def _with_ancestors(settings: Mapping[str, Any], folder: Path, generations: int)
 
 def optional_fields(built_in: Profile) -> list[str]:
     """The `optional` setting that makes a file as lenient as a built-in profile is."""
-    return [glob.escape(name) for name in dict.fromkeys([*built_in.lifetime.fields, *built_in.value_fields])]
+    names = [*built_in.lifetime.fields, *built_in.value_fields, *fields_in_filter(built_in.filter)]
+    return [glob.escape(name) for name in dict.fromkeys(names)]
 
 
 def _merge(inherited: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
@@ -124,9 +126,9 @@ def _explain(fault: Any) -> str:
         return f'"{place}" is missing'
     if fault["type"] == "extra_forbidden":
         known = [*_SETTINGS, *Split.model_fields]
-        close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
-        if close == [fault["loc"][-1]]:
+        close = closest(str(fault["loc"][-1]), known)
+        if close == fault["loc"][-1]:
             return f'"{place}" is misplaced (settings go above the first [table])'
-        return f'the key "{place}" is unknown' + (f' (did you mean "{close[0]}"?)' if close else "")
+        return f'the key "{place}" is unknown' + (f' (did you mean "{close}"?)' if close else "")
     message = str(fault["msg"]).removeprefix("Value error, ")
     return f"{place}: {message[0].lower()}{message[1:]}" if place else message

@@ -14,9 +14,8 @@ from etl.profile.parser import parse
 from etl.profile.resolution import resolve_all
 from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list
 from etl.profile.value_types import FieldTypes, require_number, type_of
+from etl.summaries.names import is_bookkeeping
 from etl.timetext import parse_duration
-
-BOOKKEEPING = ("timestamp", "count", "interval", "complete", "origin", "digest", "settling_count")
 
 
 class Column(NamedTuple):
@@ -112,7 +111,7 @@ class Profile(ProfileSettings):
 
     @property
     def fraction_fields(self) -> list[str]:
-        return _matching(self.number_fields, self.fractions)
+        return _matching([*self.number_fields, *self.lifetime.duration], self.fractions)
 
     def is_optional(self, field: str) -> bool:
         return bool(_matching([field], self.optional))
@@ -187,7 +186,7 @@ class Profile(ProfileSettings):
             raise ValueError(f"give at least 1 and at most {MOST_METRICS} metrics, under {tables}")
         names = [*self.keys, *metrics]
         for name in names:
-            if name.partition(".")[0] in BOOKKEEPING or name.startswith("_"):
+            if is_bookkeeping(name):
                 raise ValueError(f'"{name}" is reserved in a row, and cannot be a key or a metric')
             if names.count(name) > 1:
                 raise ValueError(f'"{name}" is named twice among the keys and metrics')

@@ -1,6 +1,5 @@
 """Turns the text of an expression into a tree, by recursive descent."""
 
-import difflib
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from etl.profile.expression import Call, Expression, ExpressionError, Field, Length, Number, Op, Place, Text
+from etl.text import closest
 
 LONGEST_EXPRESSION = 2000
 DEEPEST_NESTING = 32
@@ -141,8 +141,8 @@ class _Parser:
     def _function(self, token: _Token) -> Call:
         name = token.text.lower()
         if name not in _ARGUMENT_COUNTS:
-            close = difflib.get_close_matches(name, _ARGUMENT_COUNTS, n=1)
-            hint = f'did you mean "{close[0]}"?' if close else f"there are {', '.join(_ARGUMENT_COUNTS)}"
+            close = closest(name, _ARGUMENT_COUNTS)
+            hint = f'did you mean "{close}"?' if close else f"there are {', '.join(_ARGUMENT_COUNTS)}"
             raise ExpressionError(token.place, f'there is no function "{token.text}" ({hint})')
         with self._nested(token):
             arguments = [self._either()]
