@@ -1,4 +1,4 @@
-"""Faults that only the records show. Every run looks, so no search here reads more than a sample."""
+"""Faults that the mapping cannot show."""
 
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,12 @@ from etl.window import Window
 if TYPE_CHECKING:
     from etl.rollup.source import Source
 
-SAMPLE_PER_SHARD = 5000
 # A unit that is wrong by a factor of 1,000 moves today's times out of these years, 1971 to 2200.
 _EARLIEST, _LATEST = 365 * 86400, 230 * 365 * 86400
 
 
 def faults(source: "Source", window: Window | None) -> list[OccupancyError]:
+    """Every run asks, so none of these searches reads more than a few records."""
     found = [_filter_fault(source, text) for text in source.profile.filters]
     if not (window and window.before <= _EARLIEST):
         times = [*source.starts.fields, *source.ends.fields]
@@ -30,16 +30,8 @@ def faults(source: "Source", window: Window | None) -> list[OccupancyError]:
     return [fault for fault in found if fault]
 
 
-def warnings(source: "Source", window: Window) -> list[str]:
-    return [
-        f'some records have several values of "{name}", and only the lowest counts. '
-        "To add them up, use sum(...) under [fields]."
-        for name in amounts_with_several_values(source, window, SAMPLE_PER_SHARD)
-    ]
-
-
-def amounts_with_several_values(source: "Source", window: Window, sample: int | None = None) -> list[str]:
-    """Looks at `sample` of the window's records on each shard, or else at all of them."""
+def amounts_with_several_values(source: "Source", window: Window) -> list[str]:
+    """Reads all of the window's records. A run needs no such search: its script notices them."""
     columns = (column.expression for column in source.profile.columns.values())
     names = [name for name in dict.fromkeys(_read_singly(*columns)) if source.fields.types(name)]
     if not names:
@@ -53,7 +45,7 @@ def amounts_with_several_values(source: "Source", window: Window, sample: int | 
     }
     query = lifetimes.records_in(source, window, window.before, with_earlier_open=False).to_dict()
     body = {"size": 0, "track_total_hits": False, "query": query, "aggs": counts}
-    found = source.index.search(body | ({"terminate_after": sample} if sample else {}))["aggregations"]
+    found = source.index.search(body)["aggregations"]
     return [
         name for n, name in enumerate(names) if found[str(n)]["values"]["value"] > found[str(n)]["doc_count"]
     ]

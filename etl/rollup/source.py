@@ -44,11 +44,11 @@ class Source:
     def checked(
         cls, index: Index, profile: Profile, is_built_in: bool, window: Window | None = None
     ) -> "Source":
-        """Raises the first fault, and logs the warnings. `window` is where the records are looked at."""
+        """Raises the first fault, and logs the warnings. A `window` in 1970 allows records of that year."""
         source = cls.read(index, profile, is_built_in)
         if faults := source.faults(window):
             raise faults[0]
-        for warning in source.warnings(window):
+        for warning in source.warnings():
             log.warning("%s", warning)
         return source
 
@@ -56,9 +56,8 @@ class Source:
         """What would make a run fail or give nonsense."""
         return mapping_checks.faults(self) or record_checks.faults(self, window)
 
-    def warnings(self, window: Window | None = None) -> list[str]:
-        """Those that need a look at the records are given only for a source without faults, and a window."""
-        return [*mapping_checks.warnings(self), *(record_checks.warnings(self, window) if window else ())]
+    def warnings(self) -> list[str]:
+        return mapping_checks.warnings(self)
 
     def truncation(self) -> str | None:
         """Says which fractions the engine has cut to whole numbers, if any."""
