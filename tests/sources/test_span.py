@@ -8,6 +8,7 @@ import pytest
 
 from etl.cli.connection import ConnectionOptions
 from etl.cluster.errors import ClusterError
+from etl.profile import load_profile
 from etl.spans import schema, span
 from etl.spans.store import RUNNING, Saved, SpanStore, newer_account
 from tests.support.command import occupancy
@@ -60,6 +61,10 @@ def test_the_profile_covers_every_key_and_amount():
     profile = tomllib.loads(files("etl").joinpath("profile/built_in/spans.toml").read_text())
     assert profile["metrics"] == {name: name for name in schema.AMOUNTS}
     assert (profile["group_by"], profile["input"]) == (list(schema.KEYS), schema.DEFAULT_INDEX)
+    by_user, queue = load_profile("spans-by-user"), load_profile("spans-queue")
+    assert set(by_user.keys) == set(queue.keys) == {*schema.KEYS, "user"}
+    assert list(by_user.columns) == [*schema.AMOUNTS, *(f"measured.{name}" for name in schema.RESOURCES)]
+    assert set(queue.value_fields) == {*queue.keys, *schema.WAITING_AMOUNTS, schema.WAIT}
 
 
 def test_a_running_span_is_overwritten_whole_when_it_ends(server, index):
