@@ -16,8 +16,8 @@ import classad2
 
 from benchmarks.timing import time_process
 from etl.sources.htcondor import runs
+from etl.sources.htcondor.classads import plain
 from etl.sources.htcondor.ledger import Ledger
-from etl.sources.htcondor.pool import plain
 from etl.sources.htcondor.stored import Stored
 
 EPOCHS = Path(__file__).parents[1] / "tests/sources/htcondor/captures/history-epochs.json"
@@ -59,7 +59,7 @@ def from_bindings(count: int) -> None:
     ledger = Ledger(Stored(None, "htcondor"), SITE, after=0)
     for ad in answer:
         ledger.note_job(plain(ad))
-    spans = len({span.id for span in ledger.run_spans() if span.document()})
+    spans = len({span.id for span in ledger.job_spans() if span.document()})
     seconds = time.perf_counter() - started
     assert spans == count, spans
     print(f"the bindings' ClassAds, in memory: {count:,} ads in {seconds:.1f} s")

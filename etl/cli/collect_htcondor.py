@@ -8,11 +8,10 @@ from typing import Annotated
 
 import typer
 
-from etl.cli.collect import SpanOptions
+from etl.cli.collect import MoreFiles, SpanOptions
 from etl.cli.connection import ConnectionOptions
 from etl.cli.options import LogOptions, setting, with_option_groups
-from etl.errors import ExitCode, UsageError
-from etl.sources.findings import Findings
+from etl.errors import UsageError
 from etl.timetext import parse_time
 
 _DEFAULT_AFTER = "2d"
@@ -32,10 +31,11 @@ def command(
         typer.Option(
             "--file",
             metavar="FILE",
-            help="Ask no pool: read the saved -json output of condor_status, condor_q or condor_history. "
-            "Repeatable; - is standard input.",
+            help="Ask no pool: read history files, or the -json or -long output of condor_status, condor_q "
+            "or condor_history. Repeatable; gzip is read; - is standard input.",
         ),
     ] = None,
+    more: MoreFiles = None,
     after: Annotated[
         str | None,
         setting(
@@ -64,8 +64,12 @@ def command(
     """
     logging.apply()
     from etl.sources.htcondor.ledger import Ledger
-    from etl.sources.htcondor.stored import Stored
+    from etl.sources.htcondor.stored import Stored, better_account
 
+    if more and not file:
+        raise UsageError(
+            f'"{more[0]}" follows no option.', "A file goes after --file, a host after --collector."
+        )
     now = time.time()
     since = 0.0 if file and after is None else parse_time(after or _DEFAULT_AFTER, "--after", now)
     if since > now:
@@ -81,20 +85,21 @@ def command(
         )
     if not 0 < len(pool_name) <= _LONGEST_NAME or not pool_name.isprintable():
         raise UsageError(f"--pool-name must have 1 to {_LONGEST_NAME} printable characters.")
-    index = connection.open(output.output_index, "-o", for_writing=True)
-    ledger = Ledger(Stored(None if output.dry_run else index, pool_name), site_attribute, since, until)
+    store = output.open(connection)
+    stored = Stored(None if output.dry_run else store, pool_name, output.waiting)
+    ledger = Ledger(stored, site_attribute, since, until)
     if file:
+        from etl.sources.files import require_files
         from etl.sources.htcondor.from_files import FileCollection
 
-        output.deliver(output.open(connection), FileCollection(ledger, file).spans(), Findings())
-        return
+        paths = [*file, *map(Path, more or ())]
+        require_files(paths)
+        spans = FileCollection(ledger, paths).spans()
+    else:
+        from etl.sources.htcondor.from_pool import PoolCollection
 
-    from etl.sources.htcondor.from_pool import PoolCollection
-
-    collection = PoolCollection(ledger, _addresses(collector or []), since, now)
-    output.deliver(output.open(connection), collection.spans(), Findings())
-    if collection.needs_attention:
-        raise typer.Exit(ExitCode.NEEDS_ATTENTION)
+        spans = PoolCollection(ledger, _addresses(collector or []), since, now).spans()
+    output.deliver(store, spans, ledger.findings, better_account)
 
 
 def _addresses(given: list[str]) -> list[str]:

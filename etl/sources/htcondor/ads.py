@@ -1,7 +1,10 @@
 """Reading an ad's attributes, any of which may be absent, undefined, an expression or of another type."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+from etl.sources.findings import Doubt
 
 SOURCE = "htcondor"
 LONGEST_TEXT = 256
@@ -11,6 +14,7 @@ _YEAR_3000 = 32_503_680_000
 # What HTCondor and glideinWMS print or substitute where they have no value.
 _NO_VALUE = {"", "undefined", "unknown"}
 _UNEVALUATED = ("/Expr(", "$$(")
+_WHOLE_NUMBER = re.compile(r" *-?[0-9]{1,18} *")
 
 Ad = dict[str, Any]
 """Attribute names are in lower case, because HTCondor ignores their case and its daemons vary it."""
@@ -51,6 +55,14 @@ def number(ad: Ad, *names: str) -> float | None:
     return None
 
 
+def whole_number(ad: Ad, name: str) -> int | None:
+    """A code, which may be negative."""
+    value = ad.get(name)
+    if type(value) is str and _WHOLE_NUMBER.fullmatch(value):
+        return int(value)
+    return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
+
+
 def instant(ad: Ad, *names: str) -> int | None:
     """The first of `names` that holds a time, in Unix seconds. HTCondor writes 0 for never."""
     for name in names:
@@ -85,4 +97,12 @@ def flag(ad: Ad, name: str) -> bool:
 
 
 class UnusableAdError(Exception):
-    """The ad cannot be placed in time, or told from others. The message says what it lacks."""
+    """The ad cannot be placed in time, or told from others."""
+
+    def __init__(self, doubt: Doubt) -> None:
+        super().__init__(doubt.what)
+        self.doubt = doubt
+
+
+class UnreadableFileError(Exception):
+    """A saved file is in no form that is read. The message says where it goes wrong."""

@@ -16,7 +16,6 @@ _QUEUE_LAG_SECONDS = 60
 class PoolCollection:
     def __init__(self, ledger: Ledger, addresses: Sequence[str], after: float, now: float) -> None:
         """Asks the collectors at once, and fails if none answers."""
-        self.needs_attention = False
         self._ledger, self._after, self._now = ledger, max(int(after), 0), int(now)
         self._schedds: dict[str, Schedd] = {}
         self._without_epochs: list[str] = []
@@ -35,15 +34,16 @@ class PoolCollection:
                 self._read(schedd)
             except DaemonError as fault:
                 self._alert(str(fault))
-            yield from ledger.run_spans()
+            yield from ledger.job_spans()
         if self._knows_every_schedd:
-            ledger.note_lost(ledger.stored.running_but_unseen(self._now - PATIENCE, except_at=self._schedds))
-            yield from ledger.run_spans()
+            ledger.note_lost(ledger.stored.open_but_unseen(self._now - PATIENCE, except_at=self._schedds))
+            yield from ledger.job_spans()
         yield from ledger.machine_spans()
         if self._without_epochs:
             log.warning(
                 "no epoch history at %s, so a job's earlier runs are known only as far as a poll saw them.\n"
-                "Set JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history there, and run condor_reconfig.",
+                "Set JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history there, as is the default from HTCondor 24.0, "
+                "and run condor_reconfig.",
                 ", ".join(self._without_epochs),
             )
         ledger.log_totals()
@@ -52,7 +52,7 @@ class PoolCollection:
         try:
             for ad in collector.machines():
                 self._ledger.note_machine(ad)
-            for schedd in collector.schedds():
+            for schedd in collector.schedds(self._ledger.job_attributes):
                 self._schedds.setdefault(schedd.name, schedd)
         except DaemonError as fault:
             return fault
@@ -62,16 +62,16 @@ class PoolCollection:
         # The order matters. What was stored comes before the queue, and the queue before the histories,
         # so that a run which starts or ends meanwhile is never taken for one that vanished.
         stored = self._ledger.stored
-        once_running = stored.running_at(schedd.name)
+        once_open = stored.open_at(schedd.name)
         last_epoch, last_job = (stored.latest_end(schedd.name, record) for record in ("epoch", "history"))
         # However long ago the last collection was, this one goes back to it.
         last_ended = max(last_epoch or 0, last_job or 0) or self._after
-        since = min(self._after, last_ended, *(run.end - _QUEUE_LAG_SECONDS for run in once_running))
-        self._note(schedd, schedd.queue(since), since)
+        since = min(self._after, last_ended, *(each.end - _QUEUE_LAG_SECONDS for each in once_open))
+        self._note(schedd, schedd.queue(since, with_waiting=self._ledger.keeps_waits), since)
         epochs = schedd.epochs(since)
         oldest_epoch = self._note(schedd, epochs or (), since)
         oldest_job = self._note(schedd, schedd.history(since) or (), since)
-        self._ledger.note_lost(once_running)
+        self._ledger.note_lost(once_open)
         if epochs is None:
             self._without_epochs.append(schedd.name)
             self._check_reach(schedd, since, last_job, oldest_job, "MAX_HISTORY_LOG")
@@ -95,5 +95,4 @@ class PoolCollection:
             )
 
     def _alert(self, message: str) -> None:
-        self.needs_attention = True
-        log.warning("%s", message)
+        self._ledger.findings.faults.append(message)

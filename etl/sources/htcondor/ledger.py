@@ -1,113 +1,183 @@
-"""Turns ads into the spans that are new or changed, whichever source and order they come in."""
+"""Turns ads into spans, whichever source and order they come in."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from enum import IntEnum
 from itertools import islice
 from typing import TypeVar
 
 from etl.cluster.client import Json
 from etl.log import log
-from etl.sources.htcondor import runs
+from etl.sources.findings import Findings
+from etl.sources.htcondor import jobs, runs, waits
 from etl.sources.htcondor.ads import Ad, UnusableAdError
 from etl.sources.htcondor.machines import Fleet, Machine, read_machine
 from etl.sources.htcondor.runs import Run
 from etl.sources.htcondor.stored import Stored
+from etl.sources.htcondor.waits import Wait
+from etl.spans.schema import WITHDRAWN
 from etl.spans.span import Span
 
 T = TypeVar("T")
 _LOOKUP_SIZE = 4000
 PATIENCE = 86400
-"""Seconds for which a run stays running when there is no queue to ask about it."""
+"""Seconds for which a run stays running, or a wait pending, when there is no queue to ask about it."""
+
+
+class _Fate(IntEnum):
+    """What the closing line says of a job. Where its ads differ, the highest counts."""
+
+    NEVER_STARTED = 0
+    TOOK_NO_SLOT = 1
+    COULD_NOT_BE_READ = 2
+    RAN_AT_ANOTHER_TIME = 3
+    RAN = 4
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
 
 
 class Ledger:
-    """Note ads and take `run_spans`, as often as wanted. Take `machine_spans` last: runs extend them."""
+    """Collects what ads say, and keeps the best account of each machine, run and wait.
+
+    `job_spans` empties it of jobs, and may be taken after each schedd. Take `machine_spans` last, because
+    runs extend their machines' lives.
+    """
 
     def __init__(self, stored: Stored, site_attribute: str, after: float, before: float = math.inf) -> None:
         self.stored = stored
         self.site_attribute = site_attribute
+        self.keeps_waits = stored.keeps_waits
+        self.job_attributes = [
+            *runs.attributes(site_attribute),
+            *(waits.ATTRIBUTES if self.keeps_waits else ()),
+        ]
+        self.findings = Findings()
         self._site_copies = runs.site_copies(site_attribute)
         self._after, self._before = after, before
+        self._fates: dict[str, _Fate] = {}
         self._runs: dict[tuple[str, int], Run] = {}
+        self._waits: dict[tuple[str, int], Wait] = {}
         self._sightings: list[Machine] = []
         self._fleet = Fleet()
         self._recalled_hosts: set[str] = set()
         self._stored_machines: dict[str, Json] = {}
         self._counts: Counter[str] = Counter()
-        self._unusable: Counter[str] = Counter()
 
-    def note_machine(self, ad: Ad) -> Machine | None:
+    def note_machine(self, ad: Ad, origin: str = "") -> Machine | None:
+        """`origin` names the ad's file in messages."""
         try:
             machine = read_machine(ad, self.site_attribute)
-        except UnusableAdError as lack:
-            self._unusable[str(lack)] += 1
+        except UnusableAdError as flaw:
+            self.findings.doubt(flaw.doubt, origin)
             return None
         if machine.end >= self._after and machine.start < self._before:
             self._sightings.append(machine)
         return machine
 
-    def note_job(self, ad: Ad, schedd: str | None = None, since: int | None = None) -> Run | None:
-        """`since` widens the window, for this ad."""
-        try:
-            run = runs.read_run(ad, self._site_copies, schedd)
-        except UnusableAdError as lack:
-            self._unusable[str(lack)] += 1
+    def note_job(
+        self, ad: Ad, schedd: str | None = None, since: int | None = None, origin: str = ""
+    ) -> Run | None:
+        """Returns the job's latest run, if it had one. `since` widens the window, for this ad."""
+        if jobs.is_side_record(ad):
             return None
-        if run and run.end >= (self._after if since is None else since):
-            known = self._runs.get(run.key)
-            if not known or run.standing > known.standing:
-                self._runs[run.key] = run
+        after = self._after if since is None else since
+        job = run = None
+        try:
+            job = jobs.job_id(ad)
+            fate = _Fate.TOOK_NO_SLOT
+            if jobs.takes_a_slot(ad):
+                run = runs.read_run(ad, job, self._site_copies, schedd)
+                fate = self._note_run(run, after) if run else _Fate.NEVER_STARTED
+                if self.keeps_waits:
+                    self._note_waits(waits.read_waits(ad, job, run, schedd), after)
+        except UnusableAdError as flaw:
+            self.findings.doubt(flaw.doubt, job or origin)
+            fate = _Fate.COULD_NOT_BE_READ
+        if job is None:
+            self.findings.jobs[str(fate)] += 1
+        elif fate >= self._fates.get(job, fate):
+            self._fates[job] = fate
         return run
 
-    def note_lost(self, once_running: Iterable[Run]) -> None:
-        """Ends, at their last sighting, those that no ad has told of. Most often they were evicted."""
-        for run in once_running:
-            if run.key not in self._runs:
-                self._runs[run.key] = replace(run, status="evicted", record=runs.LOST)
+    def note_lost(self, once_open: Iterable[Run | Wait]) -> None:
+        """Ends, at their last sighting, those that no ad has told of. Most often a run was evicted."""
+        for gone in once_open:
+            if isinstance(gone, Wait):
+                self._waits.setdefault(gone.key, replace(gone, state=WITHDRAWN))
+            elif gone.key not in self._runs:
+                self._runs[gone.key] = replace(gone, status="evicted", record=runs.LOST)
                 self._counts["lost"] += 1
 
-    def run_spans(self) -> Iterator[Span]:
+    def job_spans(self) -> Iterator[Span]:
         self._admit_sightings()
-        pending, self._runs = [run for run in self._runs.values() if run.start < self._before], {}
-        # Oldest first, so that a collection which is cut short leaves no hole behind its newest run.
-        for batch in _batches(sorted(pending, key=lambda run: run.end)):
+        self.findings.jobs.update({str(fate): count for fate, count in Counter(self._fates.values()).items()})
+        # Waits go first and runs oldest first, so that a collection which is cut short leaves no hole
+        # behind its newest run, where the next one begins.
+        yield from self._wait_spans()
+        for batch in _batches(sorted(self._runs.values(), key=lambda run: run.end)):
             self._recall({run.host for run in batch if run.host})
-            spans = [self._placed(run).span(self.stored.pool) for run in batch]
-            known = self.stored.runs([span.id for span in spans]) if self.stored.index else {}
-            for run, span in zip(batch, spans, strict=True):
-                self._counts["runs"] += 1
-                old = known.get(run.key)
-                if old:
-                    span.site = span.site or old.site
-                if not old or (run.standing >= old.standing and span != old.span(self.stored.pool)):
-                    yield span
-                else:
-                    self._counts["unchanged"] += 1
+            self._counts["runs"] += len(batch)
+            for run in batch:
+                for doubt in run.doubts:
+                    self.findings.doubt(doubt, run.job)
+                yield self._placed(run).span(self.stored.pool)
+        self._fates, self._runs, self._waits = {}, {}, {}
 
     def machine_spans(self) -> Iterator[Span]:
         self._admit_sightings()
         for machine in self._fleet:
-            self._counts["machines"] += machine.heard is not None
             span = machine.span(self.stored.pool)
-            if span.document() != self._stored_machines.get(span.id):
+            if machine.heard:
+                self._counts["machines"] += 1
+                for doubt in machine.doubts():
+                    self.findings.doubt(doubt, machine.host)
+            if machine.heard or span.document() != self._stored_machines.get(span.id):
                 yield span
-            elif machine.heard:
-                self._counts["unchanged"] += 1
 
     def log_totals(self) -> None:
-        totals = {name: self._counts[name] for name in ("machines", "runs", "unchanged", "lost", "unplaced")}
-        line = "machines: {machines:,}; runs: {runs:,}; already stored: {unchanged:,}".format_map(totals)
-        log.info("%s", line, extra={"fields": totals})
-        if totals["lost"]:
-            log.info("runs that vanished, now evicted as of their last sighting: %s", f"{totals['lost']:,}")
-        if totals["unplaced"]:
-            log.info(
-                "runs on machines that were never seen, and so offer nothing: %s", f"{totals['unplaced']:,}"
-            )
-        for lack, count in self._unusable.items():
-            log.warning("ads skipped for want of a usable %s: %s", lack, f"{count:,}")
+        totals = {name: self._counts[name] for name in ("machines", "runs", "waits", "lost", "unplaced")}
+        shown = ("machines", "runs", "waits") if self.keeps_waits else ("machines", "runs")
+        log.info("%s", "; ".join(f"{name}: {totals[name]:,}" for name in shown), extra={"fields": totals})
+        remarks = {
+            "lost": "runs that vanished, now evicted as of their last sighting",
+            "unplaced": "runs on machines that were never seen, and so offer nothing",
+            "undated": "waits left out, because neither an ad nor an earlier poll tells when they began",
+        }
+        for name, remark in remarks.items():
+            if count := self._counts[name]:
+                log.info("%s: %s", remark, f"{count:,}")
+
+    def _note_run(self, run: Run, after: float) -> _Fate:
+        if run.end < after or run.start >= self._before:
+            return _Fate.RAN_AT_ANOTHER_TIME
+        known = self._runs.get(run.key)
+        if not known or run.standing > known.standing:
+            self._runs[run.key] = run
+        return _Fate.RAN
+
+    def _note_waits(self, found: Iterable[Wait], after: float) -> None:
+        for wait in found:
+            if wait.end < after:
+                continue
+            known = self._waits.get(wait.key, wait)
+            poorer, better = sorted((known, wait), key=lambda one: one.standing)
+            self._waits[wait.key] = replace(better, start=better.start or better.start_from(poorer, None))
+
+    def _wait_spans(self) -> Iterator[Span]:
+        """Where a wait's own ad does not say when it began, an earlier poll or the run before it may."""
+        for batch in _batches(self._waits.values()):
+            undated = {wait.job for wait in batch if wait.start is None}
+            seen = {wait.key: wait for wait in self.stored.waits(undated)} if undated else {}
+            for wait in batch:
+                start = wait.start or wait.start_from(seen.get(wait.key), self._runs.get(wait.key))
+                if start is None:
+                    self._counts["undated"] += 1
+                elif start < self._before:
+                    self._counts["waits"] += 1
+                    yield wait.span(self.stored.pool, start)
 
     def _placed(self, run: Run) -> Run:
         """Gives a run its machine's keys, so that it is claimed in the group where it was offered."""

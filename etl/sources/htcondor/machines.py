@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from etl.sources.findings import Doubt
+from etl.sources.htcondor import doubts
 from etl.sources.htcondor.ads import SOURCE, Ad, UnusableAdError, flag, instant, number, text
 from etl.spans import schema, span
 
@@ -36,6 +38,12 @@ class Machine:
     def slot_type(self) -> str:
         return span.slot_type(self.levels.get("GPUs"))
 
+    def doubts(self) -> Iterator[Doubt]:
+        if self.levels["Cpus"] is None or self.levels["Memory"] is None:
+            yield doubts.NO_CAPACITY
+        if not self.is_start_known:
+            yield doubts.NO_MACHINE_START
+
     def span(self, pool: str) -> span.Span:
         return span.Span(
             SOURCE,
@@ -61,9 +69,9 @@ def read_machine(ad: Ad, site_attribute: str) -> Machine:
     times = ("mycurrenttime", "lastheardfrom") if flag(ad, "offline") else ("lastheardfrom", "mycurrenttime")
     start, heard = instant(ad, "daemonstarttime"), instant(ad, *times)
     if not name:
-        raise UnusableAdError("Name")
+        raise UnusableAdError(doubts.lacking("Name"))
     if not (heard := heard or start):
-        raise UnusableAdError("DaemonStartTime or LastHeardFrom")
+        raise UnusableAdError(doubts.lacking("DaemonStartTime or LastHeardFrom"))
     # The two times come from different clocks.
     end = max(heard, start or heard)
     levels = {resource: number(ad, f"total{resource.lower()}") for resource in schema.RESOURCES}

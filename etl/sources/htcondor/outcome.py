@@ -4,30 +4,30 @@ A job's ad keeps much from its earlier runs: an evicted run can carry the ExitCo
 So an attribute counts only where a time shows that it belongs to this run.
 """
 
-from etl.sources.htcondor.ads import Ad, flag, instant, lowered, number
+from etl.sources.htcondor.ads import Ad, flag, instant, lowered, number, whole_number
 
 ATTRIBUTES = (
-    *(
-        "JobStatus",
-        "LastJobStatus",
-        "EnteredCurrentStatus",
-        "ServerTime",
-        "ShadowBday",
-        "LastJobLeaseRenewal",
-    ),
+    *("JobStatus", "LastJobStatus", "EnteredCurrentStatus", "ServerTime"),
+    *("ShadowBday", "LastJobLeaseRenewal"),
     *("EpochWriteDate", "CompletionDate", "LastVacateTime", "LastRemoteWallClockTime"),
-    *("ExitCode", "ExitBySignal", "JobSuccessExitCode", "VacateReasonCode", "ToE"),
+    *("ExitCode", "ExitBySignal", "JobSuccessExitCode", "VacateReasonCode", "VacateReasonSubCode", "ToE"),
 )
 
 # JobStatus
-_IDLE, _REMOVED, _COMPLETED, _HELD = 1, 3, 4, 5
+IDLE, _REMOVED, _COMPLETED, _HELD = 1, 3, 4, 5
 HOLDS_A_SLOT = (2, 6, 7)
 """Running, transferring output, and suspended."""
 
 # VacateReasonCode. Below the first are the reasons for a hold, and 0, which 23.9 gives a hold or a removal.
 _FIRST_EVICTION_CODE = 1000
 _JOB_REMOVED_CODE = 1023
-# HowCode in ToE, the "ticket of execution"
+AMBIGUOUS_CODE = 1009
+"""The schedd ended the claim. From 24.3 to 25.3, that is also all that a removal or a hold leaves behind."""
+# The shadow failed, or lost its machine.
+_CUT_OFF_CODES = (1002, 1008)
+# VacateReasonSubCode. From 25.2, a reason for a hold with this one or a lower one requeues the job instead.
+_REQUEUE_SUBCODE = -1000
+# HowCode in ToE, the "ticket of execution", which ads had until 24.8
 _OF_ITS_OWN_ACCORD = 0
 
 
@@ -47,26 +47,54 @@ def status(ad: Ad, record: str, start: int) -> str:
     code = number(ad, "vacatereasoncode")
     if job_status == _COMPLETED or (not is_vacated and _has_exited(ad, start, code)):
         return "finished" if _has_succeeded(ad) else "failed"
-    if code is not None:
-        return "removed" if code < _FIRST_EVICTION_CODE or code == _JOB_REMOVED_CODE else "evicted"
-    was_stopped = job_status in (_REMOVED, _HELD) and number(ad, "lastjobstatus") != _IDLE
-    return "removed" if was_stopped else "evicted"
+    if code is not None and code != AMBIGUOUS_CODE:
+        is_requeue = (whole_number(ad, "vacatereasonsubcode") or 0) <= _REQUEUE_SUBCODE
+        is_hold = code < _FIRST_EVICTION_CODE and not is_requeue
+        return "removed" if is_hold or code == _JOB_REMOVED_CODE else "evicted"
+    if job_status == IDLE:
+        return "removed" if number(ad, "lastjobstatus") == _HELD else "evicted"
+    return "removed" if job_status in (_REMOVED, _HELD) and not was_stopped_while_idle(ad) else "evicted"
 
 
-def end(ad: Ad, start: int, *, is_running: bool) -> int:
+def implies_a_run(ad: Ad) -> bool:
+    """Whether the job must have run, whatever else its ad lacks."""
+    return bool(number(ad, "remotewallclocktime")) or number(ad, "jobstatus") in HOLDS_A_SLOT
+
+
+def is_idle(ad: Ad) -> bool:
+    return number(ad, "jobstatus") == IDLE and record_kind(ad) != "epoch"
+
+
+def was_stopped_while_idle(ad: Ad) -> bool:
+    """Whether the job was removed or held while it waited."""
+    return number(ad, "jobstatus") in (_REMOVED, _HELD) and number(ad, "lastjobstatus") == IDLE
+
+
+def has_final_usage(status: str, vacate_code: float | None) -> bool:
+    """Whether the run's machine said what it used. Until it does, an ad has a 0 from its submission."""
+    if status == "evicted":
+        return vacate_code is not None and vacate_code not in _CUT_OFF_CODES
+    return status != "running"
+
+
+def end(ad: Ad, start: int, *, is_running: bool) -> int | None:
+    """When the run ended, or was last seen running. None if the ad has no such time from its start on."""
     changed = instant(ad, "enteredcurrentstatus")
     if is_running:
-        return max(start, instant(ad, "servertime", "lastjobleaserenewal") or changed or start)
+        seen = instant(ad, "servertime", "lastjobleaserenewal") or changed
+        return seen and max(start, seen)
     if written := instant(ad, "epochwritedate"):
-        return max(start, written)
-    for name in ("completiondate", "lastvacatetime"):
-        if (moment := instant(ad, name) or 0) > start:
+        return written if written >= start else None
+    stated = [instant(ad, name) or 0 for name in ("completiondate", "lastvacatetime")]
+    for moment in stated:
+        if moment > start:
             return moment
     # The status may have changed again long after the run, as when a held job is removed.
     # Until the shadow is gone, though, the wall clock time is that of the run before.
     seconds = None if instant(ad, "shadowbday") else number(ad, "lastremotewallclocktime")
     ends = [moment for moment in (changed, None if seconds is None else start + int(seconds)) if moment]
-    return max(start, min(ends, default=start))
+    earliest = min(ends, default=max(stated))
+    return earliest if earliest >= start else None
 
 
 def _has_exited(ad: Ad, start: int, vacate_code: float | None) -> bool:
@@ -78,7 +106,6 @@ def _has_exited(ad: Ad, start: int, vacate_code: float | None) -> bool:
 
 
 def _has_succeeded(ad: Ad) -> bool:
-    code = ad.get("exitcode")
     # Windows has negative exit codes.
-    code = code if type(code) is int else number(ad, "exitcode")
+    code = whole_number(ad, "exitcode")
     return not flag(ad, "exitbysignal") and code in (None, number(ad, "jobsuccessexitcode") or 0)

@@ -4,22 +4,22 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import orjson
-
 from etl.errors import MissingExtraError, OccupancyError, UsageError
 from etl.log import log
-from etl.sources.htcondor import machines, outcome, runs
-from etl.sources.htcondor.ads import Ad, lowered
+from etl.sources.htcondor import jobs, machines, outcome
+from etl.sources.htcondor.ads import Ad
 
 try:
     import classad2
     import htcondor2
+
+    from etl.sources.htcondor.classads import plain
 except ImportError:
     raise MissingExtraError("Asking a pool (without --file)", "htcondor") from None
 
 _FAULTS = (htcondor2.HTCondorException, OSError, RuntimeError, ValueError)
 _NOT_KEPT = "undefined in remote configuration"
-_TAKES_A_SLOT = " && ".join(f"JobUniverse =!= {universe}" for universe in runs.SLOTLESS_UNIVERSES)
+_TAKES_A_SLOT = " && ".join(f"JobUniverse =!= {universe}" for universe in jobs.SLOTLESS_UNIVERSES)
 # Shadows append to a history side by side, so it is only roughly in order of time.
 _DISORDER_SECONDS = 3600
 
@@ -29,16 +29,18 @@ class DaemonError(OccupancyError):
 
 
 class Schedd:
-    def __init__(self, location: Any, site_attribute: str) -> None:
+    def __init__(self, location: Any, attributes: list[str]) -> None:
         self.name = str(location["Name"])
         self._location = location
-        self._projection = runs.attributes(site_attribute)
+        self._projection = attributes
 
-    def queue(self, since: int) -> Iterator[Ad]:
-        """Jobs that run, and those that have stopped running since `since`."""
-        is_running = " || ".join(f"JobStatus == {status}" for status in outcome.HOLDS_A_SLOT)
-        has_stopped = f"JobCurrentStartDate > 0 && EnteredCurrentStatus >= {since}"
-        found = self._ask("query", f"({is_running} || {has_stopped})")
+    def queue(self, since: int, *, with_waiting: bool) -> Iterator[Ad]:
+        """Jobs that run, and those that have stopped running since `since`; likewise for waiting."""
+        statuses = [*outcome.HOLDS_A_SLOT, *([outcome.IDLE] if with_waiting else [])]
+        is_active = " || ".join(f"JobStatus == {status}" for status in statuses)
+        has_changed = f"EnteredCurrentStatus >= {since}"
+        has_stopped = has_changed if with_waiting else f"JobCurrentStartDate > 0 && {has_changed}"
+        found = self._ask("query", f"({is_active} || {has_stopped})")
         now = int(time.time())
         return ({"servertime": now} | ad for ad in found or ())
 
@@ -81,9 +83,9 @@ class Collector:
         projection = [*machines.ATTRIBUTES, self._site_attribute]
         return _drain(self._ask(htcondor2.AdType.Startd, "DynamicSlot =!= true", projection))
 
-    def schedds(self) -> list[Schedd]:
+    def schedds(self, job_attributes: list[str]) -> list[Schedd]:
         found = self._ask(htcondor2.AdType.Schedd, "isString(Name)", ["Name", "MyAddress", "CondorVersion"])
-        return [Schedd(location, self._site_attribute) for location in found]
+        return [Schedd(location, job_attributes) for location in found]
 
     def _ask(self, *query: Any) -> list[Any]:
         return _answer(
@@ -109,27 +111,3 @@ def _drain(found: list[Any]) -> Iterator[Ad]:
     """The bindings return a whole answer at once; each ad is freed as soon as it is converted."""
     while found:
         yield plain(found.pop())
-
-
-def plain(ad: Any) -> Ad:
-    """A ClassAd's values, with expressions evaluated. None stands for one that has no value."""
-    try:
-        # Several times faster than asking for each attribute.
-        values = lowered(orjson.loads(ad.printJson()))
-    except ValueError:
-        return {name.lower(): _evaluate(ad, name) for name in ad}
-    for name, value in values.items():
-        if type(value) is str and value.startswith("/Expr("):
-            values[name] = _evaluate(ad, name)
-    return values
-
-
-def _evaluate(ad: Any, name: str) -> Any:
-    try:
-        value = ad.eval(name)
-    except (ValueError, RuntimeError, classad2.ClassAdException):
-        # As for a string that is not UTF-8.
-        return None
-    if isinstance(value, classad2.ClassAd):
-        return plain(value)
-    return None if isinstance(value, classad2.Value) else value

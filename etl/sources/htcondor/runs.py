@@ -3,29 +3,31 @@
 import re
 from dataclasses import dataclass
 
-from etl.sources.htcondor import outcome
+from etl.sources.findings import Doubt
+from etl.sources.htcondor import amounts, doubts, jobs, outcome
 from etl.sources.htcondor.ads import SOURCE, Ad, UnusableAdError, instant, number, text
 from etl.sources.htcondor.machines import startd_name
 from etl.spans import span
 
 _ATTRIBUTES = (
-    *("GlobalJobId", "ClusterId", "ProcId", "QDate", "JobUniverse", "MaxHosts", "EpochAdType"),
     *("JobCurrentStartDate", "JobCurrentStartExecutingDate", "JobStartDate", "NumShadowStarts"),
-    *("CpusProvisioned", "MemoryProvisioned", "DiskProvisioned", "GPUsProvisioned", "AssignedGPUs"),
-    *("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "RemoteUserCpu", "RemoteSysCpu"),
-    *("RemoteHost", "LastRemoteHost", "PublicClaimId", "LastPublicClaimId"),
-    *("Owner", "AcctGroup", "AccountingGroup"),
+    *("RemoteHost", "LastRemoteHost", "PublicClaimId", "LastPublicClaimId", "RemoteWallClockTime"),
+    *jobs.ATTRIBUTES,
+    *amounts.ATTRIBUTES,
     *outcome.ATTRIBUTES,
 )
 LOST = "lost"
 """The `record` of a run that left the queue and is in no history."""
 
-# JobUniverse. Scheduler, grid and local jobs take no slot of the pool.
-SLOTLESS_UNIVERSES = (7, 9, 12)
-_PARALLEL_UNIVERSE = 11
 _STARTD_BIRTH = re.compile(r">#(\d{1,11})#")
 _TRUST = {"epoch": 4, "history": 3, "queue": 3, LOST: 0}
 _UNEXPLAINED_EPOCH_TRUST = 2
+_UNEXPLAINING_CODES = (None, str(outcome.AMBIGUOUS_CODE))
+# A schedd that crashes forgets up to an hour of a job's wall clock time, and clocks get set.
+_CLOCK_SLACK_SECONDS = 3600
+# HTCondor lets a job use idle cores, so only far more than was claimed, and not in a blink, is doubted.
+_CREDIBLE_OVERUSE = 4
+_CPU_SLACK_SECONDS = 600
 
 
 @dataclass(slots=True)
@@ -38,7 +40,7 @@ class Run:
     """What told of it: epoch, history, queue or lost."""
     shadow: int
     """NumShadowStarts. It is no part of the identity, because it also grows when a schedd reconnects."""
-    levels: dict[str, float | None]
+    levels: amounts.Levels
     used_cpus: float | None
     slot_type: str
     site: str | None
@@ -48,22 +50,32 @@ class Run:
     host: str | None
     vacate_code: str | None = None
     startd_birth: int | None = None
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def key(self) -> tuple[str, int]:
         return self.job, self.start
 
     @property
+    def is_unexplained(self) -> bool:
+        """Whether it was stopped, and only the job's status tells an eviction from a hold or a removal."""
+        return self.status in ("evicted", "removed") and self.vacate_code in _UNEXPLAINING_CODES
+
+    @property
     def standing(self) -> tuple[int, int, int, bool]:
         """Of two accounts of one run, the one that stands higher is kept."""
         if self.status == "running":
             trust = _TRUST[LOST]
-        elif self.record == "epoch" and self.status == "evicted" and self.vacate_code is None:
-            # Without the code, only the job's status tells an eviction from a hold or a removal.
+        elif self.record == "epoch" and self.is_unexplained:
             trust = _UNEXPLAINED_EPOCH_TRUST
         else:
             trust = _TRUST.get(self.record, 0)
         return self.shadow, trust, self.end, self.record != "queue"
+
+    def was_seen_sooner_than(self, later: "Run") -> bool:
+        """Whether the queue explained this stop, before the job's status moved on and misled `later`."""
+        is_same_stop = self.is_unexplained and later.is_unexplained and self.shadow == later.shadow
+        return is_same_stop and self.record == "queue" and self.status != later.status
 
     def span(self, pool: str) -> span.Span:
         labels = {
@@ -101,79 +113,66 @@ def site_copies(attribute: str) -> tuple[str, ...]:
     )
 
 
-def read_run(ad: Ad, site_names: tuple[str, ...], schedd: str | None = None) -> Run | None:
-    """The latest run that `ad` tells of, or None if the job never held a slot."""
-    is_other_record = (text(ad, "epochadtype") or "epoch").lower() != "epoch"
-    if is_other_record or number(ad, "jobuniverse") in SLOTLESS_UNIVERSES:
-        return None
+def read_run(ad: Ad, job: str, site_names: tuple[str, ...], schedd: str | None = None) -> Run | None:
+    """The latest run that `ad` tells of, or None if the job never started."""
     shadow = int(number(ad, "numshadowstarts") or 0)
-    start = instant(ad, "jobcurrentstartdate", "shadowbday", "jobcurrentstartexecutingdate")
-    if not (start := start or (instant(ad, "jobstartdate") if shadow <= 1 else None)):
-        if shadow:
-            raise UnusableAdError("JobCurrentStartDate")
+    if not (start := _start(ad, shadow)):
         return None
-    job, record = _job_id(ad), outcome.record_kind(ad)
+    record = outcome.record_kind(ad)
     status = outcome.status(ad, record, start)
     end = outcome.end(ad, start, is_running=status == "running")
-    levels = _levels(ad)
-    slot = text(ad, "remotehost", "lastremotehost")
+    seconds = end - start if end else 0
     code = number(ad, "vacatereasoncode") if status in ("evicted", "removed") else None
+    held = amounts.held(ad)
+    levels = amounts.of_whole_job(ad, held)
+    cpu_seconds = amounts.cpu_seconds(ad)
+    if not seconds or not (cpu_seconds or outcome.has_final_usage(status, code)):
+        cpu_seconds = None
+
+    found = [doubts.NO_AMOUNT[resource] for resource in amounts.unknown(ad, held)]
+    if end is None:
+        found.append(doubts.NO_END)
+    elif record == "history" and _wall_clock_disagrees(ad, seconds, shadow):
+        found.append(doubts.WALL_CLOCK_DISAGREES)
+    if (cpu_seconds or 0) > _CREDIBLE_OVERUSE * (levels["Cpus"] or 0) * seconds + _CPU_SLACK_SECONDS:
+        found.append(doubts.IMPOSSIBLE_CPU_TIME)
+
+    slot = text(ad, "remotehost", "lastremotehost")
     birth = _STARTD_BIRTH.search(str(ad.get("publicclaimid") or ad.get("lastpublicclaimid")))
-    user = text(ad, "owner")
     return Run(
         job,
         start,
-        end,
+        start + seconds,
         status,
         record,
         shadow,
         levels,
-        used_cpus=_used_cpus(ad, end - start),
+        used_cpus=None if cpu_seconds is None else cpu_seconds / seconds,
         slot_type=span.slot_type(levels["GPUs"]),
         site=text(ad, *site_names),
-        account=_group(ad) or user,
-        user=user,
-        schedd=schedd or job.partition("#")[0] or None,
+        account=jobs.account(ad),
+        user=text(ad, "owner"),
+        schedd=schedd or jobs.schedd_of(job),
         host=slot and startd_name(slot),
         vacate_code=None if code is None else f"{code:.0f}",
         startd_birth=int(birth[1]) if birth else None,
+        doubts=tuple(found),
     )
 
 
-def _job_id(ad: Ad) -> str:
-    if job := text(ad, "globaljobid"):
-        return job
-    if cluster := text(ad, "clusterid"):
-        return f"#{cluster}.{text(ad, 'procid') or 0}#{text(ad, 'qdate') or ''}"
-    raise UnusableAdError("GlobalJobId")
-
-
-def _levels(ad: Ad) -> dict[str, float | None]:
-    """What the slot held, which is often more than the job asked for."""
-    gpus = number(ad, "gpusprovisioned")
-    # Only the second choice, because AssignedGPUs outlives the run that it was set for.
-    if gpus is None and text(ad, "assignedgpus"):
-        gpus = len(str(ad["assignedgpus"]).replace(",", " ").split())
-    levels = {
-        "GPUs": number(ad, "requestgpus") if gpus is None else gpus,
-        "Cpus": number(ad, "cpusprovisioned", "requestcpus") or 1,
-        "Memory": number(ad, "memoryprovisioned", "requestmemory"),
-        "Disk": number(ad, "diskprovisioned", "requestdisk"),
-    }
-    if number(ad, "jobuniverse") == _PARALLEL_UNIVERSE and (slots := number(ad, "maxhosts")):
-        return {resource: level and level * slots for resource, level in levels.items()}
-    return levels
-
-
-def _used_cpus(ad: Ad, seconds: int) -> float | None:
-    user, system = number(ad, "remoteusercpu"), number(ad, "remotesyscpu")
-    if not seconds or (user is None and system is None):
+def _start(ad: Ad, shadow: int) -> int | None:
+    start = instant(ad, "jobcurrentstartdate", "shadowbday", "jobcurrentstartexecutingdate")
+    if not (start := start or (instant(ad, "jobstartdate") if shadow <= 1 else None)):
+        if shadow or outcome.implies_a_run(ad):
+            raise UnusableAdError(doubts.lacking("JobCurrentStartDate"))
         return None
-    return ((user or 0) + (system or 0)) / seconds
+    if start < (instant(ad, "qdate") or 0) - _CLOCK_SLACK_SECONDS:
+        raise UnusableAdError(doubts.STARTS_BEFORE_SUBMISSION)
+    return start
 
 
-def _group(ad: Ad) -> str | None:
-    if group := text(ad, "acctgroup"):
-        return group
-    group_and_user = text(ad, "accountinggroup")
-    return group_and_user and (group_and_user.rpartition(".")[0] or group_and_user)
+def _wall_clock_disagrees(ad: Ad, seconds: int, shadow: int) -> bool:
+    """RemoteWallClockTime adds up all of a job's runs, so it can be too long only for a job that ran once."""
+    if not (total := number(ad, "remotewallclocktime")):
+        return False
+    return (abs(seconds - total) if shadow == 1 else seconds - total) > _CLOCK_SLACK_SECONDS

@@ -3,7 +3,7 @@
 import classad2
 import pytest
 
-from etl.sources.htcondor.pool import plain
+from etl.sources.htcondor.classads import plain
 
 
 @pytest.mark.parametrize(

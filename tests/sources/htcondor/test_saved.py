@@ -58,7 +58,8 @@ def test_no_ads_are_no_spans(convert, content):
     [
         pytest.param(TEXT[:20_000], "cut short", id="cut-in-an-ad"),
         pytest.param(TEXT.rstrip().removesuffix("]"), "cut short", id="cut-after-an-ad"),
-        pytest.param('ClusterId = 1\nOwner = "alice"\n', "it is not JSON", id="long-form"),
+        pytest.param(" ID  OWNER\n 1.0 alice\n", "it is not JSON", id="table"),
+        pytest.param(TEXT + "ClusterId = 1\n", "in a file of JSON", id="mixed"),
         pytest.param("[ ClusterId = 1; ]", "line 1 is not the start of an ad", id="new-classads"),
         pytest.param(TEXT.encode("utf-16").decode(errors="replace"), "as UTF-8", id="utf-16"),
         pytest.param('[{"a":' + "[" * 100_000, "nested too deeply", id="deep"),

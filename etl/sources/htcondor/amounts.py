@@ -1,0 +1,60 @@
+"""How much a job asked for, how much its slot held, and how much it used."""
+
+from etl.sources.htcondor.ads import Ad, number, text
+from etl.spans.schema import RESOURCES
+
+ATTRIBUTES = (
+    *(f"{resource}Provisioned" for resource in RESOURCES),
+    *(f"Request{resource}" for resource in RESOURCES),
+    *(f"MachineAttr{resource}0" for resource in RESOURCES),
+    *("AssignedGPUs", "MaxHosts", "RemoteUserCpu", "RemoteSysCpu"),
+)
+_PARALLEL_UNIVERSE = 11
+
+Levels = dict[str, float | None]
+"""By resource. None is unknown."""
+
+
+def held(ad: Ad) -> Levels:
+    """What the slot held, which is often more than the job asked for.
+
+    Failing that it is the request, or, where that is an expression, what the schedd noted of the slot.
+    """
+    gpus = number(ad, "gpusprovisioned")
+    # Only the second choice, because AssignedGPUs outlives the run that it was set for.
+    if gpus is None and text(ad, "assignedgpus"):
+        gpus = len(str(ad["assignedgpus"]).replace(",", " ").split())
+    if gpus is None and "requestgpus" in ad:
+        gpus = number(ad, "requestgpus", "machineattrgpus0")
+    return {
+        "GPUs": gpus,
+        "Cpus": number(ad, "cpusprovisioned", "requestcpus") or number(ad, "machineattrcpus0") or None,
+        "Memory": number(ad, "memoryprovisioned", "requestmemory", "machineattrmemory0"),
+        "Disk": number(ad, "diskprovisioned", "requestdisk", "machineattrdisk0"),
+    }
+
+
+def requested(ad: Ad) -> Levels:
+    return {resource: number(ad, f"request{resource.lower()}") for resource in RESOURCES}
+
+
+def unknown(ad: Ad, levels: Levels) -> list[str]:
+    """The resources whose amount cannot be told. A job that asks for no GPUs has none."""
+    return [
+        resource
+        for resource, level in levels.items()
+        if level is None and (resource != "GPUs" or ad.get("requestgpus") is not None)
+    ]
+
+
+def of_whole_job(ad: Ad, levels: Levels) -> Levels:
+    """One slot's `levels` for all of the job's slots. A slot has one CPU unless it is known to have more."""
+    levels = levels | {"Cpus": levels["Cpus"] or 1}
+    if number(ad, "jobuniverse") == _PARALLEL_UNIVERSE and (slots := number(ad, "maxhosts")):
+        return {resource: level and level * slots for resource, level in levels.items()}
+    return levels
+
+
+def cpu_seconds(ad: Ad) -> float | None:
+    user, system = number(ad, "remoteusercpu"), number(ad, "remotesyscpu")
+    return None if user is None and system is None else (user or 0) + (system or 0)

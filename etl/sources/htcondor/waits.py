@@ -1,0 +1,109 @@
+"""How long jobs waited. Each stay in the queue as an idle job, before a run or after one, is one span."""
+
+from dataclasses import dataclass
+
+from etl.cluster.client import Json
+from etl.sources.htcondor import amounts, jobs, outcome
+from etl.sources.htcondor.ads import SOURCE, Ad, instant, number, text
+from etl.sources.htcondor.runs import Run
+from etl.spans import span
+from etl.spans.schema import PENDING, STARTED, WAIT, WITHDRAWN
+
+ATTRIBUTES = ("JobLastStartDate", "JobMaterializeDate", "ReleaseReason", "LastHoldReasonCode")
+
+# LastHoldReasonCode of the moment for which a job is held while its input is copied to the schedd.
+_SPOOLING_INPUT = 16
+
+
+@dataclass(slots=True)
+class Wait:
+    job: str
+    previous_run: int
+    """When the run before it started, or 0. With the job, it names the wait from pending to started."""
+    start: int | None
+    """None where the ad does not tell, and only an earlier poll can."""
+    end: int
+    state: str
+    levels: amounts.Levels
+    account: str | None
+    user: str | None
+    schedd: str | None
+    was_held: bool = False
+    """Whether the job was ever held and released, which leaves no time behind in its ad."""
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.job, self.previous_run
+
+    @property
+    def standing(self) -> tuple[bool, int, bool]:
+        """Of two accounts of one wait, the one that stands higher is kept."""
+        return _standing(self.state, self.end)
+
+    def start_from(self, seen: "Wait | None", previous: Run | None) -> int | None:
+        """When it began, by what is stored of it, or else by the end of the run before it."""
+        # A withdrawn wait that has gone on was released from a hold, at a time that no poll saw.
+        if seen and (seen.state != WITHDRAWN or seen.standing == self.standing or not self.was_held):
+            return seen.start
+        return previous.end if previous and not self.was_held else None
+
+    def span(self, pool: str, start: int) -> span.Span:
+        labels = {
+            WAIT: self.state,
+            "job": self.job,
+            "after_run": str(self.previous_run),
+            "user": self.user,
+            "schedd": self.schedd,
+        }
+        return span.Span(
+            SOURCE,
+            pool,
+            f"wait {self.job} {self.previous_run}",
+            min(start, self.end),
+            self.end,
+            span.waiting(self.levels),
+            span.slot_type(self.levels["GPUs"]),
+            account=self.account,
+            labels={name: value for name, value in labels.items() if value},
+        )
+
+
+def read_waits(ad: Ad, job: str, run: Run | None, schedd: str | None) -> list[Wait]:
+    """The wait that ended with the job's latest `run`, and the one that followed it or never ended in one."""
+    was_held = bool(text(ad, "releasereason")) and number(ad, "lastholdreasoncode") != _SPOOLING_INPUT
+    submitted = None if was_held else instant(ad, "jobmaterializedate", "qdate")
+    levels = amounts.of_whole_job(ad, amounts.requested(ad))
+    owners = jobs.account(ad), text(ad, "owner"), schedd or jobs.schedd_of(job)
+
+    def wait(previous_run: int, start: int | None, end: int, state: str) -> Wait:
+        return Wait(job, previous_run, start, end, state, levels, *owners, was_held)
+
+    found = []
+    if run and (previous := _run_before(ad, run)) is not None:
+        vacated = instant(ad, "lastvacatetime") or 0
+        requeued = vacated if previous < vacated <= run.start and not was_held else None
+        found.append(wait(previous, requeued if previous else submitted, run.start, STARTED))
+    if changed := instant(ad, "enteredcurrentstatus"):
+        latest = run.start if run else 0
+        if outcome.is_idle(ad):
+            found.append(wait(latest, changed, max(changed, instant(ad, "servertime") or 0), PENDING))
+        elif outcome.was_stopped_while_idle(ad):
+            found.append(wait(latest, None if run else submitted, changed, WITHDRAWN))
+    return found
+
+
+def better_account(stored: Json, fresh: Json) -> Json | None:
+    """A job that is held and released waits again, so a pending wait can follow a withdrawn one."""
+    old, new = (_standing(document[WAIT], span.time_of(document, "end")) for document in (stored, fresh))
+    return fresh if new >= old else None
+
+
+def _standing(state: str, end: float) -> tuple[bool, int, bool]:
+    return state == STARTED, int(end), state != PENDING
+
+
+def _run_before(ad: Ad, run: Run) -> int | None:
+    """When the run before `run` started: 0 if there was none, and None if the ad does not say."""
+    if (previous := instant(ad, "joblaststartdate")) and previous < run.start:
+        return previous
+    return 0 if run.shadow <= 1 or instant(ad, "jobstartdate") == run.start else None
