@@ -110,17 +110,17 @@ def _bins(
             "window_after": window.after,
             "window_before": window.before,
         },
-        "init_script": scripts.reference("init", stored_scripts),
-        "map_script": scripts.reference("map", stored_scripts),
-        "combine_script": scripts.reference("combine", stored_scripts),
-        "reduce_script": scripts.reference("reduce", stored_scripts, reduce_params),
+        "init_script": scripts.reference("packed_init", stored_scripts),
+        "map_script": scripts.reference("packed_map", stored_scripts),
+        "combine_script": scripts.reference("packed_combine", stored_scripts),
+        "reduce_script": scripts.reference("packed_reduce", stored_scripts, reduce_params),
     }
     return {BINS: {"scripted_metric": metric}}
 
 
 def _by_group(fields: list[str], multi_valued: Collection[str], stored_scripts: bool, inner: Json) -> Json:
     keys = [
-        {"script": scripts.reference("first_value", stored_scripts, {"field": field})}
+        {"script": scripts.reference("packed_first_value", stored_scripts, {"field": field})}
         if field in multi_valued
         else {"field": field}
         for field in fields or [_NO_KEY]

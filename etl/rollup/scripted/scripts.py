@@ -6,7 +6,16 @@ from pathlib import Path
 
 from etl.cluster.client import Cluster, Json
 
-NAMES = ("init", "map", "combine", "reduce", "first_value")
+# Painless has no imports, so a script's text is that of the files whose functions it calls, then its own.
+_FILES = {
+    "init": ("init",),
+    "map": ("lifetimes", "expressions", "table", "peaks", "limits", "map"),
+    "combine": ("table", "limits", "combine"),
+    "reduce": ("table", "peaks", "reduce"),
+    # For aggregator.py, until its last caller uses the binner.
+    **{f"packed_{name}": (f"packed_{name}",) for name in ("init", "map", "combine", "reduce", "first_value")},
+}
+NAMES = tuple(_FILES)
 
 # Inside the package in a wheel, and beside it in a checkout.
 _PACKAGE = Path(__file__).parents[2]
@@ -15,7 +24,7 @@ _FOLDER = _PACKAGE / "painless" if (_PACKAGE / "painless").is_dir() else _PACKAG
 
 @functools.cache
 def text(name: str) -> str:
-    return (_FOLDER / f"{name}.painless").read_text(encoding="utf-8")
+    return "\n".join((_FOLDER / f"{file}.painless").read_text(encoding="utf-8") for file in _FILES[name])
 
 
 def stored_id(name: str) -> str:

@@ -1,0 +1,48 @@
+"""Names the record behind an amount that is too large to add up. A script cannot read a document's id."""
+
+from etl.cluster.client import Json
+from etl.errors import OccupancyError
+from etl.rollup.lifetimes import records_in
+from etl.rollup.scripted.answer import HugeAmount
+from etl.rollup.scripted.request import LARGEST_AMOUNT
+from etl.rollup.source import Source
+from etl.text import printable
+from etl.timetext import format_instant
+from etl.window import Window
+
+# A product of eight factors passes the limit only if one of them is above this, which a float can hold.
+_SUSPECT = 1e30
+_MOST_SUSPECTS = 100
+
+
+def huge_amount_error(source: Source, huge: HugeAmount, now: float) -> OccupancyError:
+    column = list(source.profile.columns)[huge.column]
+    keys = "".join(f", {name} = {text}" for name, text in zip(source.profile.keys, huge.key, strict=True))
+    cause = (
+        f'a record of {source.index.name} gives "{column}" an amount beyond {LARGEST_AMOUNT:g}, '
+        f"which is too large to add up (start = {format_instant(huge.start)}{keys})."
+    )
+    if suspects := _suspects(source, source.profile.fields_of(column), huge.start, now):
+        value, field, hit = max(suspects, key=lambda suspect: abs(suspect[0]))
+        cause += f' The document "{hit["_id"]}" in {hit["_index"]} has {field} = {value:g}.'
+    return OccupancyError(printable(cause), "Correct or delete the record, or leave it out with --filter.")
+
+
+def _suspects(source: Source, names: list[str], second: int, now: float) -> list[tuple[float, str, Json]]:
+    """Each huge value of those fields, with its field and hit, among the records of that second."""
+    fields = [name for name in names if (types := source.fields.types(name)) and types <= {"float", "double"}]
+    if not fields:
+        return []
+    bounds = ({"gte": _SUSPECT}, {"lte": -_SUSPECT})
+    query = {
+        "filter": records_in(source, Window(second, second + 1, 1), now, with_earlier_open=False).to_dict(),
+        "should": [{"range": {field: bound}} for field in fields for bound in bounds],
+        "minimum_should_match": 1,
+    }
+    body = {"size": _MOST_SUSPECTS, "query": {"bool": query}, "_source": False, "docvalue_fields": fields}
+    return [
+        (value, field, hit)
+        for hit in source.index.search(body)["hits"]["hits"]
+        for field, values in hit.get("fields", {}).items()
+        for value in values
+    ]
