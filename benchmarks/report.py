@@ -12,8 +12,9 @@ from benchmarks.timing import time_process
 from etl.cli.connection import ConnectionOptions
 from etl.cluster import bulk, indices
 from etl.profile import load_profile
-from etl.rollup.rows import RowFormat
 from etl.sandbox.engine import running
+from etl.summaries.layout import Layout
+from etl.summaries.writer import mapping
 from etl.timetext import format_instant
 
 END, INTERVAL, DAY = 1767225600, 1200, 86400
@@ -55,7 +56,7 @@ def main():
         stack.callback(indices.drop, index)
         profile = load_profile("glidein")
         settings = {"number_of_replicas": 0, "refresh_interval": -1, "requests.cache.enable": False}
-        indices.create(index, RowFormat(profile, INTERVAL, "benchmark", END).mapping(), settings)
+        indices.create(index, mapping(Layout(profile, INTERVAL, "benchmark", END)), settings)
         loaded = bulk.send(index, rows(profile.metrics, options.days, options.sites)).done
         indices.refresh(index)
         print(f"{loaded:,} rows of {len(profile.metrics)} metrics, at {options.sites} sites\n")

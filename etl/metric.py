@@ -1,4 +1,4 @@
-"""The kinds of metric, which decide how a value is binned and how rows combine."""
+"""The kinds of metric, which decide how values are binned and combined, and the name of an absent key."""
 
 from enum import StrEnum
 
@@ -12,3 +12,7 @@ class Kind(StrEnum):
     AT_END = "at_end"
     PEAK = "peak"
     """The highest level at any instant. Peaks of different groups do not add up."""
+
+
+UNKNOWN = "unknown"
+"""The value of a key that a record lacks."""

@@ -1,6 +1,7 @@
 """Ranges of whole bins. All times are seconds since the Unix epoch."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from etl.errors import UsageError
 from etl.timetext import format_duration, format_instant, parse_duration, parse_time
@@ -31,6 +32,13 @@ class Window:
     def since(self, instant: float) -> "Window":
         """The same end, starting at the bin that holds `instant`."""
         return replace(self, after=min(self.before, snap(max(instant, 0), self.interval)))
+
+    def cut_every(self, seconds: int, *more_edges: int) -> list["Window"]:
+        """Its parts between the multiples of `seconds`. All edges must be those of bins."""
+        multiples = range(snap(self.after, seconds), self.before, seconds)
+        inner = {edge for edge in (*multiples, *more_edges) if self.after < edge < self.before}
+        edges = sorted({self.after, *inner, self.before})
+        return [Window(after, before, self.interval) for after, before in pairwise(edges)]
 
     def __str__(self) -> str:
         return f"{format_instant(self.after)} to {format_instant(self.before)}"

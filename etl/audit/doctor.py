@@ -11,15 +11,15 @@ from etl.audit.records import flatten
 from etl.cluster import indices
 from etl.cluster.fields import INTEGER_TYPES
 from etl.cluster.paging import scroll
-from etl.cluster.queries import UNKNOWN
 from etl.errors import OccupancyError
+from etl.metric import UNKNOWN
 from etl.rollup.guards import check_output
+from etl.rollup.history import HEARTBEATS_DUE_FOR
 from etl.rollup.job import Job
-from etl.rollup.plan import SETTLED_AFTER
 from etl.rollup.scripted import query
 from etl.rollup.scripted.aggregator import Aggregator
 from etl.rollup.source import Source
-from etl.rollup.stored import Output
+from etl.summaries.store import Store
 from etl.timetext import format_duration, format_instant
 
 MOST_RECORDS_READ = 1_000_000
@@ -144,7 +144,7 @@ def _freshness(job: Job, source: Source) -> Findings:
     fix = "If the pool is in use, check what feeds the index."
     if newest is None:
         yield Verdict.WARNING, f"the input has no records.\n{fix}"
-    elif (age := job.now - newest / 1000) > SETTLED_AFTER:
+    elif (age := job.now - newest / 1000) > HEARTBEATS_DUE_FOR:
         since = f"{format_instant(newest / 1000)}, {format_duration(age // 60 * 60)} ago"
         yield Verdict.WARNING, f"the source has stopped updating: its last record ended {since}.\n{fix}"
     else:
@@ -152,7 +152,7 @@ def _freshness(job: Job, source: Source) -> Findings:
 
 
 def _output(job: Job, source: Source) -> Findings:
-    output = Output.read(job.output)
+    output = Store.open(job.output)
     if output.fields is None:
         indices.check_may_create(job.output)
         yield Verdict.OK, f"{job.output} does not exist yet, and may be created."
@@ -165,4 +165,4 @@ def _output(job: Job, source: Source) -> Findings:
             f"it maps metrics as integers, so dashboards see them truncated: {', '.join(cut)}.\n"
             "Reindex it with them mapped as double; its documents keep the true values.",
         )
-    check_output(output, source, job.window, job.origin, job.now, force=False)
+    check_output(job, source, output, job.window)

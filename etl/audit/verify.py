@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from etl.audit.records import NANOSECONDS, flatten, read_records
-from etl.cluster.paging import scroll
-from etl.rollup.plan import SETTLED_AFTER
+from etl.audit.records import NANOSECONDS, read_records
+from etl.rollup.history import HEARTBEATS_DUE_FOR
 from etl.rollup.source import Source
-from etl.rollup.stored import TIMESTAMP_FIELD, Output, hit_time, rows_in
+from etl.summaries.store import Store, rows_in
 from etl.timetext import format_instant
 from etl.window import Window, join_bins
 
@@ -45,10 +44,10 @@ def sample_of(window: Window, bins: int | None, seed: int | None) -> list[Window
 
 
 class Verifier:
-    def __init__(self, source: Source, output: Output, now: float) -> None:
+    def __init__(self, source: Source, output: Store, now: float) -> None:
         self._source = source
         self._output = output
-        self._running_since = int(now - SETTLED_AFTER) * NANOSECONDS
+        self._running_since = int(now - HEARTBEATS_DUE_FOR) * NANOSECONDS
         self._tolerances = {"count": 0.0} | {
             metric: max(
                 [
@@ -104,11 +103,9 @@ class Verifier:
 
     def _read_stored(self, chunk: Window) -> dict[Place, list[list[Any]]]:
         stored: dict[Place, list[list[Any]]] = {}
-        if self._output.has_rows:
-            for hit in scroll(self._output.index, {"query": rows_in(chunk).to_dict(), **TIMESTAMP_FIELD}):
-                row = {name: values[0] for name, values in flatten(hit["_source"]).items()}
-                place = (hit_time(hit), tuple(str(row.get(key)) for key in self._source.profile.keys))
-                stored.setdefault(place, []).append([row.get(name) for name in self._tolerances])
+        for start, _, row in self._output.read(rows_in(chunk), list):
+            place = (start, tuple(str(row.get(key)) for key in self._source.profile.keys))
+            stored.setdefault(place, []).append([row.get(name) for name in self._tolerances])
         return stored
 
     def _recompute(self, chunk: Window) -> tuple[dict[Place, list[float]], set[int]]:

@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Sequence
 
 from etl.cli.connection import SECRETS
+from etl.rollup.risks import OVERRIDE_FLAGS
 from etl.timetext import format_instant
 from etl.window import Window
 
 _REPLACED = {"--after", "--before"}
 # A one-off command should not be cut short, nor report as the scheduled job.
-_DROPPED_WITH_VALUE = {"--deadline", "--metrics-file"}
-_DROPPED = {"--catch-up", "--plan", "--force", "--allow-empty"}
+_DROPPED_WITH_VALUE = {"--deadline", "--metrics-file", "--max-silence"}
+_DROPPED = {"--catch-up", "--plan", *OVERRIDE_FLAGS}
 _SECRET_FLAGS = {f"--{prefix}{name}" for name in SECRETS for prefix in ("", "output-")}
 _LOGIN_IN_URL = re.compile(r"^(--[\w-]+=|-[yvq]*[aio])?(\w+://)?[^/]*@")
 _ADDRESS_FLAGS = re.compile(r"-[yvq]*[aio]|--(output-)?address|--(in|out)put-index")

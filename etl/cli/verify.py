@@ -31,10 +31,10 @@ def command(
 
     from etl.audit.verify import Verifier, sample_of
     from etl.rollup.source import Source
-    from etl.rollup.stored import Output
+    from etl.summaries.store import Store
 
     source = Source.checked(job.input, job.profile, job.is_built_in)
-    output = Output.read(job.output)
+    output = Store.open(job.output)
     if output.fields is None:
         raise OccupancyError(f"{job.output} does not exist.", "Check -o, or run `occupancy summarize` first.")
     verifier = Verifier(source, output, job.now)

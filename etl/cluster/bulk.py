@@ -1,11 +1,15 @@
 """Bulk writes. Every action names its id, so repeating one is harmless."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import orjson
 
+from etl.background import in_background
 from etl.cluster.client import Index, Json
 from etl.cluster.errors import (
     BLOCKED_FIX,
@@ -19,6 +23,8 @@ from etl.cluster.errors import (
 from etl.cluster.target import index_path
 
 BATCH_BYTES = 2_000_000
+# One batch is encoded or indexed while the other is in flight.
+_BATCHES_IN_FLIGHT = 2
 _REJECTIONS_SHOWN = 5
 _ITEM_FIELDS = {"filter_path": "items.*.status,items.*.error"}
 
@@ -30,6 +36,12 @@ class Action(NamedTuple):
 
 def put(id: str, document: Json) -> Action:
     return Action(id, b'{"index":{"_id":%b}}\n%b\n' % (orjson.dumps(id), orjson.dumps(document)))
+
+
+def amend(id: str, fields: Json) -> Action:
+    """Sets some fields of a document, if it is still there."""
+    head = b'{"update":{"_id":%b,"retry_on_conflict":3}}' % orjson.dumps(id)
+    return Action(id, b'%b\n{"doc":%b}\n' % (head, orjson.dumps(fields)))
 
 
 def delete(id: str) -> Action:
@@ -57,6 +69,25 @@ def send(index: Index, actions: Iterable[Action]) -> Outcome:
     for batch in batches(actions):
         send_batch(index, batch, outcome)
     return outcome
+
+
+def send_overlapping(index: Index, actions: Iterable[Action]) -> Outcome:
+    """Like `send`, but quicker, and in no particular order."""
+    total = Outcome()
+    flying: deque[Future[Outcome]] = deque()
+
+    def land() -> None:
+        outcome = flying.popleft().result()
+        total.done += outcome.done
+        total.rejected |= outcome.rejected
+
+    for batch in batches(actions):
+        if len(flying) == _BATCHES_IN_FLIGHT:
+            land()
+        flying.append(in_background(partial(send, index, batch)))
+    while flying:
+        land()
+    return total
 
 
 def send_all(index: Index, actions: Iterable[Action]) -> int:
@@ -120,8 +151,7 @@ def _try_once(
     fault: ClusterError | None = None
     for action, item in zip(batch, items, strict=True):
         (result,) = item.values()
-        # Deleting what is already gone gives 404 with no error.
-        if "error" not in result and (result["status"] < 300 or result["status"] == 404):
+        if _is_done(result):
             outcome.done += 1
             continue
         error = classify(result["status"], result, f"{doing} at {cluster.address}", cluster.access.login_fix)
@@ -133,3 +163,12 @@ def _try_once(
         else:
             outcome.rejected[action.id] = describe(result) or f"HTTP {result['status']}"
     return again, fault
+
+
+def _is_done(result: Json) -> bool:
+    """Deleting or amending what is already gone leaves nothing to do."""
+    if "error" in result:
+        return (
+            isinstance(result["error"], dict) and result["error"].get("type") == "document_missing_exception"
+        )
+    return bool(result["status"] < 300 or result["status"] == 404)

@@ -13,14 +13,14 @@ _PLAIN_REASONS = ("error", "message", "Message")
 
 
 class ClusterError(OccupancyError):
-    """`kinds` holds the engine's exception types, causes included."""
+    """`body` is the engine's answer, if it gave one."""
 
-    def __init__(
-        self, cause: str, fix: str = "", *, status: int | None = None, kinds: frozenset[str] = frozenset()
-    ) -> None:
+    def __init__(self, cause: str, fix: str = "", *, status: int | None = None, body: Any = None) -> None:
         super().__init__(cause, fix)
         self.status = status
-        self.kinds = kinds
+        self.causes = tuple(causes(body))
+        """The engine's exceptions, outermost first."""
+        self.kinds = frozenset(entry["type"] for entry in self.causes)
 
 
 class TransientError(ClusterError):
@@ -162,4 +162,4 @@ def classify(status: int, body: Any, attempted: str, login_fix: str) -> ClusterE
     elif not kinds:
         fix = "Check the address, and any path prefix: this answer did not come from a search engine."
     cause = f"{attempted} failed with HTTP {status}" + (f" ({reason})." if reason else ".")
-    return kind(cause, fix, status=status, kinds=kinds)
+    return kind(cause, fix, status=status, body=body)

@@ -1,9 +1,7 @@
 """Pieces of searches that the rollup, the reports and the collectors share."""
 
 from etl.cluster.client import Index, Json
-
-UNKNOWN = "unknown"
-"""The value of a key that a record lacks."""
+from etl.metric import UNKNOWN
 
 
 def time_range(field: str, **bounds: float) -> Json:

@@ -1,1 +1,1 @@
-"""The main job: query, rows, plan, apply."""
+"""The main job: a source is binned in chunks, which are reconciled with the stored rows."""

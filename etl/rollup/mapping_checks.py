@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from etl.cluster.fields import DATE_TYPES, NUMBER_TYPES, read_fields
-from etl.cluster.queries import UNKNOWN
 from etl.errors import OccupancyError, UsageError
+from etl.metric import UNKNOWN
 from etl.profile import Profile
 from etl.profile.expression import ExpressionError, Field, walk
 from etl.profile.filters import fields_in_filter

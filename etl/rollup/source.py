@@ -59,10 +59,13 @@ class Source:
     def warnings(self) -> list[str]:
         return mapping_checks.warnings(self)
 
+    @property
+    def truncated_fields(self) -> list[str]:
+        """The fractions that the engine has cut to whole numbers."""
+        return [field for field in self.profile.fraction_fields if self.fields.types(field) & INTEGER_TYPES]
+
     def truncation(self) -> str | None:
-        """Says which fractions the engine has cut to whole numbers, if any."""
-        cut = [field for field in self.profile.fraction_fields if self.fields.types(field) & INTEGER_TYPES]
-        if not cut:
+        if not (cut := self.truncated_fields):
             return None
         where = sorted({name for field in cut for name in self.fields.indices_with(field, INTEGER_TYPES)})
         return (

@@ -13,7 +13,8 @@ from etl.cluster.errors import ClusterError, MissingIndexError
 from etl.cluster.fields import read_fields
 from etl.log import log
 from etl.profile import load_profile
-from etl.rollup.job import Job, Run
+from etl.rollup.job import Job
+from etl.rollup.run import Run
 from etl.sandbox import pool, story
 from etl.sandbox.engine import Engine
 from etl.sandbox.install import install

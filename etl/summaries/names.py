@@ -14,12 +14,18 @@ DIGEST: Final = "digest"
 SETTLING_COUNT: Final = "settling_count"
 """On any row, it says that a run left the row's bin half done."""
 
+SOURCE: Final = "source"
+"""An ordinary key of the spans profiles. Rows that differ in it may describe the same machines."""
+
 MEMBERS: Final = "_members"
 PROVISIONAL: Final = "_provisional"
 DEFINITIONS: Final = "_definitions"
 KINDS: Final = "_kinds"
 """A list such as ["total:traffic"]. A metric that is not listed is a level."""
 SETTLING: Final = "_settling"
+COARSENED_FROM: Final = "_coarsened_from"
+FINE_COUNT: Final = "_count"
+"""A coarse row has the sum of its fine rows' counts, which is no number of records, in place of `count`."""
 
 RESERVED: Final = (TIMESTAMP, COUNT, INTERVAL, COMPLETE, ORIGIN, DIGEST, SETTLING_COUNT)
 

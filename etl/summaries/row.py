@@ -75,3 +75,14 @@ class BinSums(NamedTuple):
         # Exact up to 8,192 rows; beyond that the engine's sum is rounded.
         is_same_sum = math.isclose(self.digests, other.digests, rel_tol=2**-52)
         return is_same_sum and (self.rows, self.records) == (other.rows, other.records)
+
+
+class Comparison(NamedTuple):
+    """A bin's stored rows, sorted by whether a fresh row says the same."""
+
+    equal_ids: set[str]
+    differing: list[StoredRow]
+
+    @property
+    def rows(self) -> int:
+        return len(self.equal_ids) + len(self.differing)

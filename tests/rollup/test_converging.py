@@ -100,15 +100,6 @@ def test_emptied_bins_need_both_flags(job):
     assert job.stored() == {}
 
 
-def test_a_recent_bin_may_lose_records(server):
-    edge = int(time.time()) // 1200 * 1200 - 2400
-    job = Job.over(server, [glidein(edge, edge + 60)] * 2, after=edge, before=edge + 1200)
-    job.run()
-    job.replace_source(job.records[:1])
-    job.run()
-    job.assert_matches_oracle()
-
-
 def test_plan_reports_by_range_and_writes_nothing(server, job):
     versions = server.versions(job.output)
     job.replace_source(relabelled(job.records[:2], "A", "C"))

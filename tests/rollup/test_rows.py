@@ -73,13 +73,17 @@ def test_a_predecessors_row_is_deleted_only_by_force(server):
     job.assert_matches_oracle()
 
 
-def test_rows_of_format_1_are_recognised_as_unchanged(server):
+def test_rows_of_format_1_are_rewritten_once_and_keep_their_ids_and_figures(server):
     stored = json.loads((Path(__file__).parent / "format-1.json").read_text())
     job = Job.over(server, stored["records"], before=T0 + HOUR)
     server.call("PUT", f"/{job.output}", {"mappings": stored["mappings"]})
     server.load(job.output, stored["rows"])
+    assert figures(job.run("--origin=condor_status"))["written"] == len(stored["rows"])
     assert figures(job.run("--origin=condor_status"))["unchanged"] == len(stored["rows"])
-    assert job.stored() == stored["rows"]
+    rewritten = job.stored()
+    assert rewritten.keys() == stored["rows"].keys()
+    for id, row in stored["rows"].items():
+        assert {name: rewritten[id][name] for name in row} == row | {"digest": rewritten[id]["digest"]}
 
 
 def test_the_open_bin_is_incomplete_until_it_has_ended(server):

@@ -1,0 +1,53 @@
+"""Why a bin is left as it is, and the flags that let a person decide otherwise."""
+
+from dataclasses import dataclass, fields
+from enum import Enum
+
+
+class Risk(Enum):
+    """Each has a reason for the operator, and the flags that accept it. With none, nothing does."""
+
+    MISCOUNTED = ("its records kept changing while they were read, so some may be miscounted", "")
+    EMPTIED = ("the source has no records there any more", "--force --allow-empty")
+    LOST_IN_NEW_INTERVAL = (
+        "the source has less there than the rows at the other interval, which would be replaced",
+        "--force --allow-loss",
+    )
+    FEWER_RECORDS = ("the source has fewer records there than the stored rows count", "--force")
+    REPLACED_RECORDS = ("a group's records there are not the stored ones, and add up to less", "--force")
+    MISSING_FIELD = (
+        "the records there lack an amount or a key that the stored rows drew on",
+        "--allow-missing-fields",
+    )
+    TRUNCATED = ("fractions that are now mapped as integers would lower the stored rows", "--allow-truncated")
+    PREDECESSORS_ROW = ("a row with no origin, such as the predecessor's, would be deleted", "--force")
+
+    def __init__(self, reason: str, override: str) -> None:
+        self.reason = reason
+        self.flags = tuple(override.split())
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Each is named as its flag."""
+
+    force: bool = False
+    allow_empty: bool = False
+    allow_loss: bool = False
+    allow_missing_fields: bool = False
+    allow_truncated: bool = False
+    redefine: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        return [_flag(field.name) for field in fields(self) if getattr(self, field.name)]
+
+    def accepts(self, risk: Risk) -> bool:
+        return bool(risk.flags) and set(risk.flags) <= set(self.flags)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+OVERRIDE_FLAGS = tuple(_flag(field.name) for field in fields(Overrides))

@@ -1,0 +1,27 @@
+"""A row's `_id`: its timestamp, then the profile's `id` keys."""
+
+import hashlib
+from typing import NamedTuple
+
+import orjson
+
+from etl.summaries.row import Key
+
+LONGEST_ID = 512
+"""Bytes; the engines' limit."""
+_ROOM_AFTER_TIMESTAMP = LONGEST_ID - len("2000-01-01T00:00:00")
+
+
+class Tails(NamedTuple):
+    """What follows the timestamp in a group's ids."""
+
+    plain: str
+    unique: str
+    """For a bin in which a later group, in key order, has the same plain tail and so keeps it."""
+
+
+def tails_of(key: Key, id_values: list[str]) -> Tails:
+    plain = "".join(f".{value}" for value in id_values).encode()
+    suffix = "~" + hashlib.sha256(orjson.dumps(key)).hexdigest()[:16]
+    unique = plain[: _ROOM_AFTER_TIMESTAMP - len(suffix)].decode(errors="ignore") + suffix
+    return Tails(plain.decode() if len(plain) <= _ROOM_AFTER_TIMESTAMP else unique, unique)
