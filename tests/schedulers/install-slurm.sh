@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs Debian's Slurm with accounting, for slurm-start.sh. Starts no service.
 set -eu
-packages=(slurmctld slurmd slurm-client slurmdbd munge mariadb-server iproute2 python3)
+packages=(slurmctld slurmd slurm-client slurmdbd slurm-wlm-elasticsearch-plugin munge mariadb-server iproute2 python3)
 [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" = ${#packages[@]} ] && exit
 export DEBIAN_FRONTEND=noninteractive
 policy=/usr/sbin/policy-rc.d  # while it exits 101, packages start no daemon

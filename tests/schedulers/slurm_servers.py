@@ -22,10 +22,10 @@ def until(condition, seconds=240):
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, seconds_to_hour_end=210):
         self.scratch, self.folder = folder / "scratch", folder
         # sreport sees only finished hours of slurmdbd's zone, so pick a zone whose hour ends soon.
-        self.hour_end = int(time.time() + 210) // 60 * 60
+        self.hour_end = int(time.time() + seconds_to_hour_end) // 60 * 60
         self.zone = f"LAB-0:{-self.hour_end // 60 % 60:02}"
         self.settings = folder / "jobinfo.toml"
         self.settings.touch()

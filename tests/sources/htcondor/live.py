@@ -1,48 +1,31 @@
-"""A real pool in its network namespace, and a way for the command to reach the engine from inside it."""
+"""A real pool in its network namespace."""
 
 import contextlib
 import os
-import socket
 import subprocess
-import sys
-import threading
 from pathlib import Path
 from unittest import mock
 
-import urllib3
-
+from tests.schedulers.relay import Relay
 from tests.support import command
 from tests.support.waiting import eventually
 
 SCRIPTS = Path(__file__).parents[2] / "schedulers"
 TREE = "/var/cache/occupancy/htcondor-root"
 COLLECTOR = "127.0.0.1:9618"
-_HAND_OUT_LISTENER = """
-import socket
-listener = socket.create_server(("127.0.0.1", 0))
-socket.send_fds(socket.socket(fileno=0), [b"."], [listener.fileno()])
-"""
 
 
 class Pool:
     def __init__(self, folder, engine_url):
         self.folder = folder
-        self._enter = ["nsenter", "--net", "--target", (folder / "pids/ns").read_text().split()[0]]
-        self._engine = urllib3.util.parse_url(engine_url)
-        # A socket stays in the namespace where it was made, whichever process accepts on it.
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            subprocess.run([*self._enter, sys.executable, "-c", _HAND_OUT_LISTENER], stdin=theirs, check=True)
-            self._listener = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
-        threading.Thread(target=self._relay, daemon=True).start()
+        self._relay = Relay(folder, engine_url)
 
     def collect(self, index, *arguments, code=0, env=None):
         """The real command, inside the namespace. With no `env`, HTCondor has no configuration."""
-        engine = self._engine._replace(host="127.0.0.1", port=self._listener.getsockname()[1])
         where = () if env else ("--collector", COLLECTOR)
-        with mock.patch.object(command, "COMMAND", [*self._enter, *command.COMMAND]):
+        with mock.patch.object(command, "COMMAND", [*self._relay.enter, *command.COMMAND]):
             return command.occupancy(
-                *("collect", "htcondor", "-o", f"{engine.url}/{index}", *where, *arguments),
+                *("collect", "htcondor", "-o", f"{self._relay.url}/{index}", *where, *arguments),
                 code=code,
                 env={"CONDOR_CONFIG": "ONLY_ENV", **(env or {})},
             )
@@ -78,28 +61,7 @@ class Pool:
         self.until(f"condor_history {job} -af JobStatus", "3", schedd)
 
     def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-
-    def _relay(self):
-        with contextlib.suppress(OSError):
-            while True:
-                inside, _ = self._listener.accept()
-                threading.Thread(target=self._join, args=[inside], daemon=True).start()
-
-    def _join(self, inside):
-        with inside, socket.create_connection((self._engine.host, self._engine.port)) as outside:
-            answers = threading.Thread(target=_copy, args=[outside, inside], daemon=True)
-            answers.start()
-            _copy(inside, outside)
-            answers.join()
-
-
-def _copy(source, sink):
-    with contextlib.suppress(OSError):
-        while data := source.recv(65536):
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
+        self._relay.close()
 
 
 @contextlib.contextmanager
