@@ -1,104 +1,109 @@
-"""Reads records from `_source`, which is what the feeder sent, and not from what the engine indexed."""
+"""Turns the source's documents into records: a lifetime, a key and amounts, as the profile defines them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any
+import math
+from array import array
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import TypeVar
 
+from etl.audit.documents import FieldReader, Sent, flatten
+from etl.audit.evaluate import Facts, amount, computed_key, evaluator
+from etl.audit.recompute import NANOSECONDS, Record
 from etl.cluster.client import Json
-from etl.cluster.fields import INTEGER_TYPES
-from etl.cluster.paging import scroll
-from etl.cluster.queries import UNKNOWN
-from etl.rollup.scripted.query import records_in
+from etl.cluster.paging import read_hits
+from etl.errors import OccupancyError
+from etl.metric import UNKNOWN
+from etl.profile.expression import Field, field_names
+from etl.rollup.lifetimes import records_in
 from etl.rollup.source import Source
 from etl.window import Window
 
-NANOSECONDS = 10**9
+T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
-    start: int
-    end: int
-    """Nanoseconds since the epoch."""
-    key: tuple[str, ...]
-    numbers: dict[str, float]
+class RecordReader:
+    def __init__(self, source: Source, now: float) -> None:
+        profile = source.profile
+        self._source = source
+        self._now = now
+        self._lifetime = profile.lifetime
+        self._readers = {
+            name: FieldReader(source, name) for name in (*profile.lifetime.fields, *profile.value_fields)
+        }
+        self._units = {name: source.nanoseconds_per_unit(name) for name in profile.lifetime.fields}
+        keys = list(profile.key_expressions.values())
+        columns = [column.expression for column in profile.columns.values()]
+        self._keys = [self._readers[key.name] if isinstance(key, Field) else evaluator(key) for key in keys]
+        self._amounts = list(map(evaluator, columns))
+        computed_keys = [key for key in keys if not isinstance(key, Field)]
+        self._operands = [self._readers[name] for name in field_names(*columns, *computed_keys)]
 
+    @property
+    def mangled_fields(self) -> list[str]:
+        """Those of which the index has lost something, in the records that were read so far."""
+        return [name for name, reader in self._readers.items() if reader.is_mangled]
 
-def flatten(document: Json, prefix: str = "") -> dict[str, list[Any]]:
-    """Every value under its dotted name, however the document nests them."""
-    flat: dict[str, list[Any]] = {}
-    for name, value in document.items():
-        pending = [value]
-        while pending:
-            item = pending.pop()
-            if isinstance(item, list):
-                pending += item
-            elif isinstance(item, dict):
-                for inner, values in flatten(item, f"{prefix}{name}.").items():
-                    flat.setdefault(inner, []).extend(values)
-            elif item is not None:
-                flat.setdefault(prefix + name, []).append(item)
-    return flat
+    def has_more_than(self, records: int, window: Window) -> bool:
+        body = {"size": 0, "track_total_hits": records + 1, "query": self._query(window)}
+        return bool(self._source.index.search(body)["hits"]["total"]["value"] > records)
 
+    def read(self, window: Window, fold: Callable[[Iterator[Record]], T]) -> T:
+        """What `fold` makes of the valid records that touch the window, and of a few that may not."""
+        body = {
+            "query": self._query(window),
+            "_source": list(self._readers),
+            "fields": [reader.request for reader in self._readers.values()],
+        }
+        return read_hits(self._source.index, body, lambda hits: fold(filter(None, map(self._record, hits))))
 
-def read_records(source: Source, window: Window) -> Iterator[Record]:
-    """The valid records that overlap the window, and perhaps a few that do not."""
-    profile = source.profile
-    number_fields = profile.number_fields
-    integer_keys = {key for key in profile.group_by if source.fields.types(key) & INTEGER_TYPES}
-    body = {
-        "query": records_in(profile, window).to_dict(),
-        "_source": [*profile.group_by, *number_fields],
-        # `fields` also reads `_source`, and knows the mapping's date format, which read rights do not reveal.
-        "fields": [
-            {"field": name, "format": "strict_date_optional_time_nanos"}
-            for name in (profile.start, profile.end)
-        ],
-    }
-    for hit in scroll(source.index, body):
-        times = hit.get("fields", {})
-        start = min(map(_nanoseconds, times.get(profile.start, ())), default=0)
-        end = max(map(_nanoseconds, times.get(profile.end, ())), default=0)
-        if not 0 < start <= end:
-            continue
-        values = flatten(hit.get("_source", {}))
-        numbers = {name: _lowest_number(values.get(name, [])) for name in number_fields}
-        key = [_lowest_key(values.get(name, []), name in integer_keys) for name in profile.group_by]
-        key += [
-            split.positive if numbers[split.field] > 0 else split.otherwise
-            for split in profile.split.values()
-        ]
-        yield Record(start, end, tuple(key), numbers)
+    def _query(self, window: Window) -> Json:
+        return records_in(self._source, window, self._now, with_earlier_open=False).to_dict()
 
+    def _record(self, hit: Json) -> Record | None:
+        sent = flatten(hit.get("_source", {}))
+        start, end = self._start_and_end(hit, sent)
+        if not start or start < 0:
+            return None
+        is_open = end is None
+        if end is None:
+            if self._lifetime.running is None:
+                return None
+            end = max(start, min(int(self._now) * NANOSECONDS, start + self._lifetime.running * NANOSECONDS))
+        if end < start:
+            return None
+        values = {reader.name: reader.values(hit, sent) for reader in self._operands}
+        facts = Facts(values, (end - start) / NANOSECONDS)
+        amounts = array("d", [amount(evaluate(facts)) for evaluate in self._amounts])
+        if not all(map(math.isfinite, amounts)):
+            raise OccupancyError(
+                f"an amount of the record {hit['_id']} in {hit['_index']} is too large to compute with.",
+                "Correct the record, or leave it out with a filter.",
+            )
+        parts = (
+            next(iter(key.texts(hit, sent)), None)
+            if isinstance(key, FieldReader)
+            else computed_key(key(facts))
+            for key in self._keys
+        )
+        return Record(
+            start, end, is_open, tuple(UNKNOWN if part is None else part for part in parts), amounts
+        )
 
-def _nanoseconds(text: str) -> int:
-    whole, _, fraction = text.removesuffix("Z").partition(".")
-    try:
-        seconds = int(datetime.fromisoformat(whole).replace(tzinfo=UTC).timestamp())
-    except ValueError:
-        # A year that Python cannot hold: before year 1, or after 9999.
-        seconds = -1 if text.startswith(("-", "0000")) else 2**40
-    return seconds * NANOSECONDS + int(fraction.ljust(9, "0"))
+    def _start_and_end(self, hit: Json, sent: Sent) -> tuple[int | None, int | None]:
+        def candidates(names: tuple[str, ...], choose: Callable[[list[int]], int]) -> Iterator[int]:
+            return (choose(times) for name in names if (times := self._nanoseconds(name, hit, sent)))
 
+        start = next((time for time in candidates(self._lifetime.start, min) if time > 0), None)
+        end = next((time for time in candidates(self._lifetime.end, max) if time > 0), None)
+        duration = next(candidates(self._lifetime.duration, max), None)
+        if duration is not None and start:
+            return start, start + duration
+        if duration is not None and end:
+            return end - duration, end
+        return start, end
 
-def _numbers(values: list[Any]) -> Iterator[float]:
-    for value in values:
-        try:
-            yield float(value)
-        except ValueError:
-            # The engine dropped it too: it was empty, or the mapping has `ignore_malformed`.
-            continue
-
-
-def _lowest_number(values: list[Any]) -> float:
-    return min(_numbers(values), default=0.0)
-
-
-def _lowest_key(values: list[Any], is_integer: bool) -> str:
-    if is_integer:
-        whole = [value for value in values if isinstance(value, int)] or [int(n) for n in _numbers(values)]
-        return str(min(whole, default=UNKNOWN))
-    return min(
-        (str(value).lower() if isinstance(value, bool) else str(value) for value in values), default=UNKNOWN
-    )
+    def _nanoseconds(self, name: str, hit: Json, sent: Sent) -> list[int]:
+        reader, unit = self._readers[name], self._units[name]
+        if unit is None:
+            return reader.instants(hit)
+        return [round(Fraction(number) * unit) for number in reader.numbers(hit, sent)]

@@ -1,26 +1,44 @@
-"""Recomputes bins the slow and obvious way, sharing no arithmetic with the Painless, and compares."""
+"""Compares the stored rows with bins that are recomputed in Python. It reads no cache, and runs no script."""
 
+import heapq
 import math
 import random
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
 from typing import Any
 
-from etl.audit.records import NANOSECONDS, read_records
-from etl.rollup.history import HEARTBEATS_DUE_FOR
+from etl.audit.drift import BothSides, Drift
+from etl.audit.recompute import Expected, Record, by_bin, rows_of_bin
+from etl.audit.records import RecordReader
+from etl.cluster.queries import time_extent
+from etl.rollup import lifetimes
+from etl.rollup.job import Job
 from etl.rollup.source import Source
-from etl.summaries.store import Store, rows_in
+from etl.summaries import names
+from etl.summaries.row import Key, Tally
+from etl.summaries.store import PRUNED, Hit, Store, rows_in
 from etl.timetext import format_instant
-from etl.window import Window, join_bins
+from etl.window import Window, join_bins, snap
 
 _EXACT = 1e-9
-# The engine computes with the value as indexed, which these types round.
+# Rows that were written before a field was given one of these types are still right.
 _TOLERANCE_BY_TYPE = {"float": 1e-6, "half_float": 1e-2, "scaled_float": 1e-2}
-_ROWS_AT_ONCE = 50_000
-_BINS_AT_ONCE = 256
+# These two keep the records, and the stored rows, to about 50 MB each.
+_VALUES_AT_ONCE = 1_500_000
+_OVERHEAD_IN_VALUES = 12
 
-Place = tuple[float, tuple[str, ...]]
-"""A row's timestamp and keys."""
+StoredBin = dict[Key, list[Tally]]
+
+
+class Problem(StrEnum):
+    VALUES_DIFFER = "values differ"
+    NOT_STORED = "not stored"
+    STORED_TWICE = "stored twice"
+    NOT_IN_SOURCE = "not in the source"
 
 
 @dataclass(frozen=True)
@@ -28,8 +46,14 @@ class Finding:
     start: float
     keys: dict[str, str]
     is_drift: bool
-    problem: str
+    problem: Problem
     values: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def lacks_records(self) -> bool:
+        """The source has fewer records than the stored row counts."""
+        counts = self.values.get(names.COUNT)
+        return counts["source"] < counts["stored"] if counts else self.problem is Problem.NOT_IN_SOURCE
 
     def document(self) -> dict[str, Any]:
         kind = "drift" if self.is_drift else "difference"
@@ -37,97 +61,125 @@ class Finding:
         return {"kind": kind, "problem": self.problem, **where, "values": self.values}
 
 
-def sample_of(window: Window, bins: int | None, seed: int | None) -> list[Window]:
-    if bins is None or bins >= window.bins:
-        return [window]
-    return join_bins(random.Random(seed).sample(window.starts, bins), window.interval)
-
-
 class Verifier:
-    def __init__(self, source: Source, output: Store, now: float) -> None:
-        self._source = source
-        self._output = output
-        self._running_since = int(now - HEARTBEATS_DUE_FOR) * NANOSECONDS
-        self._tolerances = {"count": 0.0} | {
-            metric: max(
-                [
-                    _EXACT,
-                    *(
-                        _TOLERANCE_BY_TYPE.get(kind, 0)
-                        for name in names
-                        for kind in source.fields.types(name)
-                    ),
-                ]
-            )
-            for metric, names in source.profile.metrics.items()
-        }
+    def __init__(self, job: Job, source: Source, store: Store, at_once: int | None = None) -> None:
+        """`at_once` bounds the records, and the stored rows, in memory; but a bin's rows are held whole."""
+        profile, interval = job.profile, job.window.interval
+        self.reader = RecordReader(source, job.now)
+        self.extent = lifetimes.extent(source, job.now)
+        self.window = _without_pruned(job.window, store)
         self.rows = 0
+        """How many have been compared."""
+        self._store = store
+        self._layout = job.layout
+        self._kinds = [column.kind for column in profile.columns.values()]
+        self._tolerances = [_tolerance(source, name) for name in profile.columns]
+        self._at_once = at_once or _VALUES_AT_ONCE // (len(self._kinds) + _OVERHEAD_IN_VALUES)
+        self._drift = Drift(profile, interval, job.now, self._tolerances)
+        # Drift is what happens between two runs, so there must have been one.
+        lately = replace(job.window, after=min(job.window.after, snap(self._drift.living_since, interval)))
+        self._may_drift = store.has_any(rows_in(lately))
+
+    def sample(self, bins: int, seed: int | None) -> list[Window]:
+        """Random bins, from among those that the source or the store reaches back to."""
+        stored = time_extent(self._store.index, names.TIMESTAMP) if self._store.has_rows else None
+        firsts = [*([self.extent.earliest_start] if self.extent else []), *(stored or ())]
+        starts = self.window.since(max(self.window.after, min(firsts, default=0))).starts
+        return join_bins(random.Random(seed).sample(starts, min(bins, len(starts))), self.window.interval)
 
     def findings(self, window: Window) -> Iterator[Finding]:
-        while window.bins:
-            chunk = self._what_fits(window.head(_BINS_AT_ONCE))
-            yield from self._compare(chunk)
-            window = window.since(chunk.before)
+        """Oldest first."""
+        if not window.bins:
+            return
+        bins = _side_by_side(self._expected(window), self._stored(window))
+        for this, following in pairwise(chain(bins, [None])):
+            assert this is not None
+            yield from self._compare(this, following)
 
-    def _what_fits(self, chunk: Window) -> Window:
-        rows = 0
-        for start, stored in sorted(self._output.bins(chunk).items()):
-            rows += stored.rows
-            if rows > _ROWS_AT_ONCE:
-                return Window(chunk.after, start + chunk.interval, chunk.interval)
-        return chunk
+    def _expected(self, window: Window) -> Iterator[tuple[int, dict[Key, Expected]]]:
+        def rows(start: int, records: Iterable[Record]) -> dict[Key, Expected]:
+            return rows_of_bin(records, start, window.interval, self._kinds, self._drift.living_since)
 
-    def _compare(self, chunk: Window) -> Iterator[Finding]:
-        stored = self._output.index.cluster.retrying(lambda: self._read_stored(chunk))
-        expected, live_bins = self._source.index.cluster.retrying(lambda: self._recompute(chunk))
-        for place in sorted(stored.keys() | expected.keys()):
+        if window.bins == 1:
+            yield window.after, self.reader.read(window, lambda records: rows(window.after, records))
+        elif self.reader.has_more_than(self._at_once, window):
+            first_half = window.head(window.bins // 2)
+            yield from self._expected(first_half)
+            yield from self._expected(window.since(first_half.before))
+        else:
+            for start, records in by_bin(self.reader.read(window, list), window):
+                yield start, rows(start, records)
+
+    def _stored(self, window: Window) -> Iterator[tuple[float, StoredBin]]:
+        """By timestamp, so a row that is off the grid is in a bin of its own."""
+        after, rows = window.after, 0
+        for start, sums in sorted(self._store.bins(window).items()):
+            if rows and rows + sums.rows > self._at_once:
+                yield from self._store.read(
+                    rows_in(replace(window, after=after, before=start)), self._by_start
+                )
+                after, rows = start, 0
+            rows += sums.rows
+        if rows:
+            yield from self._store.read(rows_in(window.since(after)), self._by_start)
+
+    def _by_start(self, hits: Iterator[Hit]) -> list[tuple[float, StoredBin]]:
+        bins: dict[float, StoredBin] = defaultdict(dict)
+        for hit in hits:
+            # The values that the row holds count, whichever profile defined them.
+            hit.document.pop(names.DEFINITIONS, None)
+            tally = self._layout.stored_row(hit.id, hit.start, hit.document).tally
+            bins[hit.start].setdefault(tally.key, []).append(tally)
+        return sorted(bins.items(), key=itemgetter(0))
+
+    def _compare(self, this: BothSides, following: BothSides | None) -> Iterator[Finding]:
+        problems: dict[Key, tuple[Problem, dict[str, dict[str, Any]]]] = {}
+        for key in sorted(this.stored.keys() | this.expected.keys()):
             self.rows += 1
-            copies, values = stored.get(place, []), {}
-            if place not in expected:
-                problem = "not in the source"
+            copies = this.stored.get(key, ())
+            if key not in this.expected:
+                problems[key] = Problem.NOT_IN_SOURCE, {}
             elif len(copies) != 1:
-                problem = "stored twice" if copies else "not stored"
-            else:
-                problem, values = "values differ", self._differences(copies[0], expected[place])
-                if not values:
-                    continue
-            keys = dict(zip(self._source.profile.keys, place[1], strict=True))
-            yield Finding(place[0], keys, place[0] in live_bins, problem, values)
+                problems[key] = Problem.STORED_TWICE if copies else Problem.NOT_STORED, {}
+            elif values := self._differences(copies[0], this.expected[key]):
+                problems[key] = Problem.VALUES_DIFFER, values
+        may_drift = problems and self._may_drift
+        drifting = self._drift.explained(list(problems), this, following) if may_drift else set()
+        for key, (problem, values) in problems.items():
+            keys = dict(zip(self._layout.keys, key, strict=True))
+            yield Finding(this.start, keys, key in drifting, problem, values)
 
-    def _differences(self, stored: list[Any], expected: list[float]) -> dict[str, dict[str, Any]]:
-        return {
-            name: {"stored": have, "source": want}
-            for (name, tolerance), have, want in zip(self._tolerances.items(), stored, expected, strict=True)
-            if not (isinstance(have, int | float) and math.isclose(have, want, rel_tol=tolerance))
-        }
+    def _differences(self, stored: Tally, row: Expected) -> dict[str, dict[str, Any]]:
+        found: dict[str, dict[str, Any]] = {}
+        if stored.records != row.records:
+            found[names.COUNT] = {"stored": stored.records, "source": row.records}
+        for column, name in enumerate(self._layout.columns):
+            have, want = stored.values[column], row.value(column)
+            if have != want and not abs(have - want) <= self._tolerances[column] * row.magnitude(column):
+                found[name] = {"stored": None if math.isnan(have) else have, "source": want}
+        return found
 
-    def _read_stored(self, chunk: Window) -> dict[Place, list[list[Any]]]:
-        stored: dict[Place, list[list[Any]]] = {}
-        for start, _, row in self._output.read(rows_in(chunk), list):
-            place = (start, tuple(str(row.get(key)) for key in self._source.profile.keys))
-            stored.setdefault(place, []).append([row.get(name) for name in self._tolerances])
-        return stored
 
-    def _recompute(self, chunk: Window) -> tuple[dict[Place, list[float]], set[int]]:
-        """Each row's count and metrics, and the bins that a still-running record touches."""
-        expected: dict[Place, list[float]] = {}
-        live_bins: set[int] = set()
-        metrics = list(self._source.profile.metrics.values())
-        length = chunk.interval * NANOSECONDS
-        for record in read_records(self._source, chunk):
-            products = (math.prod([record.numbers[name] for name in names]) for names in metrics)
-            amounts = [(column, amount) for column, amount in enumerate(products, 1) if amount]
-            first = max(chunk.after, record.start // length * chunk.interval)
-            starts = range(first, min(chunk.before, record.end // NANOSECONDS + 1), chunk.interval)
-            if record.end >= self._running_since:
-                live_bins.update(starts)
-            for start in starts:
-                edge = start * NANOSECONDS
-                weight = (min(record.end, edge + length) - max(record.start, edge)) / length
-                row = expected.get((start, record.key))
-                if row is None:
-                    row = expected[start, record.key] = [0, *[0.0] * len(metrics)]
-                row[0] += 1
-                for column, amount in amounts:
-                    row[column] += weight * amount
-        return expected, live_bins
+def _without_pruned(window: Window, store: Store) -> Window:
+    """The bins that `occupancy prune` has not emptied on purpose."""
+    note = store.note(PRUNED)
+    return window.since(max(window.after, note.before + window.interval - 1)) if note else window
+
+
+def _side_by_side(
+    expected: Iterable[tuple[float, dict[Key, Expected]]], stored: Iterable[tuple[float, StoredBin]]
+) -> Iterator[BothSides]:
+    """Joins two series of bins that are both oldest first."""
+    one_sided = heapq.merge(
+        (BothSides(start, rows, {}) for start, rows in expected),
+        (BothSides(start, {}, rows) for start, rows in stored),
+        key=lambda sides: sides.start,
+    )
+    for start, group in groupby(one_sided, key=lambda sides: sides.start):
+        sides = list(group)
+        yield BothSides(start, sides[0].expected, sides[-1].stored)
+
+
+def _tolerance(source: Source, column: str) -> float:
+    types = (kind for name in source.profile.fields_of(column) for kind in source.fields.types(name))
+    return max([_EXACT, *(_TOLERANCE_BY_TYPE.get(kind, 0) for kind in types)])

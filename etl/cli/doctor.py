@@ -24,11 +24,13 @@ def command(
     logging.apply()
     job = options.job(connection, output_connection)
 
-    from etl.audit.doctor import Verdict, examine
-    from etl.rollup.scripted.aggregator import Tuning
+    from etl.audit.diagnosis import Verdict
+    from etl.audit.doctor import examine
+    from etl.cli.suggesting import command_line
+    from etl.rollup.scripted.binner import Tuning
 
     has_fault = False
-    for diagnosis in examine(replace(job, tuning=Tuning(stored_scripts=stored_scripts))):
+    for diagnosis in examine(replace(job, tuning=Tuning(stored_scripts=stored_scripts)), command_line):
         has_fault |= diagnosis.verdict is Verdict.FAULT
         message = scrub(diagnosis.message).replace("\n", "\n" + " " * 22)
         print(f"{diagnosis.verdict:<9}{diagnosis.check:<13}{message}", flush=True)

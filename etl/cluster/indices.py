@@ -54,13 +54,23 @@ def drop(index: Index) -> None:
 
 
 def check_may_create(index: Index) -> None:
-    """Creates nothing: rights are checked first, and then the mapping is refused."""
+    """Creates nothing: rights, templates and limits are checked first, and then the mapping is refused."""
     impossible = {"mappings": {"properties": {"probe": {"type": "occupancy_probe"}}}}
     try:
         index.cluster.request("PUT", index_path(index.name), impossible, doing=f"creating {index.name}")
     except ClusterError as error:
-        if error.status != 400 or "invalid_index_name_exception" in error.kinds:
+        if error.status != 400:
             raise
+        if "mapper_parsing_exception" not in error.kinds:
+            raise ClusterError(error.cause, _creation_fix(error.cause)) from None
+
+
+def _creation_fix(cause: str) -> str:
+    if "data stream" in cause:
+        return "A data stream only appends, so rows could not be corrected. Choose another name with -o."
+    if "shards open" in cause:
+        return "Delete indices that are not needed, or raise cluster.max_shards_per_node."
+    return "Choose another name with -o."
 
 
 def check_may_write(index: Index) -> None:

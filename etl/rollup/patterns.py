@@ -57,7 +57,7 @@ def check_no_twins(source: Source, window: Window, now: float) -> None:
         "size": 10_000,
         "query": {"bool": {"filter": [records, {"ids": {"values": ids}}]}},
         "_source": False,
-        "docvalue_fields": _first_times(source),
+        "docvalue_fields": first_times(source),
     }
     homes: dict[tuple[str, str], str] = {}
     for hit in source.index.search(body)["hits"]["hits"]:
@@ -71,7 +71,7 @@ def check_no_twins(source: Source, window: Window, now: float) -> None:
             )
 
 
-def _first_times(source: Source) -> list[Json]:
+def first_times(source: Source) -> list[Json]:
     lifetime = source.profile.lifetime
     return [
         {"field": name} | ({"format": "epoch_millis"} if source.fields.types(name) & DATE_TYPES else {})

@@ -1,0 +1,84 @@
+"""What to do about the differences that `verify` has found."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from etl.audit.verify import Finding, Verifier
+from etl.errors import OccupancyError
+from etl.rollup.guards import check_output
+from etl.rollup.job import Job
+from etl.rollup.source import Source
+from etl.summaries.store import Store
+from etl.window import Window, snap
+
+
+class CommandLine(Protocol):
+    def __call__(self, command: str, window: Window, *flags: str) -> str:
+        """How to run `command` over a window, with the indices and the profile of this run."""
+
+
+@dataclass
+class _Range:
+    rows: int = 0
+    first: float = 0
+    last: float = 0
+
+    def add(self, start: float) -> None:
+        self.first, self.last = self.first if self.rows else start, start
+        self.rows += 1
+
+    def window(self, interval: int) -> Window:
+        return Window(snap(self.first, interval), snap(self.last, interval) + interval, interval)
+
+
+class Advice:
+    def __init__(self, job: Job, source: Source, store: Store, verifier: Verifier) -> None:
+        self._job = job
+        self._source = source
+        self._store = store
+        self._verifier = verifier
+        self._thinned = _Range()
+        self._others = _Range()
+
+    def note(self, difference: Finding) -> None:
+        """Takes them oldest first."""
+        extent = self._verifier.extent
+        # Retention takes the oldest records, so it thins no bin after the first end that is left.
+        may_be_retention = difference.lacks_records and extent and difference.start <= extent.earliest_end
+        (self._thinned if may_be_retention else self._others).add(difference.start)
+
+    def text(self, command_line: CommandLine) -> str:
+        rows = self._thinned.rows + self._others.rows
+        return "\n".join([f"{rows} rows differ from the source.", *self._steps(command_line)])
+
+    def _steps(self, command_line: CommandLine) -> list[str]:
+        window = self._verifier.window
+        try:
+            check_output(self._job, self._source, self._store, window)
+        except OccupancyError as refusal:
+            return [
+                f"They were not made with these options: {refusal.cause}",
+                "Give `verify` the --profile, --interval and --origin that `summarize` is given.",
+            ]
+        if truncation := self._source.truncation():
+            return [truncation]
+        steps = []
+        if self._thinned.rows:
+            thinned = self._thinned.window(window.interval)
+            steps.append(
+                f"{self._thinned.rows} of them, in {thinned}, count records that the source no longer has. "
+                "If retention took those, keep the rows: they cannot be checked any more."
+            )
+            if (rest := window.since(thinned.before)).bins:
+                steps.append(f"To check only the later ones:\n  {command_line('verify', rest)}")
+        if mangled := self._verifier.reader.mangled_fields:
+            steps.append(
+                f"The index does not keep the values that the records have in {', '.join(mangled)}: it cuts "
+                "fractions to whole numbers, or leaves values out. Reindex with a mapping that keeps them."
+            )
+        if self._others.rows:
+            repair = command_line("summarize", self._others.window(window.interval), "--rewrite")
+            steps.append(
+                f"{'Then, to' if mangled else 'To'} write the rows anew from the source:\n  {repair}"
+            )
+        return steps

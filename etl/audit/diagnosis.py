@@ -1,0 +1,22 @@
+"""What `doctor` finds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAULT = "fault"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: Verdict
+    check: str
+    message: str
+
+
+Findings = Iterator[tuple[Verdict, str]]
+"""What one check has to say."""
