@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,6 +24,8 @@ from etl.timetext import format_instant
 if TYPE_CHECKING:
     from etl.sandbox.demo import Stage
     from etl.window import Window
+
+_GPUS_AND_COST = ("offered.GPUs", "mean.offered.GPUs", "peak.offered.GPUs", "priced.*", "cost.*", "cost")
 
 
 @with_option_groups
@@ -44,10 +47,11 @@ def command(
     It runs on a throwaway OpenSearch, which is installed from conda-forge on first use. With --address on the
     command line it uses that cluster, where it touches only two new indices of its own.
     """
-    from etl.report.destination import open_destination
-    from etl.report.page import write_page
-    from etl.report.report import Question, prepare
-    from etl.report.table import write_table
+    from etl.report.api import ask
+    from etl.report.asking.question import Question
+    from etl.report.rendering.destination import open_destination
+    from etl.report.rendering.page import write_page
+    from etl.report.rendering.table import write_table
     from etl.sandbox import demo, story
 
     logging.apply()
@@ -66,15 +70,19 @@ def command(
             now = time.time()
             window = watch.wait_for(lambda: demo.summarize_story(stage, now))
             after, before = format_instant(window.after), format_instant(window.before)
-            question = Question(after, before, ["site"])
-            watch.wait_for(lambda: write_page(prepare(stage.summaries, question, now), stream))
+            by_site = Question(after, before, ["site"])
+            everything = replace(by_site, rates=demo.RATES, stat=["mean", "p95"])
+            watch.wait_for(lambda: write_page(ask(stage.summaries, everything, now), stream))
         log.info(
-            "Look for the outage at %s, the evictions at %s, and the idle time at %s.\n",
-            *(story.OUTAGE_SITE, story.EVICTING_SITE, story.IDLE_SITE),
+            "Look for the outage at %s, the evictions at %s, the idle time at %s, and the waste at %s.\n",
+            *(story.OUTAGE_SITE, story.EVICTING_SITE, story.IDLE_SITE, story.WASTING_SITE),
         )
         with open_destination(None) as stream:
-            question = Question(after, before, ["site"], only=["Cpus"])
-            watch.wait_for(lambda: write_table(prepare(stage.summaries, question, now), stream))
+            cpus = replace(by_site, only=["Cpus"])
+            watch.wait_for(lambda: write_table(ask(stage.summaries, cpus, now), stream))
+            print(file=stream)
+            gpus_and_cost = replace(everything, columns=_GPUS_AND_COST)
+            watch.wait_for(lambda: write_table(ask(stage.summaries, gpus_and_cost, now), stream))
             if keep:
                 print(_things_to_try(stage, window), file=stream)
             print(f"\nEvery resource, with charts: {page.absolute()}", file=stream)
@@ -82,9 +90,13 @@ def command(
 
 
 def _things_to_try(stage: "Stage", window: "Window") -> str:
+    from etl.sandbox.demo import PROFILE, RATES
+
     program = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).name == "occupancy" else "occupancy"
     records, summaries = shlex.quote(str(stage.records)), shlex.quote(str(stage.summaries))
     week = f"--after {format_instant(window.after)} --before {format_instant(window.before)}"
+    rates = shlex.quote(str(RATES))
+    job = f"-i {records} -o {summaries} --profile {shlex.quote(str(PROFILE))} {week}"
     if stage.engine:
         heading = f"OpenSearch is still running at {stage.engine.url}. Try:"
         ending = "To stop it and delete its data:"
@@ -96,9 +108,10 @@ def _things_to_try(stage: "Stage", window: "Window") -> str:
     lines = [
         f"\n{heading}",
         f"  {program} report -i {summaries} {week} --by site --only GPUs",
-        f"  {program} report -i {summaries} {week} --period day --format csv",
-        f"  {program} summarize -i {records} -o {summaries} {week} --plan",
-        f"  {program} verify -i {records} -o {summaries} {week}",
+        f"  {program} report -i {summaries} {week} --period day --rates {rates} --format csv",
+        f"  {program} report -i {summaries} {week} --only Cpus --period hour-of-week",
+        f"  {program} summarize {job} --plan",
+        f"  {program} verify {job}",
         ending,
         f"  {removal}",
     ]

@@ -1,8 +1,5 @@
 """`occupancy report`"""
 
-import sys
-import time
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,53 +7,71 @@ import typer
 
 from etl.cli.connection import ConnectionOptions
 from etl.cli.options import LogOptions, setting, with_option_groups
-from etl.errors import UsageError
 from etl.log import log
 from etl.report.periods import Period
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-    HTML = "html"
-
-
-_FORMAT_BY_SUFFIX = {
-    ".json": Format.JSON,
-    ".jsonl": Format.JSON,
-    ".ndjson": Format.JSON,
-    ".csv": Format.CSV,
-    ".html": Format.HTML,
-    ".htm": Format.HTML,
-}
+from etl.report.rendering.formats import Format
 
 
 @with_option_groups
 def command(
     *,
+    context: typer.Context,
     index: Annotated[
-        str, setting("index", "INDEX", "The summaries: URL/index, or a name at --address.", "-i")
+        str, setting("index", "INDEX", "The summaries: URL/index, a name at --address, or FINE,COARSE.", "-i")
     ] = "glidein_resources",
-    after: Annotated[str, setting("after", "TIME", "The start: 30d (before now), or 2026-03-01.")] = "7d",
-    before: Annotated[str, setting("before", "TIME", "The end, which is not included.")] = "now",
+    during: Annotated[
+        str | None,
+        typer.Option(metavar="PERIOD", help='The range: 2026-03, 2026-Q1, 2026, "last month", yesterday.'),
+    ] = None,
+    after: Annotated[
+        str | None, setting("after", "TIME", "Or its start: 30d (before now), or 2026-03-01.  [default: 7d]")
+    ] = None,
+    before: Annotated[
+        str | None, setting("before", "TIME", "And its end, which is not included.  [default: now]")
+    ] = None,
+    timezone: Annotated[
+        str, setting("timezone", "ZONE", "The zone of periods and bare dates, such as America/Chicago.")
+    ] = "UTC",
+    period: Annotated[Period | None, typer.Option(case_sensitive=False, help="Total by this period.")] = None,
+    fill: Annotated[bool, typer.Option("--fill", help="Give every group a line in every period.")] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Add the period before, and the change.")
+    ] = False,
     by: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="Total by this key, such as site. Repeatable.")
     ] = None,
     where: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Count only such rows. Repeat a key to allow several values."),
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Count only such rows; != leaves them out; * and ? are wildcards. Repeatable.",
+        ),
     ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="RESOURCE", help="Show only this resource, such as Cpus or GPUs. Repeatable."),
     ] = None,
-    period: Annotated[
-        Period | None, typer.Option(case_sensitive=False, help="Total by calendar period.")
+    lookup: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CSV", help="Add keys, such as each account's PI. Repeatable."),
     ] = None,
-    timezone: Annotated[
-        str, setting("timezone", "ZONE", "The zone of periods and bare dates, such as America/Chicago.")
-    ] = "UTC",
+    rates: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Add costs, at these rates per hour.")
+    ] = None,
+    allocations: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Add the share spent of each, and when it runs out.")
+    ] = None,
+    stat: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Add levels over the bins, such as mean,p95,max.")
+    ] = None,
+    sort: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Order by a figure or a key; add :asc or :desc to choose."),
+    ] = None,
+    top: Annotated[int | None, typer.Option(metavar="N", help="Show N groups, and sum the rest.")] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Show only these figures, such as claimed,cost.")
+    ] = None,
     interval: Annotated[
         str, setting("interval", "DURATION", "The bin length of rows that record none (the predecessor's).")
     ] = "20m",
@@ -70,43 +85,46 @@ def command(
     connection: ConnectionOptions,
     logging: LogOptions,
 ) -> None:
-    """Total the summaries in resource-hours: offered, claimed by status, idle, utilisation and goodput.
+    """Total the summaries: hours, utilisation, efficiency, cost, allocations, percentiles and waits.
 
     \b
     occupancy report --after 30d --by site
-    occupancy report --after 2026-01-01 --period month --timezone America/Chicago --out usage.csv
+    occupancy report --during "last month" --by account --rates rates.csv --out statement.xlsx
+    occupancy report --during 2026-Q1 --by partition --stat mean,p95,max
     occupancy report --after 7d --where slot_type=GPU --out week.html
     """
-    from etl.report import records
-    from etl.report.destination import open_destination
-    from etl.report.notes import find_notes
-    from etl.report.report import Question, prepare
+    from etl.report.api import write_report
+    from etl.report.asking.question import Question
 
     logging.apply()
+
+    def unless_overruled(name: str, value: str | None) -> str | None:
+        """A variable that is set for summarize must not stand in the way of --during."""
+        source = context.get_parameter_source(name)
+        return None if during and source and source.name == "ENVIRONMENT" else value
+
+    question = Question(
+        during=during,
+        after=unless_overruled("after", after),
+        before=unless_overruled("before", before),
+        timezone=timezone,
+        period=period,
+        fill=fill,
+        compare=compare,
+        by=by or (),
+        where=where or (),
+        only=only or (),
+        lookup=lookup or (),
+        rates=rates,
+        allocations=allocations,
+        stat=stat or (),
+        sort=sort,
+        top=top,
+        columns=columns or (),
+        interval=interval,
+    )
     out = None if str(out) in ("-", "/dev/stdout") else out and out.expanduser()
-    format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "", Format.TABLE)
-    if format is Format.HTML and not out and sys.stdout.isatty():
-        raise UsageError("an html page is not for a terminal.", "Add --out report.html.")
-    question = Question(after, before, by or (), where or (), only or (), period, timezone, interval)
-    summaries = connection.open(index, "--index")
-
-    # Excel reads a file as UTF-8 only if it starts with a byte order mark.
-    with open_destination(out, "utf-8-sig" if format is Format.CSV else "utf-8") as stream:
-        report = prepare(summaries, question, time.time())
-        report.notes.extend(find_notes(report))
-        if format is Format.JSON:
-            records.write_json(report, stream)
-        elif format is Format.CSV:
-            records.write_csv(report, stream)
-        elif format is Format.TABLE:
-            from etl.report.table import write_table
-
-            write_table(report, stream, with_notes=bool(out))
-        else:
-            from etl.report.page import write_page
-
-            write_page(report, stream)
-    for note in report.notes:
+    for note in write_report(connection.open(index, "--index"), question, format, out).notes:
         log.warning("%s", note)
     if out:
         log.info("Wrote %s", out)

@@ -9,7 +9,7 @@ from etl.cluster.client import Json
 from etl.dashboard.queries import EVERYTHING, GROUP_BY, Queries
 from etl.dashboard.sections import sections
 from etl.dashboard.subject import Subject
-from etl.report.schema import SOURCE
+from etl.summaries.names import SOURCE
 from etl.timetext import format_duration
 
 PLUGINS = {"elasticsearch": "elasticsearch", "opensearch": "grafana-opensearch-datasource"}

@@ -12,8 +12,7 @@ from etl.cluster.client import Json
 from etl.cluster.fields import STRING_TYPES
 from etl.cluster.queries import UNKNOWN
 from etl.dashboard.subject import Subject
-from etl.report.schema import SOURCE
-from etl.summaries.names import COMPLETE, INTERVAL, TIMESTAMP
+from etl.summaries.names import COMPLETE, INTERVAL, SOURCE, TIMESTAMP
 
 GROUP_BY = "group_by"
 """The variable that holds the field by which the top groups are told apart."""

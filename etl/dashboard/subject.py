@@ -8,8 +8,7 @@ from etl.cluster.client import Index
 from etl.cluster.paging import composite_buckets
 from etl.errors import UsageError
 from etl.log import log
-from etl.report.schema import SOURCE
-from etl.summaries.names import ORIGIN
+from etl.summaries.names import ORIGIN, SOURCE
 from etl.summaries.schema import Schema, read_schema
 from etl.tiers.intervals import PREDECESSOR_INTERVAL, stored_intervals
 from etl.timetext import format_duration

@@ -1,1 +1,5 @@
-"""Totals of the summaries in resource-hours, and one renderer per format."""
+"""Reports on the summaries, in four steps.
+
+`asking` checks a question and its files, `totalling` has the cluster add up the rows, `deriving` turns those
+sums into figures, and `rendering` writes them out. `api` joins the steps, for the command and for Python.
+"""

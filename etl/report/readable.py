@@ -1,12 +1,14 @@
 """Numbers, units and names as people read them."""
 
-import unicodedata
 from typing import NamedTuple
 
-_COUNTED = {"Cpus": "CPU", "GPUs": "GPU"}
-_BYTES_PER_STORED_UNIT = {"Memory": 2**20, "Disk": 2**10}
+from etl.metric import Kind
+from etl.report.resources import BYTES_PER_STORED_UNIT
+from etl.text import printable
+from etl.timetext import format_duration
+
+_COUNTED = {"Cpus": "CPU", "GPUs": "GPU", "Jobs": "Job", "jobs": "Job"}
 _BYTE_UNITS = {"MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
-_DIRECTION_MARKS = frozenset(map(chr, (*range(0x202A, 0x202F), *range(0x2066, 0x206A))))
 
 
 class Unit(NamedTuple):
@@ -18,15 +20,17 @@ class Unit(NamedTuple):
     """The unit of a level, such as "CPUs" or "GiB"."""
     size: float = 1.0
     """How many stored units make one."""
+    multiple: float = 1.0
+    """1000 if hours are given in thousands. Levels never are."""
 
 
 def choose_unit(resource: str, total_hours: float, hours_in_range: float) -> Unit:
     if resource in _COUNTED:
         one = _COUNTED[resource]
         return Unit(f"{one}s", f"{one}-hours", f"{one}s")
-    if resource not in _BYTES_PER_STORED_UNIT:
+    if resource not in BYTES_PER_STORED_UNIT:
         return Unit(resource, f"{resource}-hours", resource)
-    stored = _BYTES_PER_STORED_UNIT[resource]
+    stored = BYTES_PER_STORED_UNIT[resource]
     usual_bytes = total_hours * stored / max(hours_in_range, 1)
     fitting = [name for name, size in _BYTE_UNITS.items() if usual_bytes >= 5 * size]
     name = fitting[-1] if fitting else "GiB" if total_hours * stored >= 2**30 else "MiB"
@@ -47,7 +51,7 @@ def shortened(unit: Unit, largest_hours: float) -> Unit:
     """A multiple of `unit` in which no amount has more than seven digits, where there is one."""
     multiples = {"": 1.0, ", in thousands": 1e3, ", in millions": 1e6, ", in billions": 1e9}
     words = next((w for w, m in multiples.items() if largest_hours / unit.size / m < 1e7), ", in billions")
-    return unit._replace(title=unit.title + words, size=unit.size * multiples[words])
+    return unit._replace(title=unit.title + words, multiple=multiples[words])
 
 
 def percent(share: float | None) -> str:
@@ -56,14 +60,23 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share < 0.005 else ">999%" if share >= 9.995 else f"{share:.0%}"
 
 
-def printable(text: str) -> str:
-    """With control characters spelled out, so that a name cannot steer a terminal or reorder a line."""
-    return "".join(
-        ascii(letter)[1:-1]
-        if unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") or letter in _DIRECTION_MARKS
-        else letter
-        for letter in text
-    )
+def growth(share: float) -> str:
+    return "0%" if abs(share) < 0.005 else ">+999%" if share >= 9.995 else f"{share:+.0%}"
+
+
+def duration(seconds: float) -> str:
+    """To the second under an hour, and to the minute from there."""
+    step = 1 if abs(seconds) < 3600 else 60
+    return "-" * (seconds <= -0.5) + format_duration(round(abs(seconds) / step) * step)
+
+
+def quantity_name(charged: str, kind: Kind | None = None) -> str:
+    """The unit in which a resource or a metric is priced and allocated."""
+    if kind not in (None, Kind.LEVEL):
+        return charged
+    if charged.rpartition(".")[2] in BYTES_PER_STORED_UNIT:
+        return f"{charged} GiB-hours"
+    return f"{_COUNTED.get(charged, charged)}-hours"
 
 
 def group_name(group: tuple[str, ...]) -> str:

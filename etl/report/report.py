@@ -1,145 +1,157 @@
-"""A question as the user typed it, and the report that answers it."""
+"""A checked question, bound to the rows that answer it."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from typing import NamedTuple
 
-from etl.cluster.client import Index, Json
-from etl.errors import UsageError
-from etl.report import queries
-from etl.report.coverage import survey
+from etl.metric import Kind
+from etl.report.asking.conditions import Condition
+from etl.report.asking.keys import Keys
+from etl.report.asking.terms import Terms
 from etl.report.periods import Period, Range
-from etl.report.resources import Resource, find_resources
-from etl.report.schema import SOURCE, Schema, match_name, offer_choices, read_schema
-from etl.report.totals import Rows, Total
-from etl.timetext import parse_time
-from etl.window import parse_interval
-from etl.zones import parse_zone
+from etl.report.resources import Resource
+from etl.report.totalling import queries
+from etl.report.totalling.finding import Summaries
+from etl.report.totalling.sums import Group, Measure
+from etl.report.totalling.totals import Grouping, Rows, Total, check_group_count
+from etl.summaries.names import SOURCE
+from etl.summaries.schema import Schema
 
-MOST_CONDITIONS = 1000
+
+class Statistic(NamedTuple):
+    name: str
+    percentile: float | None
+    """None for the mean."""
 
 
-@dataclass(frozen=True)
-class Question:
-    after: str
-    before: str
-    by: Sequence[str] = ()
-    where: Sequence[str] = ()
-    only: Sequence[str] = ()
-    period: Period | None = None
-    timezone: str = "UTC"
-    interval: str = "20m"
+class Layout(NamedTuple):
+    """Which lines and columns to show, as typed."""
+
+    columns: Sequence[str] = ()
+    sort: str | None = None
+    top: int | None = None
+    fill: bool = False
+
+
+def measured_use(resource: Resource) -> str:
+    """The name of a resource's use in the rows that also say how much of their claims was measured."""
+    return f"_measured_use.{resource.name}"
 
 
 @dataclass(frozen=True)
 class Report:
-    schema: Schema
+    summaries: Summaries
     rows: Rows
     span: Range
     zone: tzinfo
     period: Period | None
     keys: list[str]
     """What to group by; `source` is among them wherever the rows have it."""
-    where: dict[str, list[str]]
+    known: Keys
+    conditions: list[Condition]
     resources: list[Resource]
+    counted: list[str]
+    """The metrics that are not levels: totals, events and peaks."""
+    compared: Range | None
+    statistics: list[Statistic]
+    rates: Terms | None
+    allocations: Terms | None
+    layout: Layout
     notes: list[str] = field(default_factory=list)
-    """What a reader should know before trusting the figures."""
+    """What a reader should know before trusting the figures. Copies of a report share the list."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.summaries.schema
 
     @property
     def metrics(self) -> list[str]:
-        return [metric for resource in self.resources for metric in resource.metrics]
+        return [*(metric for resource in self.resources for metric in resource.metrics), *self.counted]
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [Measure(name, name, self.schema.kinds[name]) for name in self.metrics] + [
+            Measure(measured_use(resource), resource.used, Kind.LEVEL, resource.measured)
+            for resource in self.resources
+            if resource.used and resource.measured
+        ]
 
     @property
     def sources(self) -> list[str | None]:
-        return list(dict.fromkeys(grid.source for grid in self.rows.grids))
+        return sorted({grid.source for grid in self.rows.grids}, key=str)
 
     @property
-    def conditions(self) -> str:
-        return "; ".join(f"{key} = {' or '.join(values)}" for key, values in self.where.items())
+    def own_keys(self) -> list[str]:
+        """The keys that tell the groups of one source apart."""
+        return [key for key in self.keys if key != SOURCE]
+
+    @property
+    def where(self) -> str:
+        return "; ".join(map(str, self.conditions))
+
+    def note(self, *notes: str) -> None:
+        self.notes.extend(note for note in notes if note not in self.notes)
+
+    def source_of(self, group: Group) -> str | None:
+        return group[self.keys.index(SOURCE)] if SOURCE in self.keys else None
+
+    def own_values(self, group: Group) -> Group:
+        return tuple(value for key, value in zip(self.keys, group, strict=True) if key != SOURCE)
+
+    def grouping(self, keys: Sequence[str]) -> Grouping:
+        allowed = {
+            condition.key: set(filter(condition.allows, self.known.values(condition.key)))
+            for condition in self.conditions
+            if condition.key not in self.schema.keys
+        }
+        return self.known.grouping(keys, allowed)
 
     def totals(
-        self, periods: Iterable[Range], keys: list[str], metrics: Sequence[str] = ()
+        self, periods: Iterable[Range], keys: Sequence[str], names: Collection[str] | None = None
     ) -> Iterator[Total]:
-        return self.rows.totals(periods, [self.schema.keys[key] for key in keys], metrics or self.metrics)
+        """Sums of the measures that are among `names`, or of all."""
+        measures = [measure for measure in self.measures if names is None or measure.name in names]
+        return self.rows.totals(periods, self.grouping(keys), measures)
 
-    def matching(self, *filters: Json) -> "Report":
-        return replace(self, rows=replace(self.rows, filters=[*self.rows.filters, *filters]))
+    def groups(self) -> set[Group]:
+        """Every group that has a row in the range."""
+        return {group for _, group in self._members()}
+
+    def over(self, span: Range) -> "Report":
+        """The same question, of another range."""
+        return replace(self, span=span, rows=self.summaries.rows_in(span).matching(*self.rows.filters))
 
     def of_source(self, source: str | None) -> "Report":
-        grids = [grid for grid in self.rows.grids if grid.source == source]
-        keys = [key for key in self.keys if key != SOURCE]
-        return replace(self, rows=replace(self.rows, grids=grids), keys=keys)
-
-
-def prepare(index: Index, question: Question, clock: float) -> Report:
-    """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
-    now, zone = math.ceil(clock), parse_zone(question.timezone)
-    span = _resolve_range(question, now, zone)
-    assumed_interval = parse_interval(question.interval)
-    conditions = _split_conditions(question.where)
-
-    schema = read_schema(index)
-    keys = [schema.key(name, "--by") for name in _split_lists(question.by)]
-    if SOURCE in schema.keys and SOURCE not in keys:
-        keys.insert(0, SOURCE)
-    where: dict[str, list[str]] = {}
-    for name, value in conditions:
-        where.setdefault(schema.key(name, "--where"), []).append(value)
-    filters: dict[str, Json] = {
-        key: queries.key_in(schema.keys[key], [*values, *map(str.strip, values)])
-        for key, values in where.items()
-    }
-    resources = _choose(find_resources(schema.metrics), _split_lists(question.only))
-
-    # Holes are judged without --where: a site that was down is not a gap in the summaries.
-    source_filter = [filters[SOURCE]] if SOURCE in filters else []
-    grids = survey(index, schema, span, source_filter, assumed_interval, now)
-    rows = Rows(index, grids, list(filters.values()), now)
-    return Report(schema, rows, span, zone, question.period, list(dict.fromkeys(keys)), where, resources)
-
-
-def _resolve_range(question: Question, now: int, zone: tzinfo) -> Range:
-    after = max(0, round(parse_time(question.after, "--after", now, zone)))
-    before = min(now, round(parse_time(question.before, "--before", now, zone)))
-    if after > now:
-        raise UsageError(f'--after "{question.after}" is in the future.', f"Bare dates are read in {zone}.")
-    if after >= before:
-        raise UsageError(
-            f'the range from --after "{question.after}" to --before "{question.before}" is empty.',
-            "--after is the earlier end, and --before is not included: for one day, give the next date.",
+        if source is None:
+            return self
+        own = queries.key_in(self.schema.keys[SOURCE], [source])
+        return replace(
+            self,
+            summaries=replace(self.summaries, source_filters=(own,)),
+            rows=replace(self.rows, grids=[grid for grid in self.rows.grids if grid.source == source]),
         )
-    return Range(after, before)
 
+    def around(self, groups: Collection[Group]) -> "Report":
+        """With fewer rows, but still all those of `groups`."""
+        fields, members = self.grouping(self.keys).fields, self._members_of(groups)
+        filters = [queries.key_in(name, (own[at] for own in members)) for at, name in enumerate(fields)]
+        return replace(self, rows=self.rows.matching(*filters))
 
-def _split_lists(options: Iterable[str]) -> list[str]:
-    return [name.strip() for option in options for name in option.split(",") if name.strip()]
+    def without(self, groups: Collection[Group]) -> "Report":
+        inside = queries.combination_in(self.grouping(self.keys).fields, self._members_of(groups))
+        return replace(self, rows=self.rows.matching(queries.negated(inside)))
 
+    def _members_of(self, groups: Collection[Group]) -> Collection[Group]:
+        if not self.known.lookups:
+            return groups
+        return [stored for stored, group in self._members() if group in groups]
 
-def _split_conditions(options: Sequence[str]) -> list[tuple[str, str]]:
-    if len(options) > MOST_CONDITIONS:
-        raise UsageError(f"--where is given {len(options):,} times; the limit is {MOST_CONDITIONS:,}.")
-    conditions = []
-    for option in options:
-        key, equals, value = option.partition("=")
-        if not equals or not key.strip() or key.rstrip()[-1] in "!<>~":
-            raise UsageError(
-                f'--where "{option[:100]}" is not KEY=VALUE.',
-                "Write it as slot_type=GPU. Repeat a key to allow several values.",
-            )
-        conditions.append((key, value.encode(errors="replace").decode()))
-    return conditions
-
-
-def _choose(resources: list[Resource], typed: list[str]) -> list[Resource]:
-    by_name = {resource.name: resource for resource in resources}
-    chosen = {}
-    for word in typed:
-        name = match_name(word, by_name) or match_name(f"{word}s", by_name)
-        if not name:
-            raise UsageError(
-                f'--only: the rows have no resource "{word[:100]}".',
-                offer_choices(word, by_name, "resources"),
-            )
-        chosen[name] = by_name[name]
-    return list(chosen.values()) or resources
+    def _members(self) -> Iterator[tuple[Group, Group]]:
+        """Each combination of stored values, with the group that it falls in."""
+        grouping = self.grouping(self.keys)
+        found = queries.distinct(self.rows.index, self.rows.selection, grouping.fields)
+        for count, stored in enumerate(found, 1):
+            check_group_count(count)
+            if (group := grouping.group_of(stored)) is not None:
+                yield stored, group

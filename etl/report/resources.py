@@ -3,12 +3,21 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from etl.spans.schema import RESOURCES, STATUSES
+
 Hours = Mapping[str, float]
 """Resource-hours by metric."""
 
-_RESOURCE_ORDER = ("Cpus", "GPUs", "Memory", "Disk")
-_STATUS_ORDER = ("finished", "running", "evicted", "failed", "removed")
-_KINDS = ("offered", "claimed", "used", "idle")
+STARTED_JOBS, SECONDS_WAITED = "started.jobs", "started.wait_seconds"
+"""The events from which the mean wait follows."""
+BYTES_PER_STORED_UNIT = {"Memory": 2**20, "Disk": 2**10}
+
+_GOOD_STATUSES = ("finished", "running")
+LOST_STATUSES = tuple(sorted(set(STATUSES) - set(_GOOD_STATUSES)))
+
+_RESOURCE_ORDER = tuple(dict.fromkeys(("Cpus", *RESOURCES)))
+_STATUS_ORDER = (*_GOOD_STATUSES, *LOST_STATUSES)
+_KINDS = ("offered", "claimed", "used", "idle", "waiting")
 # Sums of equal amounts differ in their last digits; that is not idle time.
 _ROUNDING = 1e-12
 
@@ -25,11 +34,13 @@ class Resource:
     used: str | None = None
     others: dict[str, str] = field(default_factory=dict)
     """Any further metric, by its label."""
+    measured: str | None = None
+    """The claims of the runs whose use is known."""
 
     @property
     def metrics(self) -> list[str]:
         named = (self.offered, *self.statuses.values(), *self.claimed, self.used, *self.others.values())
-        return list(dict.fromkeys(metric for metric in named if metric))
+        return list(dict.fromkeys(metric for metric in (*named, self.measured) if metric))
 
     @property
     def load_label(self) -> str:
@@ -68,7 +79,8 @@ class Resource:
 
     def narrowed(self, total: Hours) -> "Resource":
         """Without what is zero throughout: the spans profile writes 0.0 for what a source cannot know."""
-        used = self.used if self.used and total[self.used] else None
+        measured = self.measured if self.measured and total[self.measured] else None
+        used = self.used if self.used and (total[self.used] or measured) else None
         claimed = self.claimed if self.claimed and (self.load(total) or not used) else ()
         return replace(
             self,
@@ -80,6 +92,7 @@ class Resource:
                 if total[metric] or (claimed and status == "finished")
             },
             used=used,
+            measured=measured,
         )
 
 
@@ -88,7 +101,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def find_resources(metrics: Iterable[str]) -> list[Resource]:
-    """`offered.R`, `claimed.R`, `claimed.STATUS.R` and `used.R` belong to R; other metrics stand alone."""
+    """`offered.R`, `claimed.STATUS.R`, `used.R` and the like belong to R; other levels stand alone."""
     parts = {metric: metric.rpartition(".") for metric in metrics}
     known = {name for prefix, _, name in parts.values() if prefix.partition(".")[0] in _KINDS}
     by_resource: dict[str, dict[str, str]] = {}
@@ -103,7 +116,9 @@ def _assemble(name: str, by_prefix: dict[str, str]) -> Resource:
     total = by_prefix.pop("claimed.total", None) or by_prefix.pop("claimed", None)
     found = [prefix.removeprefix("claimed.") for prefix in by_prefix if prefix.startswith("claimed.")]
     statuses = {status: by_prefix.pop(f"claimed.{status}") for status in _in_order(found, _STATUS_ORDER)}
-    return Resource(name, offered, (total,) if total else tuple(statuses.values()), statuses, used, by_prefix)
+    measured = by_prefix.pop("measured", None) if used else None
+    claimed = (total,) if total else tuple(statuses.values())
+    return Resource(name, offered, claimed, statuses, used, by_prefix, measured)
 
 
 def _in_order(names: Iterable[str], usual: tuple[str, ...]) -> list[str]:

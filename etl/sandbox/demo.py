@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from etl.cluster import indices
 from etl.cluster.client import Cluster, Index
@@ -21,7 +22,8 @@ from etl.sandbox.install import install
 from etl.window import Window, snap
 
 _INTERVAL = 1200
-_PROFILE = "glidein"
+PROFILE = Path(__file__).with_name("demo.toml")
+RATES = Path(__file__).with_name("rates.csv")
 
 WaitFor = Callable[[Callable[[], object]], object]
 """Runs a slow step, and raises if the demo is stopped meanwhile."""
@@ -39,7 +41,7 @@ class Stage:
 @contextlib.contextmanager
 def on_local_engine(wait_for: WaitFor) -> Iterator[Stage]:
     wait_for(install)
-    profile, engine = load_profile(_PROFILE), Engine()
+    profile, engine = load_profile(str(PROFILE)), Engine()
     cluster = Cluster(engine.address)
     stage = Stage(Index(cluster, profile.input), Index(cluster, profile.output), engine)
     try:
@@ -88,6 +90,7 @@ def summarize_story(stage: Stage, now: float) -> Window:
     log.info("Loading a week of a made-up pool into %s.", stage.records)
     loaded = pool.load(stage.records, story.glideins(end), shards=1)
     log.info("Summarizing %s glideins into %s.", f"{loaded:,}", stage.summaries)
-    job = Job(stage.records, stage.summaries, load_profile(_PROFILE), True, window, now, stage.records.name)
+    profile = load_profile(str(PROFILE))
+    job = Job(stage.records, stage.summaries, profile, False, window, now, stage.records.name)
     log.info("Wrote %s rows.", f"{Run(job).execute().written:,}")
     return window

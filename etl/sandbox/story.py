@@ -1,4 +1,4 @@
-"""The demo's pool: a week at eight made-up sites, with a daily cycle, an outage and a site that evicts."""
+"""The demo's pool: a week at eight made-up sites, with a daily cycle, an outage, evictions and waste."""
 
 import math
 import random
@@ -25,20 +25,22 @@ class Site:
     evicted: float = 0.03
     failed: float = 0.04
     """Shares of what was claimed."""
+    efficiency: float = 0.88
+    """The share of their claimed CPUs that jobs use."""
     life: float = 2.5 * HOUR
 
 
 SITES = (
     Site("Atlantis", 26, 16, 0.97, gpu_share=0.15),
     Site("Camelot", 22, 16, 0.94, gpu_share=0.1),
-    Site("El-Dorado", 12, 8, 0.98, gpu_share=0.8),
+    Site("El-Dorado", 12, 8, 0.98, gpu_share=0.8, efficiency=0.3),
     Site("Mordor", 34, 16, 0.93, gpu_share=0.2, evicted=0.45, life=1.2 * HOUR),
     Site("Lilliput", 24, 2, 0.9),
     Site("Shangri-La", 14, 16, 0.42, gpu_share=0.2),
     Site("Utopia", 12, 8, 0.99, evicted=0.0, failed=0.01),
     Site("Avalon", 10, 8, 0.88, failed=0.2),
 )
-OUTAGE_SITE, EVICTING_SITE, IDLE_SITE = "Camelot", "Mordor", "Shangri-La"
+OUTAGE_SITE, EVICTING_SITE, IDLE_SITE, WASTING_SITE = "Camelot", "Mordor", "Shangri-La", "El-Dorado"
 
 
 def outage(end: int) -> range:
@@ -104,4 +106,5 @@ def _record(rng: random.Random, site: Site, start: int, end: int, is_cut_off: bo
             for resource, wanted in appetite.items()
             for status, share in shares.items()
         },
+        "occupancy.used.Cpus": round(busy * site.efficiency * rng.uniform(0.9, 1.1), 6),
     }

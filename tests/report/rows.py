@@ -28,6 +28,7 @@ def as_predecessor(rows):
 def store(server, rows, shards=1):
     """Under the mapping that summarize gives a new index."""
     types = {str: KEYWORD, float: {"type": "double"}, int: {"type": "long"}, bool: {"type": "boolean"}}
+    types[list] = {"type": "keyword"}
     mapping = {name: types[type(value)] for row in rows for name, value in row.items()}
     return server.load(server.create({**mapping, "timestamp": {"type": "date"}}, shards, "rows"), rows)
 

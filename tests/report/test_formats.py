@@ -3,11 +3,15 @@ import io
 import random
 import re
 
+import openpyxl
 import pytest
 from rich.cells import cell_len
 
-from etl.report.layout import sparkline
+from etl.cluster.opening import open_index
+from etl.report.asking.question import Question, prepare
 from etl.report.readable import amount, percent
+from etl.report.rendering.layout import sparkline
+from etl.report.rendering.records import write_csv, write_json
 from tests.report.rows import DAY, HOUR, MARCH, ONE_DAY, cpus, records, report, spans_rows, steady, store
 
 AT_80 = {"COLUMNS": "80"}
@@ -128,3 +132,51 @@ def test_a_small_share_is_not_shown_as_nothing():
 
 def test_a_sparkline_tells_zero_from_absent():
     assert sparkline([0, None, 7, 3]) == "▁ ▆▃"
+
+
+def test_a_workbook_has_typed_cells(server, saved, tmp_path):
+    names = ["007", "=1+1", "1e3", "2026-03-01", "<r><t>x</t></r>", "http://example.org", "Zürich"]
+    index = store(
+        server, [row for name in names for row in steady({"site": name, **cpus(4, 1)}, interval=HOUR)]
+    )
+    files = ["--rates", saved("resource,rate\nCpus,0.5\n"), "--out", tmp_path / "usage.xlsx"]
+    report(server, index, "--during", "2026-03", "--period", "day", "--by", "site", *files)
+    book = openpyxl.load_workbook(tmp_path / "usage.xlsx")
+    header, *lines = book["Report"].rows
+    cells = [dict(zip([cell.value for cell in header], line, strict=True)) for line in lines]
+    assert [(row["site"].value, row["site"].data_type) for row in cells] == [(n, "s") for n in sorted(names)]
+    first = {name: cell.value for name, cell in cells[0].items()}
+    assert [first[name] for name in ("offered.Cpus", "utilisation.Cpus", "cost", "estimated")] == [
+        96,
+        0.25,
+        12,
+        False,
+    ]
+    assert [first[name].isoformat() for name in ("period", "period_end")] == [
+        "2026-03-01T00:00:00",
+        "2026-03-02T00:00:00",
+    ]
+    assert cells[0]["utilisation.Cpus"].number_format == "0.0%"
+    assert any(label == "Warning" and "Nothing is recorded" in text for label, text in book["About"].values)
+
+
+@pytest.mark.parametrize("write", [write_csv, write_json])
+def test_a_terminal_gets_no_escape_codes(server, write):
+    index = open_index(
+        server.target(store(server, steady({"site": "\x1b[2J\x9b1m", **cpus(1)}, interval=DAY)))
+    )
+    terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
+    write(prepare(index, Question(during="2026-03-01", by=["site"]), MARCH + DAY), terminal)
+    assert "[2J" in terminal.getvalue()
+    assert not {"\x1b", "\x9b"} & set(terminal.getvalue())
+
+
+def test_a_table_marks_estimates_and_leaves_unmeasured_use_blank(server):
+    index = store(
+        server, [row | {"interval": DAY} for row in spans_rows() if row["timestamp"].endswith("T00:00:00")]
+    )
+    hours = ("--after", "2026-03-01", "--before", "2026-03-01 06:00", "--where", "source=slurm")
+    out = report(server, index, *hours, "--by", "account", "--columns", "claimed,used").out
+    assert line_of(out, "physics").split() == ["physics", "~24.0", "~12.0"]
+    assert line_of(out, "biology").split() == ["biology", "~6.0"]
+    assert "~ is an estimate" in out

@@ -11,8 +11,8 @@ def test_holes_and_open_bins_are_pointed_out(server):
     rows = steady(SITE, seconds=10 * HOUR) + steady(SITE, MARCH + 12 * HOUR, 12 * HOUR)
     rows[-1]["complete"] = False
     result = report(server, store(server, rows), *ONE_DAY, "--format", "json")
-    assert "A hole of 2h with no rows: 2026-03-01 10:00 to 2026-03-01 12:00." in result.err
-    assert "Open bins: 2026-03-01 23:40 to 2026-03-02 00:00." in result.err
+    assert "Nothing is recorded for 2h: 2026-03-01 10:00 to 2026-03-01 12:00." in result.err
+    assert "Not final yet: 2026-03-01 23:40 to 2026-03-02 00:00." in result.err
     assert result.rows[0]["offered.Cpus"] == 22
 
 
@@ -54,7 +54,7 @@ def test_metrics_that_are_mapped_as_integers(server):
         (["--by", "stie"], 'Did you mean "site"? The keys: origin, site.'),
         (["--by", "day"], "Use --period"),
         (["--where", "site"], "is not KEY=VALUE"),
-        (["--where", "site!=Atlantis"], "is not KEY=VALUE"),
+        (["--where", "site>=Atlantis"], "is not KEY=VALUE"),
         (["--only", "Disk"], "The resources: Cpus."),
         (["--before", "2026-03-01"], "--before is not included"),
         (["--after", "2999-01-01"], "in the future"),
@@ -80,3 +80,27 @@ def test_a_failed_report_leaves_the_earlier_file(tmp_path):
     assert "cannot reach" in occupancy("report", "-i", nowhere, "--out", earlier, code=1).err
     assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(earlier, "last month")]
     assert "cannot write" in occupancy("report", "-i", nowhere, "--out", tmp_path / "no/x.csv", code=1).err
+
+
+def test_a_bin_that_was_left_half_done(server):
+    rows = steady(SITE)
+    rows[3]["settling_count"] = 2
+    err = report(server, store(server, rows), *ONE_DAY).err
+    assert "An update was left half done for 2026-03-01 01:00 to 2026-03-01 01:20" in err
+
+
+def test_during_overrules_the_variables_but_not_the_flags(server):
+    index = store(server, steady(SITE))
+    result = report(
+        server, index, "--during", "2026-03-01", "--format", "json", env={"OCCUPANCY_AFTER": "1h"}
+    )
+    assert result.rows[0]["offered.Cpus"] == 24
+    assert "sets both ends" in report(server, index, "--during", "2026-03-01", "--after", "1h", code=2).err
+
+
+def test_a_suffix_does_not_mislead(server, tmp_path):
+    index = store(server, steady(SITE))
+    assert "cannot be written as .xls" in report(server, index, "--out", tmp_path / "a.XLS", code=2).err
+    assert list(tmp_path.iterdir()) == []
+    assert "holds a text table" in report(server, index, *ONE_DAY, "--out", tmp_path / "a.rpt").err
+    assert "holds csv" in report(server, index, *ONE_DAY, "--format", "csv", "--out", tmp_path / "a.xlsx").err

@@ -144,7 +144,7 @@ def test_time_runs_forward_through_a_clock_change_and_a_hole_shows(show, driver)
     assert heat["x"] == sorted(set(heat["x"]))
     assert (heat["x"][0][:16], heat["x"][-1][:16]) == ("2025-11-02T00:00", "2025-11-03T00:00")
     assert (heat["z"][0].count(0.5), heat["z"][0].count(None)) == (23, 2)
-    assert "A hole of 2h" in texts(driver, ".notes li")[0]
+    assert "Nothing is recorded for 2h" in texts(driver, ".notes li")[0]
 
 
 def test_metrics_of_any_name_are_drawn(show, driver):

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from etl.cli.connection import ConnectionOptions
-from etl.report import coverage, totals
+from etl.report.asking.question import Question, prepare
 from etl.report.periods import Period, calendar
-from etl.report.report import Question, prepare
+from etl.report.totalling import coverage, totals
 from etl.sandbox.pool import Pool
 from tests.report.rows import (
     DAY,
@@ -112,8 +112,8 @@ def test_bins_are_shared_out_in_proportion_whatever_the_paging(server, monkeypat
         monkeypatch.setattr(coverage, "_BINS_PER_REQUEST", bins_per_request)
         asked = prepare(index, Question(f"{stamp(after)}Z", f"{stamp(before)}Z", timezone=zone), time.time())
         found = {
-            (NAMES[period](datetime.fromtimestamp(part.start, asked.zone)), site): hours
-            for part, (site,), hours in asked.totals(
+            (NAMES[period](datetime.fromtimestamp(part.start, asked.zone)), site): sums.amounts
+            for part, (site,), sums in asked.totals(
                 calendar(asked.span, Period(period), asked.zone), ["site"]
             )
         }
@@ -206,4 +206,4 @@ def test_the_bin_that_holds_now_counts_in_full(server):
     index = ConnectionOptions().open(server.target(store(server, steady(cpus(1), interval=DAY))), "--index")
     asked = prepare(index, Question("2026-03-01", "2026-04-01"), MARCH + 2 * HOUR)
     found = asked.totals(calendar(asked.span, Period.HOUR, asked.zone), [])
-    assert [total.hours["offered.Cpus"] for total in found] == [12, 12]
+    assert [total.sums.amounts["offered.Cpus"] for total in found] == [12, 12]

@@ -50,6 +50,11 @@ def misleading():
 def test_on_a_cluster_it_ends_with_the_table_and_a_page(server, tmp_path, misleading):
     result = occupancy("demo", "--address", server.url, env={**misleading, "TMPDIR": str(tmp_path)})
     assert all(re.search(rf"^{site.name} +[\d,]+ +[\d,]+", result.out, re.M) for site in story.SITES)
+    assert re.search(rf"waste +efficiency\n(.+\n)*{story.WASTING_SITE} .* 30%", result.out)
+    assert re.search(r"peak offered GPUs\n.+\n\S+ +[\d,]+ +[\d.]+ +[\d.]+\n", result.out)
+    *costs, total = re.findall(r" ([\d,]+)\.(\d\d)$", result.out.partition("\nCost\n")[2], re.M)
+    assert len(costs) == len(story.SITES)
+    assert sum(int("".join(cost).replace(",", "")) for cost in costs) == int("".join(total).replace(",", ""))
     assert "warning" not in result.err
     page = Path(result.out.split()[-1])
     assert list(tmp_path.iterdir()) == [page]
@@ -106,7 +111,7 @@ def test_a_kept_engine_answers_the_printed_commands(open_folder, misleading):
     engine = psutil.Process(int(stop[2]))
     try:
         commands = re.findall(r"^  occupancy (.*)$", out, re.M)
-        assert len(commands) == 4
+        assert len(commands) == 5
         answers = [occupancy(*shlex.split(command)) for command in commands]
         assert story.EVICTING_SITE in answers[0].out
     finally:

@@ -41,8 +41,10 @@ def sparkline(values: Sequence[float | None]) -> str:
     return "".join(" " if value is None else _LEVELS[round(max(value, 0) * steps)] for value in values)
 
 
-def lay_out(names: Column, sections: list[list[Column]], styles: list[str], width: int) -> Iterator[Line]:
-    """The last row is the total."""
+def lay_out(
+    names: Column, sections: list[list[Column]], styles: list[str], width: int, *, has_total: bool = True
+) -> Iterator[Line]:
+    """A total is the last row. Unless all fit in one block, each section begins its own."""
     columns = [column for section in sections for column in section]
     name_width = min(names.width, _LONGEST_NAME)
     if name_width + _width(columns) <= width:
@@ -57,7 +59,7 @@ def lay_out(names: Column, sections: list[list[Column]], styles: list[str], widt
     for number, block in enumerate(blocks):
         if number:
             yield Line("")
-        yield from _block(names, name_width, block, styles)
+        yield from _block(names, name_width, block, styles, has_total)
 
 
 def _width(columns: list[Column]) -> int:
@@ -74,7 +76,9 @@ def _split(columns: list[Column], room: int) -> Iterator[list[Column]]:
     yield block
 
 
-def _block(names: Column, name_width: int, columns: list[Column], styles: list[str]) -> Iterator[Line]:
+def _block(
+    names: Column, name_width: int, columns: list[Column], styles: list[str], has_total: bool
+) -> Iterator[Line]:
     widths = [column.width for column in columns]
     rule = Line("─" * (name_width + _width(columns)), "dim")
 
@@ -89,6 +93,6 @@ def _block(names: Column, name_width: int, columns: list[Column], styles: list[s
     yield from row(names.heading, [column.heading for column in columns], "")
     yield rule
     for position, (name, style) in enumerate(zip(names.cells, styles, strict=True)):
-        if position and position == len(styles) - 1:
+        if has_total and position and position == len(styles) - 1:
             yield rule
         yield from row(name, [column.cells[position] for column in columns], style)

@@ -1,0 +1,165 @@
+"""Makes a report from start to end, for the command and for Python programs."""
+
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, TextIO, TypeVar, Unpack, cast
+
+from etl.cluster.client import Index
+from etl.cluster.opening import ConnectionKeywords, FileName, open_index
+from etl.errors import UsageError
+from etl.log import log
+from etl.report.asking.names import offer_choices
+from etl.report.asking.question import Question, prepare
+from etl.report.deriving.costs import unpriced_resources
+from etl.report.deriving.notes import find_notes
+from etl.report.deriving.records import Records
+from etl.report.periods import Period
+from etl.report.rendering.destination import open_destination
+from etl.report.rendering.formats import Format, choose_format
+from etl.report.rendering.records import write_csv, write_json
+from etl.report.rendering.workbook import write_workbook
+from etl.report.report import Report
+
+Names = str | Iterable[str]
+Choice = TypeVar("Choice", Period, Format)
+
+
+class ReportRows(list[dict[str, Any]]):
+    """A report's lines, as plain dicts with the columns of `--format json`."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]] = (), warnings: Iterable[str] = ()) -> None:
+        super().__init__(rows)
+        self.warnings = list(warnings)
+        """What to know before trusting the figures; the command prints these."""
+
+
+def report(
+    index: str = "glidein_resources",
+    *,
+    during: str | int | date | None = None,
+    after: str | date | None = None,
+    before: str | date | None = None,
+    timezone: str = "UTC",
+    period: str | None = None,
+    fill: bool = False,
+    compare: bool = False,
+    by: Names = (),
+    where: Names | Mapping[str, Names] = (),
+    only: Names = (),
+    lookup: FileName | Iterable[FileName] = (),
+    rates: FileName | None = None,
+    allocations: FileName | None = None,
+    stat: Names = (),
+    sort: str | None = None,
+    top: int | None = None,
+    columns: Names = (),
+    interval: str = "20m",
+    format: str | None = None,
+    out: FileName | None = None,
+    **connection: Unpack[ConnectionKeywords],
+) -> ReportRows:
+    """Total the summaries in `index`, as `occupancy report` does. Each keyword is the option of that name.
+
+    `where` is "KEY=VALUE", a list of those, or a dict of each key's values. With `out`, that file is written
+    too. Raises UsageError for a bad question or file, and OccupancyError if the cluster fails.
+    """
+    if isinstance(where, Mapping):
+        where = [f"{key}={value}" for key, values in where.items() for value in _listed(values)]
+    if format and not out:
+        raise UsageError("format is for a file.", "Give out too, or use the rows that are returned.")
+    question = Question(
+        during=_text(during),
+        after=_text(after),
+        before=_text(before),
+        timezone=timezone,
+        period=_choice(Period, period, "period"),
+        fill=fill,
+        compare=compare,
+        by=_listed(by),
+        where=_listed(where),
+        only=_listed(only),
+        lookup=[Path(name) for name in _listed(lookup)],
+        rates=Path(rates) if rates else None,
+        allocations=Path(allocations) if allocations else None,
+        stat=_listed(stat),
+        sort=sort,
+        top=top,
+        columns=_listed(columns),
+        interval=interval,
+    )
+    summaries = open_index(index, **connection)
+    if out:
+        asked = write_report(summaries, question, _choice(Format, format, "format"), Path(out).expanduser())
+    else:
+        asked = ask(summaries, question, time.time())
+    records = Records(asked)
+    rows = [dict(zip(records.names, record, strict=True)) for record in records]
+    for note in asked.notes:
+        log.warning("%s", note)
+    return ReportRows(rows, asked.notes)
+
+
+def ask(summaries: Index, question: Question, now: float) -> Report:
+    """The checked question, with the warnings that can be given before any figure is."""
+    asked = prepare(summaries, question, now)
+    asked.note(*find_notes(asked), *unpriced_resources(asked))
+    return asked
+
+
+def write_report(
+    summaries: Index, question: Question, asked_format: Format | None, out: Path | None
+) -> Report:
+    """To `out`, or else to standard output. The report that is returned has all its warnings."""
+    format, about_name = choose_format(asked_format, out)
+    if format in (Format.HTML, Format.XLSX) and not out and sys.stdout.isatty():
+        kind = "an html page" if format is Format.HTML else "a workbook"
+        raise UsageError(f"{kind} is not for a terminal.", f"Add --out report.{format}.")
+    # Excel reads a file as UTF-8 only if it starts with a byte order mark.
+    with open_destination(out, "utf-8-sig" if format is Format.CSV else "utf-8") as stream:
+        asked = ask(summaries, question, time.time())
+        _render(asked, format, stream, is_file=out is not None)
+    asked.note(*about_name)
+    return asked
+
+
+def _render(asked: Report, format: Format, stream: TextIO, *, is_file: bool) -> None:
+    match format:
+        case Format.JSON:
+            write_json(asked, stream)
+        case Format.CSV:
+            write_csv(asked, stream)
+        case Format.XLSX:
+            write_workbook(asked, stream.buffer)
+        case Format.TABLE:
+            from etl.report.rendering.table import write_table
+
+            write_table(asked, stream, with_notes=is_file)
+        case Format.HTML:
+            from etl.report.rendering.page import write_page
+
+            write_page(asked, stream)
+
+
+def _listed(given: object) -> list[str]:
+    if given is None:
+        return []
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [str(one) for one in cast("Iterable[object]", given)] if is_several else [str(given)]
+
+
+def _text(moment: str | int | date | None) -> str | None:
+    if isinstance(moment, datetime):
+        return moment.isoformat(timespec="seconds")
+    return None if moment is None else str(moment)
+
+
+def _choice(choices: type[Choice], typed: str | None, keyword: str) -> Choice | None:
+    try:
+        return None if typed is None else choices(typed.strip().lower())
+    except ValueError:
+        raise UsageError(
+            f'there is no {keyword} "{typed}".', offer_choices(str(typed), choices, "choices")
+        ) from None

@@ -1,0 +1,1 @@
+"""What the user typed, and the files that they named, checked against the index."""

@@ -1,0 +1,180 @@
+"""A question as the user typed it, and how it is checked against an index."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from etl.cluster.client import Index
+from etl.errors import UsageError
+from etl.metric import Kind
+from etl.report.asking.conditions import resolve_conditions, split_conditions
+from etl.report.asking.keys import Keys
+from etl.report.asking.names import match_name, offer_choices, split_lists
+from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
+from etl.report.asking.when import resolve_when
+from etl.report.periods import Period
+from etl.report.report import Layout, Report, Statistic
+from etl.report.resources import Resource, find_resources
+from etl.report.totalling.finding import Summaries
+from etl.summaries.names import SOURCE
+from etl.summaries.schema import Schema, read_schema
+from etl.window import parse_interval
+from etl.zones import parse_zone
+
+MOST_TOP = 1000
+MOST_STATISTICS = 20
+_NAMED_STATISTICS = {"mean": None, "min": 0.0, "median": 50.0, "max": 100.0}
+
+
+@dataclass(frozen=True)
+class Question:
+    """Each field is the option of that name."""
+
+    after: str | None = None
+    before: str | None = None
+    by: Sequence[str] = ()
+    where: Sequence[str] = ()
+    only: Sequence[str] = ()
+    period: Period | None = None
+    timezone: str = "UTC"
+    interval: str = "20m"
+    during: str | None = None
+    compare: bool = False
+    lookup: Sequence[Path] = ()
+    rates: Path | None = None
+    allocations: Path | None = None
+    stat: Sequence[str] = ()
+    fill: bool = False
+    sort: str | None = None
+    top: int | None = None
+    columns: Sequence[str] = ()
+
+
+def prepare(index: Index, question: Question, clock: float) -> Report:
+    """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
+    now, zone = math.ceil(clock), parse_zone(question.timezone)
+    when = resolve_when(question.after, question.before, question.during, now, zone)
+    assumed_interval = parse_interval(question.interval)
+    typed_conditions = split_conditions(question.where)
+    statistics = _statistics(question)
+    _check_combination(question)
+
+    schema = read_schema(index)
+    known = Keys(index, schema)
+    for path in question.lookup:
+        known.add_lookup(path)
+    conditions = resolve_conditions(typed_conditions, known)
+    every_resource = find_resources(name for name, kind in schema.kinds.items() if kind is Kind.LEVEL)
+    resources, counted = _choose(every_resource, schema, split_lists(question.only))
+    if question.stat and not resources:
+        raise UsageError("--stat is for levels, and this report has only totals, events or peaks.")
+
+    charges = find_charges(every_resource, schema.kinds)
+    metrics = [*(metric for resource in resources for metric in resource.metrics), *counted]
+    rates = allocations = None
+    if question.rates:
+        rates = read_rates(question.rates, known, charges, now, zone).among(metrics)
+    if question.allocations:
+        allocations = read_allocations(question.allocations, known, charges, when.span.start, now, zone)
+        allocations = allocations.among(metrics)
+        if COST in allocations.charges and not rates:
+            raise UsageError(f"{allocations.name} has an allocation of cost.", "Add --rates.")
+        is_undated = any(term.span.start == when.span.start for term in allocations.terms)
+        if is_undated and question.after is None and question.during is None:
+            raise UsageError(
+                f"{allocations.name} does not say when each allocation begins.",
+                'Give it a column "from", or give --during or --after to count from there.',
+            )
+
+    # Holes are judged without --where: a site that was down is not a gap in the summaries.
+    filters = {c.key: c.query(schema.keys[c.key]) for c in conditions if c.key in schema.keys}
+    summaries = Summaries(index, schema, assumed_interval, now)
+    summaries = replace(summaries, source_filters=(filters[SOURCE],) if SOURCE in filters else ())
+    return Report(
+        summaries=summaries,
+        rows=summaries.rows_in(when.span).matching(*filters.values()),
+        span=when.span,
+        zone=zone,
+        period=question.period,
+        keys=_group_keys(question, known, schema, allocations),
+        known=known,
+        conditions=conditions,
+        resources=resources,
+        counted=counted,
+        compared=when.before if question.compare else None,
+        statistics=statistics,
+        rates=rates,
+        allocations=allocations,
+        layout=Layout(split_lists(question.columns), question.sort, question.top, question.fill),
+    )
+
+
+def _check_combination(question: Question) -> None:
+    if question.top is not None:
+        if not 1 <= question.top <= MOST_TOP:
+            raise UsageError(f"--top must be from 1 to {MOST_TOP:,}.")
+        if not question.by and not question.allocations:
+            raise UsageError("--top needs groups to choose from.", "Add --by, such as --by account.")
+    if question.period is Period.HOUR_OF_WEEK and (
+        question.compare or question.rates or question.allocations
+    ):
+        raise UsageError("--period hour-of-week cannot be used with --compare, --rates or --allocations.")
+
+
+def _statistics(question: Question) -> list[Statistic]:
+    names = [name.lower() for name in split_lists(question.stat)]
+    if not names and question.period is Period.HOUR_OF_WEEK:
+        names = ["mean"]
+    if len(names) > MOST_STATISTICS:
+        raise UsageError(f"--stat has {len(names):,} statistics; the limit is {MOST_STATISTICS}.")
+    statistics = []
+    for name in dict.fromkeys(names):
+        if name in _NAMED_STATISTICS:
+            statistics.append(Statistic(name, _NAMED_STATISTICS[name]))
+        elif re.fullmatch(r"p(100|\d\d?(\.\d{1,6})?)", name, re.A):
+            statistics.append(Statistic(name, float(name[1:])))
+        else:
+            raise UsageError(
+                f'--stat "{name[:100]}" is not a statistic.',
+                "Give mean, min, median, max, or a percentile such as p95 or p99.9.",
+            )
+    return statistics
+
+
+def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Terms | None) -> list[str]:
+    keys = [known.find(name, "--by") for name in split_lists(question.by)]
+    if allocations:
+        keys = keys or list(allocations.keys)
+        if set(keys) - {SOURCE} != set(allocations.keys) - {SOURCE}:
+            raise UsageError(
+                f"{allocations.name} allocates by {', '.join(allocations.keys) or 'no key'}, "
+                f"but the report goes by {', '.join(keys)}.",
+                "Leave out --by.",
+            )
+    if SOURCE in schema.keys and SOURCE not in keys:
+        keys.insert(0, SOURCE)
+    return list(dict.fromkeys(keys))
+
+
+def _choose(resources: list[Resource], schema: Schema, only: list[str]) -> tuple[list[Resource], list[str]]:
+    """The resources, and the metrics that are not levels, which --only leaves."""
+    counted = [name for name, kind in schema.kinds.items() if kind is not Kind.LEVEL]
+    if not only:
+        return resources, counted
+    by_name = {resource.name: resource for resource in resources}
+    by_metric = {metric: resource for resource in resources for metric in resource.metrics}
+    owners, chosen = by_metric | by_name, []
+    for word in only:
+        name = match_name(word, [*owners, *counted]) or match_name(f"{word}s", by_name)
+        if not name:
+            raise UsageError(
+                f'--only: the rows have no resource "{word[:100]}".',
+                offer_choices(word, [*by_name, *counted], "resources"),
+            )
+        chosen.append(owners[name].name if name in owners else name)
+    return (
+        [by_name[name] for name in dict.fromkeys(chosen) if name in by_name],
+        [name for name in counted if name in chosen or name.rpartition(".")[2] in chosen],
+    )

@@ -1,0 +1,284 @@
+"""Every figure that a report can give, and the choice among them."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from etl.errors import UsageError
+from etl.metric import Kind
+from etl.report.asking.names import is_pattern, match_name, match_pattern, offer_choices
+from etl.report.deriving.allocations import allocation_figures
+from etl.report.deriving.costs import cost_figures
+from etl.report.deriving.figure import Block, Figure, Form, Percentile, Topic, Value
+from etl.report.report import Report, measured_use
+from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, Resource, ratio
+from etl.report.totalling.sums import Sums
+
+_COUNTED = Topic("Totals and peaks")
+
+
+def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
+    """In the order of a table's columns. `for_people` is for the table and the page."""
+    figures: list[Figure] = []
+    peaks = [name for name in report.counted if report.schema.kinds[name] is Kind.PEAK]
+    for resource in report.resources:
+        figures += _resource_figures(resource, for_people)
+        figures += _statistics(report, resource)
+        for name in [name for name in peaks if name.endswith(f".{resource.name}")]:
+            label = name.removesuffix(f".{resource.name}").replace(".", " ")
+            figures.append(_peak(name, label, _topic(resource), Form.LEVEL))
+            peaks.remove(name)
+    figures += _counted_figures(report, peaks)
+    costs, allocations = list(cost_figures(report)), list(allocation_figures(report))
+    if taken := {figure.name for figure in costs + allocations} & {*report.schema.metrics, *report.keys}:
+        raise UsageError(
+            f'the rows have a field "{min(taken)}", which --rates or --allocations would add too.',
+            "Rename the field in the profile.",
+        )
+    figures += costs
+    if report.compared:
+        comparable = [f for f in figures if not f.percentile and report.schema.kinds.get(f.name) != Kind.PEAK]
+        figures += [change for figure in comparable for change in _changes(figure)]
+    figures += allocations
+    # A profile's own metric keeps its name.
+    own = {*report.schema.metrics, *report.keys}
+    return [figure for figure in figures if figure.name not in own or figure.draws_on == (figure.name,)]
+
+
+def find_figures(typed: str, figures: Sequence[Figure], option: str, report: Report) -> list[Figure]:
+    """By column name, by a table's heading for every resource at once, or by a pattern of names."""
+    by_name = {figure.name: figure for figure in figures}
+    if name := match_name(typed, by_name):
+        return [by_name[name]]
+    names = match_pattern(typed, by_name) if is_pattern(typed) else []
+    wanted = typed.casefold().replace("utilization", "utilisation")
+    if found := [figure for figure in figures if figure.name in names or figure.label.casefold() == wanted]:
+        return found
+    fix = _what_it_takes(wanted, report) or offer_choices(typed, by_name, "columns")
+    raise UsageError(f'{option}: the report has no column "{typed[:100]}".', fix)
+
+
+def chosen_figures(report: Report, figures: Sequence[Figure], others: Sequence[str]) -> list[Figure]:
+    """Those that --columns names, in its order. It may also name `others`, which are not figures."""
+    typed = [name for name in report.layout.columns if not match_name(name, others)]
+    found = (figure for name in typed for figure in find_figures(name, figures, "--columns", report))
+    return list({figure.name: figure for figure in found}.values())
+
+
+def _what_it_takes(name: str, report: Report) -> str | None:
+    kind = name.partition(".")[0]
+    if kind in ("efficiency", "waste") and not any(resource.measured for resource in report.resources):
+        return (
+            "It takes the metrics used.R and measured.R, which tell a run that used nothing from one that "
+            "was not measured. The profiles spans-by-user and adstash store them."
+        )
+    if kind == "cost" and not report.rates:
+        return "Add --rates."
+    if kind in ("previous", "change", "growth") and not report.compared:
+        return "Add --compare."
+    is_asked_for = any(statistic.name.startswith(kind) for statistic in report.statistics)
+    return (
+        f"Add --stat {kind}."
+        if re.fullmatch(r"mean|min|median|max|p\d+", kind) and not is_asked_for
+        else None
+    )
+
+
+def _topic(resource: Resource) -> Topic:
+    return Topic(resource.name, is_resource=True)
+
+
+def _summed(metrics: tuple[str, ...]) -> Callable[[Sums], float]:
+    if len(metrics) == 1:
+        return lambda sums: sums.amounts[metrics[0]]
+    return lambda sums: sum(sums.amounts[metric] for metric in metrics)
+
+
+def _mean(metrics: tuple[str, ...], sums: Sums) -> float:
+    return sum(sums.amounts[metric] for metric in metrics) * 3600 / sums.seconds
+
+
+def _levels(resource: Resource) -> dict[str, tuple[str, ...]]:
+    """The metrics behind each of a resource's headings, but for its statuses."""
+    named = {"used": resource.used, **resource.others}
+    levels = {"offered": (resource.offered,)} if resource.offered else {}
+    claims = {"claimed": resource.claimed} if resource.claimed else {}
+    return {**levels, **claims, **{label: (metric,) for label, metric in named.items() if metric}}
+
+
+def _column(resource: Resource, label: str, metrics: tuple[str, ...]) -> str:
+    return (
+        metrics[0]
+        if len(metrics) == 1 and metrics[0] not in resource.statuses.values()
+        else f"{label}.{resource.name}"
+    )
+
+
+def _resource_figures(resource: Resource, for_people: bool) -> Iterator[Figure]:
+    topic = _topic(resource)
+
+    def derived(label: str, form: Form, value: Callable[[Sums], Value], *draws_on: str) -> Figure:
+        return Figure(f"{label}.{resource.name}", label, topic, form, value, draws_on)
+
+    for label, metrics in _levels(resource).items():
+        name = _column(resource, label, metrics)
+        figure = Figure(name, label, topic, Form.HOURS, _summed(metrics), metrics, in_records=name in metrics)
+        if label == "used" and resource.claimed:
+            figure = _unless_unmeasured(figure, resource, everywhere=for_people)
+        yield replace(figure, is_main=label == resource.load_label)
+    if waiting := resource.others.get("waiting"):
+        yield derived("backlog", Form.LEVEL, partial(_mean, (waiting,)), waiting)
+    if resource.offered and resource.claimed:
+        both = (resource.offered, *resource.claimed)
+        for figure in (
+            derived("idle", Form.HOURS, lambda sums: resource.idle(sums.amounts), *both),
+            derived("utilisation", Form.SHARE, lambda sums: resource.utilisation(sums.amounts), *both),
+        ):
+            yield replace(figure, needs_capacity=True)
+    for status, metric in resource.statuses.items():
+        yield Figure(metric, status, topic, Form.HOURS, _summed((metric,)), (metric,), Block.OUTCOMES)
+    if resource.has_goodput:
+        both = (resource.statuses["finished"], *resource.claimed)
+        figure = derived("goodput", Form.SHARE, lambda sums: resource.goodput(sums.amounts), *both)
+        yield replace(figure, block=Block.OUTCOMES)
+    if measured := resource.measured:
+        use = measured_use(resource)
+
+        def waste(sums: Sums) -> float | None:
+            return sums.amounts[measured] - sums.amounts[use] if sums.amounts[measured] else None
+
+        for figure in (
+            Figure(measured, "measured", topic, Form.HOURS, _summed((measured,)), (measured,)),
+            derived("waste", Form.HOURS, waste, measured, use),
+            derived(
+                "efficiency", Form.SHARE, lambda s: ratio(s.amounts[use], s.amounts[measured]), measured, use
+            ),
+        ):
+            yield replace(figure, block=Block.EFFICIENCY)
+
+
+def _unless_unmeasured(used: Figure, resource: Resource, *, everywhere: bool) -> Figure:
+    """Blank where there are claims, and none was measured.
+
+    Without `measured.R`, a zero only probably means that: tables leave it blank, and records keep it.
+    """
+    if not resource.measured and not everywhere:
+        return used
+    signs = (*used.draws_on, *filter(None, [resource.measured]))
+
+    def value(sums: Sums) -> Value:
+        is_known = any(sums.amounts[name] for name in signs) or not resource.load(sums.amounts)
+        return used.value(sums) if is_known else None
+
+    return replace(used, value=value, also_needs=(*signs, *resource.claimed))
+
+
+def _statistics(report: Report, resource: Resource) -> Iterator[Figure]:
+    usual = _levels(resource)
+    statuses = {status: (metric,) for status, metric in resource.statuses.items()}
+    for label, metrics in (usual | statuses).items():
+        column = metrics[0] if label in statuses else _column(resource, label, metrics)
+        is_load = label == resource.load_label
+        for statistic, rank in report.statistics:
+            name = f"{statistic}.{column}"
+            yield Figure(
+                name,
+                statistic if is_load else f"{statistic} {label}",
+                _topic(resource),
+                Form.LEVEL,
+                partial(_mean, metrics) if rank is None else partial(_fact, name),
+                metrics,
+                Block.LEVELS,
+                in_records=label in usual,
+                in_tables=is_load,
+                percentile=None if rank is None else Percentile(rank, metrics),
+            )
+
+
+def _fact(name: str, sums: Sums) -> Value:
+    return sums.facts.get(name)
+
+
+def _peak(name: str, label: str, topic: Topic, form: Form) -> Figure:
+    block = Block.LEVELS if topic.is_resource else Block.MAIN
+    return Figure(
+        name,
+        label,
+        topic,
+        form,
+        lambda s: s.peaks.get(name),
+        (name,),
+        block,
+        falls_short=lambda s: name in s.mixed,
+    )
+
+
+def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
+    summed = [name for name in report.counted if report.schema.kinds[name] is not Kind.PEAK]
+    has_wait = {STARTED_JOBS, SECONDS_WAITED} <= set(summed)
+    figures = [
+        Figure(
+            name,
+            name,
+            _COUNTED,
+            Form.NUMBER,
+            _summed((name,)),
+            (name,),
+            is_main=True,
+            in_tables=not (has_wait and name == SECONDS_WAITED),
+        )
+        for name in summed
+    ]
+    if has_wait:
+
+        def mean_wait(sums: Sums) -> float | None:
+            return ratio(sums.amounts[SECONDS_WAITED], sums.amounts[STARTED_JOBS])
+
+        both = (STARTED_JOBS, SECONDS_WAITED)
+        figures.append(
+            Figure("mean_wait_seconds", "mean wait", _COUNTED, Form.SECONDS, mean_wait, both, is_main=True)
+        )
+    return figures + [_peak(name, name, _COUNTED, Form.NUMBER) for name in peaks]
+
+
+def _changes(figure: Figure) -> Iterator[Figure]:
+    """The figure in the period before, the difference, and that difference as a share."""
+
+    def previous(sums: Sums) -> float | None:
+        return _number(figure.exact(sums.earlier)) if sums.earlier else None
+
+    def change(sums: Sums) -> float | None:
+        now, before = _number(figure.exact(sums)), previous(sums)
+        if now is None or before is None:
+            return None
+        return round(now - before, 2) if figure.form is Form.MONEY else now - before
+
+    def growth(sums: Sums) -> float | None:
+        difference, before = change(sums), previous(sums)
+        return difference / abs(before) if difference is not None and before else None
+
+    is_alone = figure.is_main and figure.topic != _COUNTED
+    difference_form = Form.GROWTH if figure.form is Form.SHARE else figure.form
+    for word, form, value in (
+        ("previous", figure.form, previous),
+        ("change", difference_form, change),
+        ("growth", Form.GROWTH, growth),
+    ):
+        yield replace(
+            figure,
+            name=f"{word}.{figure.name}",
+            label=word if is_alone else f"{word} {figure.label}",
+            form=form,
+            value=value,
+            block=Block.COMPARISON,
+            is_main=False,
+            in_records=figure.is_main,
+            in_tables=figure.is_main and figure.in_tables,
+            falls_short=None,
+            looks_back=True,
+        )
+
+
+def _number(value: Value) -> float | None:
+    return value if isinstance(value, int | float) else None

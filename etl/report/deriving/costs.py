@@ -1,0 +1,182 @@
+"""What the hours cost, at the rates.
+
+A line's cost for a resource is rounded to a cent once. Every larger sum of money is a sum of those.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_HALF_UP, Decimal
+
+from etl.errors import UsageError
+from etl.report.asking.names import list_some
+from etl.report.asking.terms import Charge, Term, Terms
+from etl.report.deriving.figure import Figure, Form, Topic
+from etl.report.periods import Range
+from etl.report.readable import amount, quantity_name
+from etl.report.report import Report
+from etl.report.totalling.sums import Group, Sums
+
+_TOPIC = Topic("Cost")
+_USUALLY_PRICED = ("Cpus", "GPUs")
+COST = "_cost"
+"""In a line's amounts: cents for all resources. Each resource has its own three amounts too."""
+
+
+def _cents(charge: Charge) -> str:
+    return f"_cost.{charge.name}"
+
+
+def _priced(charge: Charge) -> str:
+    return f"_priced.{charge.name}"
+
+
+def _unpriced(charge: Charge) -> str:
+    return f"_unpriced.{charge.name}"
+
+
+class Prices:
+    """Prices a report's rows, and remembers what had no rate."""
+
+    def __init__(self, rates: Terms) -> None:
+        self._rates = rates
+        self.charges = rates.charges
+        self._terms: dict[tuple[Charge, tuple[str, ...]], dict[Group, list[Term]]] = {}
+        for term in rates.terms:
+            by_values = self._terms.setdefault((term.charge, tuple(term.values)), {})
+            by_values.setdefault(tuple(term.values.values()), []).append(term)
+        self._matching = functools.cache(self._find_matching)
+        self._without_rate: dict[Charge, dict[Group, None]] = {}
+
+    def costs(self, report: Report, periods: Sequence[Range]) -> dict[tuple[Range, Group], Sums]:
+        """Unrounded, by period and the report's group. Rows are priced by the rates' own keys and dates."""
+        changes = {edge for term in self._rates.terms for edge in term.span}
+        period_of = {piece: period for period in periods for piece in period.cut(changes)}
+        metrics = {metric for charge in self.charges for metric in charge.metrics}
+        costs: dict[tuple[Range, Group], Sums] = {}
+        for piece, values, sums in report.totals(period_of, [*report.keys, *self._rates.keys], metrics):
+            group, rate_values = values[: len(report.keys)], values[len(report.keys) :]
+            line = costs.setdefault((period_of[piece], group), Sums(period_of[piece].seconds, {}))
+            for charge in self.charges:
+                line.take_in(self._price(charge, rate_values, piece, sums))
+        return costs
+
+    def rounded(self, unrounded: Sums | None) -> Sums:
+        """A line of `costs` in whole cents. None is a group that used nothing."""
+        line = Sums(0, {}, doubt=dict(unrounded.doubt) if unrounded else {})
+        found = unrounded.amounts if unrounded else {}
+        for charge in self.charges:
+            line.amounts[_cents(charge)] = whole_cents(found.get(_cents(charge), 0.0))
+            line.amounts |= {name: found.get(name, 0.0) for name in (_priced(charge), _unpriced(charge))}
+        line.amounts[COST] = sum(line.amounts[_cents(charge)] for charge in self.charges)
+        return line
+
+    def lacks_rate(self, sums: Sums) -> bool:
+        return any(sums.amounts.get(_unpriced(charge)) for charge in self.charges)
+
+    def notes(self) -> Iterator[str]:
+        for charge, groups in self._without_rate.items():
+            names = list_some(" / ".join(values) for values in sorted(groups))
+            whose = f" with {' / '.join(self._rates.keys)} {names}" if self._rates.keys else ""
+            yield (
+                f"{self._rates.name} has no rate for {charge.name}{whose}, in some or all of the time. "
+                "Their cost is not known: add a line for them, or one with empty keys for all the rest."
+            )
+
+    def _price(self, charge: Charge, values: Group, piece: Range, sums: Sums) -> Sums:
+        quantity = charge.quantity(sums.amounts)
+        rate = self._rate(charge, values, piece.start) if quantity else 0.0
+        if rate is None:
+            self._without_rate.setdefault(charge, {})[values] = None
+            return Sums(0, {_unpriced(charge): quantity})
+        line = Sums(0, {_priced(charge): quantity, _cents(charge): quantity * rate * 100})
+        line.amounts[COST] = line.amounts[_cents(charge)]
+        if unsure := charge.quantity(sums.doubt):
+            line.doubt = {
+                _priced(charge): unsure,
+                **dict.fromkeys([_cents(charge), COST], unsure * rate * 100),
+            }
+        return line
+
+    def _rate(self, charge: Charge, values: Group, instant: int) -> float | None:
+        """From the line that names the most keys."""
+        valid = [
+            term for term in self._matching(charge, values) if term.span.start <= instant < term.span.end
+        ]
+        closest = [
+            term for term in valid if not any(term.values.keys() < other.values.keys() for other in valid)
+        ]
+        if rival := next((term for term in closest if term.number != closest[0].number), None):
+            raise UsageError(
+                f"{self._rates.name}: lines {closest[0].line} and {rival.line} give different rates "
+                f"for {charge.name} with {' / '.join(self._rates.keys)} {' / '.join(values)}.",
+                "Add a line that names the keys of both.",
+            )
+        return closest[0].number if closest else None
+
+    def _find_matching(self, charge: Charge, values: Group) -> list[Term]:
+        row = dict(zip(self._rates.keys, values, strict=True))
+        return [
+            term
+            for (own, keys), by_values in self._terms.items()
+            if own == charge
+            for term in by_values.get(tuple(row[key] for key in keys), [])
+        ]
+
+
+def whole_cents(cents: float) -> float:
+    """Halves go up, also those that floating point has left a hair short."""
+    return float(Decimal(f"{cents:.6f}").to_integral_value(ROUND_HALF_UP))
+
+
+def unpriced_resources(report: Report) -> Iterator[str]:
+    """Leaving memory and disk out of the rates is usual; leaving out GPUs that were claimed may be a slip."""
+    if not report.rates:
+        return
+    priced = {metric for charge in report.rates.charges for metric in charge.metrics}
+    for resource in report.resources:
+        if resource.name in _USUALLY_PRICED and resource.claimed and priced.isdisjoint(resource.metrics):
+            totals = report.totals([report.span], [], resource.claimed)
+            if hours := sum(resource.load(total.sums.amounts) for total in totals):
+                yield (
+                    f"{report.rates.name} has no line for {resource.name}, so the cost leaves out "
+                    f"{amount(hours)} {quantity_name(resource.name)}. If they are free, give them the rate 0."
+                )
+
+
+def cost_figures(report: Report) -> Iterator[Figure]:
+    charges = report.rates.charges if report.rates else []
+    for charge in charges:
+        yield from _quantities(charge, quantity_name(charge.name, report.schema.kinds.get(charge.name)))
+    for charge in charges:
+        yield _money(f"cost.{charge.name}", f"{charge.name} cost", _cents(charge), [charge], len(charges) > 1)
+    if charges:
+        yield _money("cost", "cost", COST, charges, True)
+
+
+def _quantities(charge: Charge, unit: str) -> Iterator[Figure]:
+    priced, unpriced = _priced(charge), _unpriced(charge)
+    yield Figure(f"priced.{charge.name}", unit, _TOPIC, Form.NUMBER, lambda s: s.amounts[priced], (priced,))
+    label = f"{unit} with no rate"
+    yield Figure(
+        f"unpriced.{charge.name}", label, _TOPIC, Form.NUMBER, lambda s: s.amounts[unpriced], (unpriced,)
+    )
+
+
+def _money(name: str, label: str, cents: str, charges: list[Charge], in_tables: bool) -> Figure:
+    def falls_short(sums: Sums) -> bool:
+        return any(sums.amounts[_unpriced(charge)] for charge in charges)
+
+    def value(sums: Sums) -> float | None:
+        return None if falls_short(sums) and not sums.amounts[cents] else sums.amounts[cents] / 100
+
+    return Figure(
+        name,
+        label,
+        _TOPIC,
+        Form.MONEY,
+        value,
+        (cents,),
+        is_main=cents == COST,
+        in_tables=in_tables,
+        falls_short=falls_short,
+    )

@@ -1,0 +1,84 @@
+"""A figure: one column of a report, in any format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from enum import Enum, auto
+from typing import NamedTuple
+
+from etl.report.totalling.sums import Sums
+
+Value = float | date | None
+
+
+class Form(Enum):
+    HOURS = auto()
+    """Resource-hours in the stored unit, which a table may scale."""
+    LEVEL = auto()
+    NUMBER = auto()
+    SHARE = auto()
+    GROWTH = auto()
+    MONEY = auto()
+    SECONDS = auto()
+    DATE = auto()
+
+
+class Block(Enum):
+    """Figures that stay together when a table has to be split."""
+
+    MAIN = auto()
+    COMPARISON = auto()
+    LEVELS = auto()
+    EFFICIENCY = auto()
+    OUTCOMES = auto()
+
+
+class Topic(NamedTuple):
+    """What one table is about."""
+
+    name: str
+    is_resource: bool = False
+
+
+class Percentile(NamedTuple):
+    rank: float
+    metrics: tuple[str, ...]
+    """Their sum is the level that is ranked."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    """Its column in json, csv and a workbook, such as `idle.Cpus`."""
+    label: str
+    """Its heading in the topic's table, such as "idle"."""
+    topic: Topic
+    form: Form
+    value: Callable[[Sums], Value]
+    draws_on: tuple[str, ...]
+    """Names in a line's amounts or peaks."""
+    block: Block = Block.MAIN
+    is_main: bool = False
+    """The topic's groups are ranked by it, and --compare shows its change."""
+    in_records: bool = True
+    in_tables: bool = True
+    """Whether it is shown without being named in --columns."""
+    needs_capacity: bool = False
+    falls_short: Callable[[Sums], bool] | None = None
+    """Tells when the value is only a lower bound."""
+    percentile: Percentile | None = None
+    looks_back: bool = False
+    also_needs: tuple[str, ...] = ()
+    """Amounts that decide whether it is blank, but not its value."""
+
+    def is_lower_bound(self, sums: Sums) -> bool:
+        return self.falls_short is not None and self.falls_short(sums)
+
+    def exact(self, sums: Sums) -> Value:
+        """The value, unless it is only a lower bound."""
+        return None if self.is_lower_bound(sums) else self.value(sums)
+
+    def is_estimate(self, sums: Sums) -> bool:
+        judged = [sums, sums.earlier] if self.looks_back and sums.earlier else [sums]
+        is_doubted = any(part.is_estimate(name) for part in judged if part.doubt for name in self.draws_on)
+        return is_doubted and self.value(sums) is not None

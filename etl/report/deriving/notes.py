@@ -1,0 +1,196 @@
+"""What a reader should know before trusting a report, such as missing time or unfinished bins."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import tzinfo
+
+from etl.metric import UNKNOWN
+from etl.report.asking.keys import Lookup
+from etl.report.asking.names import is_pattern, list_some, offer_choices
+from etl.report.periods import Period, Range, describe_range
+from etl.report.report import Report
+from etl.report.totalling import queries
+from etl.report.totalling.coverage import Grid, filled_time, holes, merge, touching
+from etl.summaries.names import TIMESTAMP
+from etl.text import did_you_mean
+from etl.timetext import format_duration
+
+_RANGES_SHOWN = 3
+_VALUES_COMPARED = 1000
+# The usual time between two runs of summarize, in seconds. A shorter gap before now is not missing data.
+_USUAL_LAG = 1200
+
+
+def find_notes(report: Report) -> list[str]:
+    notes = [note for terms in (report.rates, report.allocations) if terms for note in terms.notes]
+    unmatched = list(_unmatched_conditions(report))
+    if not report.rows.grids:
+        return notes + (unmatched or [_no_rows(report)])
+    notes += unmatched
+    for source in report.sources:
+        part = report.of_source(source)
+        own = [*_gaps(part, report.span), *_about_bins(part), *_partial_fields(part)]
+        notes += [_prefix(source) + note for note in own]
+    notes += [note for lookup in report.known.lookups for note in _not_looked_up(report, lookup)]
+    if report.allocations and (others := {c.key for c in report.conditions} - {*report.keys}):
+        notes.append(
+            f"What is spent of each allocation counts only the rows that --where selects by {min(others)}."
+        )
+    if truncated := [metric for metric in report.metrics if metric in report.schema.truncated]:
+        notes.append(
+            f"The index maps {', '.join(truncated[:3])}{' and others' if truncated[3:] else ''} as integers, "
+            "so each row's fraction is lost. Reindex the rows with double metrics."
+        )
+    return notes
+
+
+def gaps_in(report: Report, span: Range) -> Iterator[str]:
+    """About time outside the range that was asked for, on which a figure depends."""
+    for source in report.sources:
+        part = report.of_source(source)
+        own = [*_gaps(part, span), *_half_done(part, span)]
+        yield from (_prefix(source) + note for note in own)
+
+
+def _prefix(source: str | None) -> str:
+    return "" if source is None else f"Source {source}: "
+
+
+def _no_rows(report: Report) -> str:
+    stored = queries.extent(report.rows.index, [])
+    held = f"Its bins start from {describe_range(stored, report.zone)}" if stored else "It is empty"
+    return f"{report.rows.index.name} has no data from {describe_range(report.span, report.zone)}. {held}."
+
+
+def _unmatched_conditions(report: Report) -> Iterator[str]:
+    reach = max((grid.interval for grid in report.rows.grids), default=1) - 1
+    in_range = queries.starting_in(Range(report.span.start - reach, report.span.end))
+
+    def values(key: str, among: set[str] | None = None) -> set[str]:
+        if key not in report.schema.keys:
+            return set(report.known.values(key))
+        field = report.schema.keys[key]
+        filters = [in_range] if among is None else [in_range, queries.key_in(field, among)]
+        found = (value for (value,) in queries.distinct(report.rows.index, filters, [field]))
+        return set(itertools.islice(found, _VALUES_COMPARED if among is None else None))
+
+    for condition in report.conditions:
+        key = condition.key
+        present = values(key, set().union(*condition.wanted.values())) if condition.wanted else set()
+        absent = [typed for typed, meant in condition.wanted.items() if not meant & present]
+        # Leaving out what has no row this month is ordinary; leaving out what never had one is a slip.
+        absent += [
+            typed for typed, meant in condition.unwanted.items() if not meant & report.known.values(key)
+        ]
+        if absent and (known := values(key)):
+            listed = " or ".join(f'"{value[:100]}"' for value in absent[:_RANGES_SHOWN])
+            choices = offer_choices(absent[0], known, "values")
+            relation = "like" if is_pattern(absent[0]) else "="
+            yield f"No row in the range has {key} {relation} {listed}. {choices}"
+
+
+def _not_looked_up(report: Report, lookup: Lookup) -> Iterator[str]:
+    groups = replace(report, keys=list(lookup.matched), conditions=[]).groups()
+    if missing := sorted(
+        " / ".join(group) for group in groups - lookup.table.keys() if set(group) != {UNKNOWN}
+    ):
+        hint = did_you_mean(missing[0], (" / ".join(group) for group in lookup.table.keys() - groups))
+        yield (
+            f"{lookup.name} has no line for {' / '.join(lookup.matched)} {list_some(missing)}, "
+            f'so their {" and ".join(lookup.added)} is "{UNKNOWN}".{hint}'
+        )
+
+
+def _gaps(report: Report, span: Range) -> Iterator[str]:
+    grids = report.rows.grids
+    lag = max(_USUAL_LAG, *(grid.interval for grid in grids))
+    gaps = holes(span, list(touching(filled_time(grids), [span])))
+    if gaps := [gap for gap in gaps if gap.end < span.end or gap.start < report.rows.now - lag]:
+        missing = sum(gap.seconds for gap in gaps)
+        length = format_duration(missing if missing < 60 else missing // 60 * 60)
+        count = length if len(gaps) == 1 else f"{length}, in {len(gaps):,} gaps"
+        yield (
+            f"Nothing is recorded for {count}: {_list(gaps, report.zone)}. "
+            "Either nothing ran then, or that time has not been summarized. It counts as zero."
+        )
+
+
+def _half_done(report: Report, span: Range) -> Iterator[str]:
+    if runs := list(
+        touching(merge(sorted(run for grid in report.rows.grids for run in grid.half_done)), [span])
+    ):
+        yield (
+            f"An update was left half done for {_list(runs, report.zone)}, so some work there may "
+            "count twice or not at all. Run the command that writes this index over that time again."
+        )
+
+
+def _about_bins(report: Report) -> Iterator[str]:
+    grids = report.rows.grids
+    yield from _half_done(report, report.span)
+    for grid in grids:
+        if grid.is_assumed and (spacing := _spacing(grid)):
+            yield (
+                f"Rows without an interval were taken as {format_duration(grid.interval)} bins, but lie "
+                f"{format_duration(spacing)} apart. You may need --interval {format_duration(spacing)}."
+            )
+    if still_open := merge(sorted(run for grid in grids for run in grid.open)):
+        yield (
+            f"Not final yet: {_list(still_open, report.zone)}. "
+            "That time had not ended when it was summarized, so its totals can still grow."
+        )
+    for one, other in itertools.combinations(grids, 2):
+        if one.interval != other.interval and _length([one]) + _length([other]) > _length([one, other]):
+            yield (
+                f"Rows of {format_duration(one.interval)} and of {format_duration(other.interval)} bins "
+                "overlap. If they summarize the same records, those count twice: name one index."
+            )
+    if report.period is Period.HOUR_OF_WEEK and (longest := max(grid.interval for grid in grids)) > 3600:
+        yield f"Bins of {format_duration(longest)} cannot tell hours apart, so they are spread evenly."
+
+
+def _partial_fields(report: Report) -> Iterator[str]:
+    """A profile may have gained a key or a metric, and a coarser tier may have dropped one."""
+    named = [*report.keys, *(condition.key for condition in report.conditions)]
+    keys = report.known.stored_behind([*named, *(report.rates.keys if report.rates else [])])
+    fields = {key: report.schema.keys[key] for key in keys} | {metric: metric for metric in report.metrics}
+    lacking = [queries.lacking(field) for field in fields.values()]
+    ends = {end: {end: {"field": TIMESTAMP}} for end in ("min", "max")}
+    inner = {f"f{number}": {"filter": query, "aggs": ends} for number, query in enumerate(lacking)}
+    # Without --where, which would hide the rows that lack the key that it selects by.
+    filters = [*replace(report.rows, filters=[]).selection, queries.either(*lacking)]
+    ((_, found),) = queries.groups(report.rows.index, filters, [], inner)
+    by_stretch: dict[tuple[Range, bool], list[str]] = {}
+    for name, own in zip(fields, (found[name] for name in inner), strict=True):
+        if own["doc_count"]:
+            first, last = (int(own[end]["value"] // 1000) for end in ends)
+            length = max(
+                grid.interval for grid in report.rows.grids if grid.hull.start <= last < grid.hull.end
+            )
+            by_stretch.setdefault((Range(first, last + length), name in keys), []).append(name)
+    for (stretch, is_key), names in by_stretch.items():
+        yield (
+            f"{list_some(names, 3)} {'was' if len(names) == 1 else 'were'} not recorded for some or all of "
+            f"{describe_range(stretch, report.zone)}. "
+            + (f'That work is under "{UNKNOWN}".' if is_key else "The figures leave that out.")
+        )
+
+
+def _length(grids: list[Grid]) -> int:
+    return sum(run.seconds for run in filled_time(grids))
+
+
+def _spacing(grid: Grid) -> int | None:
+    """The step between the bins, if no two are adjacent and they lie on a coarser grid."""
+    if len(grid.filled) < 2 or any(run.seconds > grid.interval for run in grid.filled):
+        return None
+    step = math.gcd(*(run.start for run in grid.filled))
+    return step if step > grid.interval else None
+
+
+def _list(ranges: list[Range], zone: tzinfo) -> str:
+    longest = sorted(sorted(ranges, key=lambda found: -found.seconds)[:_RANGES_SHOWN])
+    more = f" and {len(ranges) - len(longest):,} more" if len(ranges) > len(longest) else ""
+    return ", ".join(describe_range(found, zone) for found in longest) + more

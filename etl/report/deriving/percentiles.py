@@ -1,0 +1,98 @@
+"""Percentiles of a line's level, over the bins of its period."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from etl.errors import UsageError
+from etl.report.deriving.figure import Figure, Percentile
+from etl.report.periods import Range, Slot
+from etl.report.report import Report
+from etl.report.totalling.coverage import widened
+from etl.report.totalling.series import Series, level_series
+from etl.report.totalling.sums import Group, Sums
+from etl.timetext import format_duration
+from etl.window import Window
+
+MOST_BINS = 1_000_000
+# Groups are taken a few at a time, so that no more levels than this (of 8 bytes each) are held at once.
+_LEVELS_HELD = 4_000_000
+
+LinesBySlot = Mapping[Slot, Mapping[Group, Sums]]
+
+
+def add_percentiles(report: Report, batch: LinesBySlot, figures: Sequence[Figure]) -> None:
+    """Gives each line the facts that `figures` need."""
+    wanted = {figure.name: figure.percentile for figure in figures if figure.percentile}
+    groups = sorted({group for lines in batch.values() for group in lines})
+    for source in report.sources if wanted else []:
+        if own := [group for group in groups if report.source_of(group) == source]:
+            _add_for_source(report.of_source(source), batch, own, wanted)
+
+
+def add_joint_percentiles(
+    report: Report, lines: Mapping[Slot, Sums], figures: Sequence[Figure], apart: Collection[Group] = ()
+) -> None:
+    """For lines that add up all the groups of a report of one source, but those that stand `apart`."""
+    if lines and any(figure.percentile for figure in figures):
+        joint = replace(report.without(apart) if apart else report, keys=[])
+        wanted = {figure.name: figure.percentile for figure in figures if figure.percentile}
+        _add_for_source(joint, {slot: {(): sums} for slot, sums in lines.items()}, [()], wanted)
+
+
+def percentile(ordered: Sequence[float], rank: float) -> float:
+    """Between the two nearest values, as a spreadsheet's PERCENTILE and pandas' quantile have it."""
+    below, fraction = divmod((len(ordered) - 1) * rank / 100, 1)
+    low = ordered[int(below)]
+    return low + (ordered[int(below) + 1] - low) * fraction if fraction else low
+
+
+def _add_for_source(
+    report: Report, batch: LinesBySlot, groups: list[Group], wanted: dict[str, Percentile]
+) -> None:
+    bins = _common_bins(report, Range(min(s.span.start for s in batch), max(s.span.end for s in batch)))
+    positions = {slot: _positions(slot, bins) for slot in batch}
+    levels = list(dict.fromkeys(metrics for _, metrics in wanted.values()))
+    for some_levels in _few_at_a_time(levels, _LEVELS_HELD // bins.bins):
+        for some in _few_at_a_time(groups, _LEVELS_HELD // bins.bins // len(some_levels)):
+            rows = report.around(set(some)).rows
+            found = level_series(rows, bins, report.grouping(report.keys), some, some_levels)
+            for slot, lines in batch.items():
+                for group in found.keys() & lines.keys():
+                    lines[group].facts |= _ranked(found[group], positions[slot], wanted)
+            found.clear()
+
+
+def _ranked(series: Series, positions: list[int], wanted: dict[str, Percentile]) -> dict[str, float]:
+    facts: dict[str, float] = {}
+    for level, values in series.items():
+        ordered = sorted(map(values.__getitem__, positions))
+        facts |= {name: percentile(ordered, rank) for name, (rank, own) in wanted.items() if own == level}
+    return facts
+
+
+def _common_bins(report: Report, span: Range) -> Window:
+    intervals = {grid.interval for grid in report.rows.grids}
+    interval = math.lcm(*intervals)
+    if len(intervals) > 1:
+        report.note(
+            "The range has bins of several lengths, so percentiles are of means over "
+            f"{format_duration(interval)}. For sharper ones, choose a range that the shortest bins cover."
+        )
+    bins = Window(*widened(span, interval), interval)
+    if bins.bins > MOST_BINS:
+        raise UsageError(
+            f"--stat would rank {bins.bins:,} bins; the limit is {MOST_BINS:,}.", "Shorten the range."
+        )
+    return bins
+
+
+def _positions(slot: Slot, bins: Window) -> list[int]:
+    """Of the bins that the slot touches."""
+    touched = (widened(part, bins.interval) for part in slot.parts)
+    return [(start - bins.after) // bins.interval for run in touched for start in range(*run, bins.interval)]
+
+
+def _few_at_a_time(items: list[tuple[str, ...]], count: int) -> Iterator[list[tuple[str, ...]]]:
+    count = max(count, 1)
+    return (items[start : start + count] for start in range(0, len(items), count))

@@ -1,0 +1,190 @@
+"""The html format: one file that holds its styles, its data and its chart library."""
+
+import base64
+import gzip
+import hashlib
+from dataclasses import dataclass, replace
+from importlib import resources
+from typing import Any, TextIO
+
+import jinja2
+
+from etl import __version__
+from etl.errors import UsageError
+from etl.metric import UNKNOWN
+from etl.report.deriving.figure import Block, Figure, Form
+from etl.report.deriving.ranking import rank
+from etl.report.periods import describe_range
+from etl.report.readable import percent
+from etl.report.rendering import charts
+from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
+from etl.report.report import Report
+from etl.report.resources import ratio
+from etl.report.totalling import queries
+from etl.report.totalling.sums import add_up
+from etl.summaries.names import ORIGIN, SOURCE
+from etl.text import printable
+
+LARGEST_PAGE = 4_900_000
+MOST_TABLE_ROWS = 500
+_DEFINITIONS = {
+    "offered": "Offered is the capacity that could take jobs.",
+    "claimed": "Claimed is what was set aside for jobs, whether or not they used it.",
+    "idle": "Idle is offered less claimed.",
+    "utilisation": "Utilisation is claimed over offered.",
+    "goodput": "Goodput is the share of what was claimed that went to jobs that finished.",
+    "efficiency": "Efficiency is used over claimed, for the jobs whose use was measured.",
+    "waste": "Waste is what those jobs claimed and did not use.",
+    "backlog": "Backlog is how much was waiting to start, on average.",
+    "runs out": "An allocation runs out on that day if spending goes on as it did in this report's range.",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    """One source."""
+
+    source: str | None
+    keys: list[str]
+    views: list[View]
+    timelines: list[charts.Chart]
+    heat_maps: list[charts.Chart]
+    weeks: list[charts.Chart]
+
+    @property
+    def resource_views(self) -> list[View]:
+        return [view for view in self.views if view.ranking.resource]
+
+    @property
+    def other_views(self) -> list[View]:
+        return [view for view in self.views if not view.ranking.resource]
+
+    @property
+    def without_capacity(self) -> list[str]:
+        """The resources that were claimed out of a capacity that nothing records."""
+        found = [(view.unit.resource, view.ranking.resource) for view in self.views]
+        return [name for name, resource in found if resource and resource.claimed and not resource.offered]
+
+    def data(self, rows: int) -> dict[str, Any]:
+        cut = [
+            {**heat, **{part: heat[part][:rows] for part in ("names", "load", "offered")}}
+            for heat in self.heat_maps
+        ]
+        for heat in cut:
+            if not heat["isShare"]:
+                del heat["offered"]
+        return {"timelines": self.timelines, "heatMaps": cut, "weeks": self.weeks}
+
+
+def write_page(report: Report, out: TextIO) -> None:
+    timeline, heat = charts.choose_steps(report)
+    sections = []
+    for source in report.sources:
+        part = report.of_source(source)
+        if not part.own_keys and not part.allocations:
+            part = replace(part, keys=[*part.keys, *_default_keys(part)])
+        if views := [View.of(part, ranking) for ranking in rank(part, with_periods=False)]:
+            drawn = charts.timelines(part, views, timeline), charts.heat_maps(part, views, heat)
+            sections.append(Section(source, part.own_keys, views, *drawn, charts.weeks(part, views)))
+
+    template = _environment().get_template("page.html")
+    script = resources.files(__package__).joinpath("assets/page.js").read_text(encoding="utf-8")
+    library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+    context = {
+        "report": report,
+        "range": describe_range(report.span, report.zone),
+        "comparison": comparison(report, by_period=False),
+        "explanations": _explanations([view for section in sections for view in section.views]),
+        "version": __version__,
+        "sections": sections,
+        "timeline_step": timeline.name,
+        "heat_step": heat.name,
+        "script": script,
+        "script_hashes": [_base64(hashlib.sha256(code).digest()) for code in (script.encode(), library)],
+        # As it comes, the library alone is close to the size that a page may have.
+        "library": _base64(gzip.compress(library, 6, mtime=0)) if sections else "",
+        "library_notice": library[: library.find(b"*/") + 2][:1000].decode(),
+    }
+    axes = {"timeline": timeline.axis(report.zone), "heat": heat.axis(report.zone)}
+    for table_rows in (MOST_TABLE_ROWS, 200, 100, 50, 25, 10, 5):
+        heat_rows = min(table_rows, charts.MOST_HEAT_ROWS)
+        data = {**axes, "sections": [section.data(heat_rows) for section in sections]}
+        page = template.render(context, data=data, table_rows=table_rows, heat_rows=heat_rows)
+        if len(page.encode()) <= LARGEST_PAGE:
+            out.write(page)
+            return
+    raise UsageError(
+        "the page would be larger than 5 MB.", "Choose resources with --only, or sources with --where."
+    )
+
+
+def _default_keys(report: Report) -> list[str]:
+    """The site; where the rows name none, a key that they do, and if possible one that divides capacity."""
+    capacity = [resource.offered for resource in report.resources if resource.offered]
+    with_values = []
+    for key in sorted(set(report.schema.keys) - {SOURCE, ORIGIN}, key=lambda name: (name != "site", name)):
+        named = report.rows.matching(queries.negated(queries.key_in(report.schema.keys[key], [UNKNOWN])))
+        for _, _, sums in replace(report, rows=named).totals([report.span], [], capacity):
+            if key == "site" or not capacity or any(sums.amounts.values()):
+                return [key]
+            with_values.append(key)
+    return with_values[:1]
+
+
+def _lead(view: View) -> Figure:
+    """The figure that a topic's card shows large."""
+    return min(view.ranking.figures, key=lambda figure: not figure.is_main)
+
+
+def _headlines(view: View) -> list[tuple[str, str]]:
+    """The card's other lines. With goodput, the statuses' shares account for all that was claimed."""
+    ranking, resource = view.ranking, view.ranking.resource
+    figures = [
+        f
+        for f in ranking.figures
+        if f is not _lead(view) and (f.form is Form.SHARE or f.block is not Block.OUTCOMES)
+    ]
+    figures.sort(key=lambda figure: figure.block.value)
+    lines = [(view.heading(figure), view.text(figure, ranking.total)) for figure in figures]
+    if resource and not view.report.layout.columns:
+        hours = ranking.total.amounts
+        for status, metric in resource.statuses.items():
+            if status != "finished":
+                lines.append((status, percent(ratio(hours[metric], resource.load(hours)))))
+    return [(label, text) for label, text in lines if text]
+
+
+def _explanations(views: list[View]) -> list[str]:
+    """Of the words and marks that the page has, and no others."""
+    labels = {figure.label for view in views for figure in view.ranking.figures}
+    marks = {
+        mark
+        for view in views
+        for sums in (view.ranking.total, *list(view.ranking.groups.values())[:MOST_TABLE_ROWS])
+        for figure in view.ranking.figures
+        for mark in view.mark(figure, sums)
+    }
+    words = [text for label, text in _DEFINITIONS.items() if label in labels]
+    if any(figure.percentile for view in views for figure in view.ranking.figures):
+        words.append(
+            "A percentile, such as p95, is the level that was not exceeded for that share of the time."
+        )
+    return words + [f"{mark} {MEANING_OF_MARKS[mark]}" for mark in sorted(marks)]
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters.update(printable=printable)
+    environment.globals.update(add_up=add_up, headlines=_headlines, lead=_lead, Form=Form)
+    return environment
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

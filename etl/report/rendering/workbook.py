@@ -1,0 +1,124 @@
+"""The xlsx format: the records in typed cells, and a second sheet that says what was asked."""
+
+import io
+import tempfile
+from datetime import date, datetime
+from typing import Any, BinaryIO
+
+from etl import __version__
+from etl.errors import MissingExtraError, UsageError
+from etl.report.deriving.figure import Form
+from etl.report.deriving.records import PERIOD, PERIOD_END, PERIOD_START, Cell, Records
+from etl.report.periods import Period, describe_range
+from etl.report.report import Report
+
+MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
+_DAY, _MOMENT, _TEXT = "yyyy-mm-dd", "yyyy-mm-dd hh:mm", "@"
+_NUMBER_FORMATS = {
+    Form.SHARE: "0.0%",
+    Form.GROWTH: "+0.0%;-0.0%;0.0%",
+    Form.SECONDS: "#,##0",
+    Form.DATE: _DAY,
+}
+_USE_CSV = "Use --format csv, a longer --period, or fewer --by keys or --columns."
+
+
+def write_workbook(report: Report, out: BinaryIO) -> None:
+    try:
+        import xlsxwriter
+    except ImportError:
+        raise MissingExtraError("a workbook", "xlsx") from None
+    records, packed = Records(report), io.BytesIO()
+    if len(records.names) > MOST_COLUMNS:
+        raise UsageError(f"a worksheet holds {MOST_COLUMNS:,} columns, and this report has more.", _USE_CSV)
+    # Rows go to files in the folder as they are written.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": folder}) as book,
+    ):
+        _write_records(book, report, records)
+        _write_about(book, report)
+    out.write(packed.getbuffer())
+
+
+def _write_records(book: Any, report: Report, records: Records) -> None:
+    sheet, names = book.add_worksheet("Report"), records.names
+    formats = [_number_format(report, records, name) for name in names]
+    styles = [book.add_format({"num_format": own}) for own in formats]
+    bold = book.add_format({"bold": True})
+    for column, name in enumerate(names):
+        # With room for the filter's button.
+        sheet.set_column(column, column, max(len(name) + 4, 18))
+        sheet.write_string(0, column, name, bold)
+    row = 0
+    for row, record in enumerate(records, 1):
+        if row > MOST_ROWS:
+            raise UsageError(f"a worksheet holds {MOST_ROWS:,} lines, and this report has more.", _USE_CSV)
+        for column, cell in enumerate(record):
+            _write_cell(
+                sheet,
+                row,
+                column,
+                _as_time(cell) if formats[column] in (_DAY, _MOMENT) else cell,
+                styles[column],
+            )
+    sheet.freeze_panes(1, len(report.keys))
+    sheet.autofilter(0, 0, row, len(names) - 1)
+
+
+def _number_format(report: Report, records: Records, name: str) -> str:
+    if name in records.forms:
+        return _NUMBER_FORMATS.get(records.forms[name], "#,##0.00")
+    if name in (PERIOD_START, PERIOD_END):
+        return _MOMENT
+    if name == PERIOD and report.period not in (None, Period.HOUR, Period.HOUR_OF_WEEK):
+        return _DAY
+    return _TEXT if name == PERIOD or name in report.keys else "General"
+
+
+def _as_time(cell: Cell) -> Cell:
+    """As the zone's clock shows it, since a spreadsheet's times have no offset."""
+    return datetime.fromisoformat(cell).replace(tzinfo=None) if isinstance(cell, str) else cell
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Cell, style: Any) -> None:
+    # Never the general `write`, which would make a formula of =1+1.
+    if isinstance(cell, str):
+        _write_text(sheet, row, column, cell, style)
+    elif isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell, style)
+    elif isinstance(cell, date):
+        sheet.write_datetime(row, column, cell, style)
+    elif cell is not None:
+        sheet.write_number(row, column, cell, style)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # The library would take such a string for its own markup, and copy it into the file unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def _write_about(book: Any, report: Report) -> None:
+    sheet = book.add_worksheet("About")
+    facts = {
+        "Index": report.rows.index.name,
+        "Range": describe_range(report.span, report.zone),
+        "Time zone": str(report.zone),
+        "Where": report.where,
+        "Compared with": describe_range(report.compared, report.zone)
+        if report.compared and not report.period
+        else "",
+        "Units": "Levels are summed to resource-hours. Memory is in MiB and Disk in KiB, "
+        "but in GiB where they are priced or allocated.",
+        "Made by": f"occupancy {__version__}",
+    }
+    lines = [*(pair for pair in facts.items() if pair[1]), *(("Warning", note) for note in report.notes)]
+    bold, wrapped = book.add_format({"bold": True, "valign": "top"}), book.add_format({"text_wrap": True})
+    sheet.set_column(0, 0, 16)
+    sheet.set_column(1, 1, 110)
+    for row, (label, text) in enumerate(lines):
+        sheet.write_string(row, 0, label, bold)
+        _write_text(sheet, row, 1, text, wrapped)

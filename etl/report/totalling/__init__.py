@@ -1,0 +1,1 @@
+"""Finds the rows, and has the cluster add them up by period and group."""

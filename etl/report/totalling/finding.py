@@ -1,0 +1,36 @@
+"""Finds the rows of a range."""
+
+import math
+from dataclasses import dataclass, replace
+
+from etl.cluster.client import Index, Json
+from etl.report.periods import Range
+from etl.report.totalling.coverage import Grid, holes, survey, widened
+from etl.report.totalling.tiers import count_once
+from etl.report.totalling.totals import Rows
+from etl.summaries.schema import Schema
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """An index, alias, pattern or list that is being reported on."""
+
+    index: Index
+    schema: Schema
+    assumed_interval: int
+    """The bin length of rows that record none."""
+    now: int
+    source_filters: tuple[Json, ...] = ()
+
+    def rows_in(self, span: Range) -> Rows:
+        rows = Rows(self.index, self._survey(span), [], self.now)
+        if len(self.schema.fields.indices) == 1 or all(grid.index is None for grid in rows.grids):
+            return rows
+        # Which tier answers for a coarse bin must not depend on how much of that bin was asked for.
+        reach = widened(span, math.lcm(*(grid.interval for grid in rows.grids)))
+        grids = count_once(rows if reach == span else replace(rows, grids=self._survey(reach)), self.schema)
+        inside = [grid.without(holes(grid.hull, [widened(span, grid.interval)])) for grid in grids]
+        return replace(rows, grids=[grid for grid in inside if grid.filled])
+
+    def _survey(self, span: Range) -> list[Grid]:
+        return survey(self.index, self.schema, span, [*self.source_filters], self.assumed_interval, self.now)

@@ -1,0 +1,74 @@
+"""What one line of a report adds up to. Every figure is worked out from this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from etl.metric import Kind
+
+Group = tuple[str, ...]
+"""One value for each of a report's keys."""
+
+TRIFLE = 0.01
+"""A figure is an estimate if splitting bins could have put it off by more than this share."""
+
+
+class Measure(NamedTuple):
+    """Something that the cluster works out from the rows: as a rule, a metric."""
+
+    name: str
+    field: str
+    kind: Kind
+    only_with: str | None = None
+    """Counts only the rows in which this metric is above zero."""
+
+
+@dataclass(slots=True)
+class Sums:
+    seconds: int
+    """How much time the line covers."""
+    amounts: dict[str, float]
+    """What adds up: resource-hours, totals, events and cents. Names that are not metrics begin with `_`."""
+    peaks: dict[str, float] = field(default_factory=dict)
+    """The highest that any one row holds."""
+    doubt: dict[str, float] = field(default_factory=dict)
+    """The most by which an amount or a peak can be off, because bins straddle the line's edges."""
+    mixed: frozenset[str] = frozenset()
+    """The peaks that several rows of one bin hold, so that the true one may be higher than theirs."""
+    facts: dict[str, float | date] = field(default_factory=dict)
+    """What cannot be added up, such as a percentile."""
+    earlier: "Sums | None" = None
+    """The same line in the period before, if that has rows."""
+
+    @classmethod
+    def zero(cls, seconds: int, measures: Iterable[Measure]) -> "Sums":
+        """For a group that has no rows."""
+        sums = cls(seconds, {})
+        for measure in measures:
+            (sums.peaks if measure.kind is Kind.PEAK else sums.amounts)[measure.name] = 0.0
+        return sums
+
+    def is_estimate(self, name: str) -> bool:
+        return self.doubt.get(name, 0) > TRIFLE * abs(self.amounts.get(name) or self.peaks.get(name, 0))
+
+    def take_in(self, other: "Sums") -> None:
+        """Adds the same group at another time."""
+        for own, theirs in ((self.amounts, other.amounts), (self.doubt, other.doubt)):
+            for name, value in theirs.items():
+                own[name] = own.get(name, 0.0) + value
+        for name, value in other.peaks.items():
+            self.peaks[name] = max(value, self.peaks.get(name, value))
+        self.mixed |= other.mixed
+
+
+def add_up(groups: Iterable[Sums]) -> Sums:
+    """Several groups over the same time, as one line. Their peaks are not added."""
+    total, earlier = Sums(0, {}), []
+    for sums in groups:
+        total.mixed |= {name for name, peak in sums.peaks.items() if peak and total.peaks.get(name)}
+        total.take_in(sums)
+        total.seconds = sums.seconds
+        earlier += [sums.earlier] if sums.earlier else []
+    total.earlier = add_up(earlier) if earlier else None
+    return total

@@ -1,0 +1,199 @@
+"""Sums by period and group. The cluster adds up the rows; only weights are applied here."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from etl.cluster.client import Index, Json
+from etl.cluster.queries import key_text
+from etl.errors import UsageError
+from etl.metric import Kind
+from etl.report.periods import Range
+from etl.report.totalling import queries
+from etl.report.totalling.coverage import Grid, filled_time, touching, widened
+from etl.report.totalling.sums import Group, Measure, Sums
+from etl.summaries.names import TIMESTAMP
+
+MOST_GROUPS = 100_000
+# These bound an answer, and so the memory, however long the range is.
+_SUMS_PER_REQUEST = 60_000
+_MOST_PERIODS_PER_REQUEST = 200
+_FIRST_PERIODS = 24
+
+
+class Grouping(NamedTuple):
+    fields: list[str]
+    """What the cluster groups by."""
+    group_of: Callable[[Group], Group | None]
+    """The report's group for those fields' values, or None if such rows are left out."""
+
+
+UNGROUPED = Grouping([], lambda values: values)
+
+
+class Total(NamedTuple):
+    period: Range
+    group: Group
+    sums: Sums
+
+
+class _Share(NamedTuple):
+    period: Range
+    seconds: float
+    """How much of each bin goes to the period."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A selection of summary rows."""
+
+    index: Index
+    grids: list[Grid]
+    filters: list[Json]
+    now: int
+
+    @property
+    def selection(self) -> list[Json]:
+        own = [queries.every(*grid.filters, queries.starting_in(grid.hull)) for grid in self.grids]
+        return [*self.filters, queries.either(*own) if own else {"match_none": {}}]
+
+    def matching(self, *filters: Json) -> "Rows":
+        return replace(self, filters=[*self.filters, *filters])
+
+    def totals(
+        self, periods: Iterable[Range], grouping: Grouping, measures: Sequence[Measure]
+    ) -> Iterator[Total]:
+        """In order of period, then group. A group that has no row in a period is left out."""
+        remaining = touching(periods, filled_time(self.grids))
+        count = _FIRST_PERIODS
+        while chunk := list(itertools.islice(remaining, count)):
+            tallies: dict[tuple[Range, Group], _Tally] = {}
+            seen: set[Group] = set()
+            for grid in self.grids:
+                for stored, share, values in self._partial_sums(grid, chunk, grouping.fields, measures):
+                    seen.add(stored)
+                    if (group := grouping.group_of(stored)) is not None:
+                        if (share.period, group) not in tallies:
+                            tallies[share.period, group] = _Tally(measures)
+                        tallies[share.period, group].add(values, share.seconds, grid.interval)
+                    check_group_count(len(seen))
+            for period, group in sorted(tallies):
+                yield Total(period, group, tallies.pop((period, group)).sums(period))
+            fitting = _SUMS_PER_REQUEST // (max(len(measures), 1) * max(len(seen), 1))
+            count = max(1, min(fitting, _MOST_PERIODS_PER_REQUEST))
+
+    def mixed_groups(self, peak: str, grouping: Grouping, key_fields: Iterable[str]) -> set[Group]:
+        """The groups in which rows that hold `peak` differ in some key or index, and may share a bin."""
+        holding = [*self.selection, {"range": {peak: {"gt": 0}}}]
+        fields = [*grouping.fields, *sorted(set(key_fields) - set(grouping.fields)), queries.INDEX_NAME]
+        ends = {end: {end: {"field": TIMESTAMP}} for end in ("min", "max")}
+        stretches: dict[Group | None, list[tuple[float, float]]] = {}
+        for values, found in queries.groups(self.index, holding, fields, ends):
+            group = grouping.group_of(tuple(map(key_text, values[: len(grouping.fields)])))
+            stretches.setdefault(group, []).append((found["min"]["value"], found["max"]["value"]))
+        return {
+            group
+            for group, own in stretches.items()
+            if group is not None
+            and any(first <= last for (_, last), (first, _) in itertools.pairwise(sorted(own)))
+        }
+
+    def _partial_sums(
+        self, grid: Grid, periods: list[Range], fields: list[str], measures: Sequence[Measure]
+    ) -> Iterator[tuple[Group, _Share, list[float | None]]]:
+        """Each measure over a run of bins, with the share of those bins that counts in a period."""
+        shares = _segments(periods, grid, self.now)
+        if not shares:
+            return
+        segments = list(shares)
+        ranges = [
+            {"key": str(number), "from": str(start * 1000), "to": str(end * 1000)}
+            for number, (start, end) in enumerate(segments)
+        ]
+        by_time = {"field": TIMESTAMP, "format": "epoch_millis", "ranges": ranges}
+        wanted = {f"m{number}": _aggregation(measure) for number, measure in enumerate(measures)}
+        inner = {"segments": {"date_range": by_time, "aggs": wanted}}
+        filters = [
+            *self.filters,
+            *grid.filters,
+            queries.starting_in(Range(segments[0].start, segments[-1].end)),
+        ]
+        # Twice the planned size, so that one page still does when more groups turn up.
+        page = max(1, min(2 * _SUMS_PER_REQUEST // max(len(measures), 1), 10_000) // len(segments))
+        for key, found in queries.groups(self.index, filters, fields, inner, page):
+            stored = tuple(map(key_text, key))
+            for bucket in found["segments"]["buckets"]:
+                if bucket["doc_count"]:
+                    values = [bucket[name].get("inner", bucket[name])["value"] for name in wanted]
+                    for share in shares[segments[int(bucket["key"])]]:
+                        yield stored, share, values
+
+
+def check_group_count(count: int) -> None:
+    if count > MOST_GROUPS:
+        raise UsageError(
+            f"the report has more than {MOST_GROUPS:,} groups.",
+            "Give fewer --by keys, or narrow it with --where.",
+        )
+
+
+class _Tally:
+    """Gathers the partial sums of one group in one period."""
+
+    def __init__(self, measures: Sequence[Measure]) -> None:
+        self._measures = measures
+        self._amounts: dict[str, float] = {}
+        self._doubt: dict[str, float] = {}
+        self._peaks: dict[str, float] = {}
+        self._peaks_of_whole_bins: dict[str, float] = {}
+
+    def add(self, values: list[float | None], seconds: float, interval: int) -> None:
+        # What a straddling bin holds may lie wholly on either side of the edge.
+        unsure_seconds = max(seconds, interval - seconds) if seconds < interval else 0
+        for (name, _, kind, _), value in zip(self._measures, values, strict=True):
+            if value is None:
+                continue
+            if kind is Kind.PEAK:
+                for peaks in [self._peaks] if unsure_seconds else [self._peaks, self._peaks_of_whole_bins]:
+                    peaks[name] = max(value, peaks.get(name, value))
+                continue
+            per = 3600 if kind is Kind.LEVEL else interval
+            counted = value if seconds == per else value * seconds / per
+            self._amounts[name] = self._amounts.get(name, 0.0) + counted
+            if unsure_seconds:
+                self._doubt[name] = self._doubt.get(name, 0.0) + abs(value) * unsure_seconds / per
+
+    def sums(self, period: Range) -> Sums:
+        for name, peak in self._peaks.items():
+            if excess := peak - self._peaks_of_whole_bins.get(name, 0.0):
+                self._doubt[name] = abs(excess)
+        return Sums(period.seconds, self._amounts, self._peaks, self._doubt)
+
+
+def _aggregation(measure: Measure) -> Json:
+    plain = {"max" if measure.kind is Kind.PEAK else "sum": {"field": measure.field}}
+    if measure.only_with is None:
+        return plain
+    return {"filter": {"range": {measure.only_with: {"gt": 0}}}, "aggs": {"inner": plain}}
+
+
+def _segments(periods: list[Range], grid: Grid, now: int) -> dict[Range, list[_Share]]:
+    """Runs of whole bins, with the seconds of each bin that go to each period.
+
+    A bin that straddles an edge is a segment by itself. The bin that holds `now` has only its past to share.
+    """
+    interval = grid.interval
+    cuts = sorted(
+        {cut for period in periods for edge in period for cut in widened(Range(edge, edge), interval)}
+    )
+    ends = [period.end for period in periods]
+    shares: dict[Range, list[_Share]] = {}
+    for segment in touching(itertools.starmap(Range, itertools.pairwise(cuts)), grid.filled):
+        past = Range(segment.start, min(segment.end, now))
+        for period in periods[bisect.bisect_right(ends, past.start) :]:
+            if not (seconds := period.overlap(past)):
+                break
+            shares.setdefault(segment, []).append(_Share(period, interval * seconds / past.seconds))
+    return shares
