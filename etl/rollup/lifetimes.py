@@ -151,7 +151,7 @@ def earliest_start_of_those_ending_in(source: "Source", window: Window, now: flo
 def slices(source: "Source", window: Window, now: float, seconds: int, inner_aggs: Json) -> list[Slice]:
     """Divides all of `records_in`: by `seconds` of the end, or else of the start; and the open ones apart.
 
-    A record with several ends is in the slice of each.
+    A record with several ends is in the slice of each. Raises TooSlowError rather than try for long.
     """
     anchors = source.ends or source.starts
     others = source.durations or source.starts
@@ -165,7 +165,7 @@ def slices(source: "Source", window: Window, now: float, seconds: int, inner_agg
     }
     if source.starts:
         aggregations["open"] = {"filter": _open(source), "aggs": inner_aggs | _ranges_of(source.starts)}
-    found = _aggregate(source, records_in(source, window, now).to_dict(), aggregations)
+    found = _aggregate(source, records_in(source, window, now).to_dict(), aggregations, can_shrink=True)
     closed = [
         _closed_slice(source, field, bucket, seconds, now)
         for place, field in enumerate(anchors.fields)
@@ -221,7 +221,7 @@ def _values(bucket: Json, times: Fallbacks) -> list[float]:
     return [field.seconds(found[end]) for field, found in ranges if found["count"] for end in ("min", "max")]
 
 
-def _aggregate(source: "Source", query: Json, aggregations: Json) -> Json:
+def _aggregate(source: "Source", query: Json, aggregations: Json, can_shrink: bool = False) -> Json:
     body = {"size": 0, "track_total_hits": False, "query": query, "aggs": aggregations}
-    found: Json = source.index.search(body)["aggregations"]
+    found: Json = source.index.search(body, can_shrink=can_shrink)["aggregations"]
     return found

@@ -4,10 +4,13 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from functools import partial
+from itertools import chain
 
 from etl.background import in_background
 from etl.cluster import indices
+from etl.log import log
 from etl.rollup import lifetimes, patterns
+from etl.rollup.cache.changes import ChangeCache
 from etl.rollup.chunk import Binner, Chunk
 from etl.rollup.guards import check_output
 from etl.rollup.job import Job, Mode
@@ -68,10 +71,16 @@ class Run:
         stretch = check_output(job, source, store, scope.window.since(scope.quiet_before))
         self._upkeep = upkeep = Upkeep(job, source, extent, store, scope, stretch, self.result)
         self._advance(window.after)
-        chunks = in_whole_stretches(self._binner(source, window).chunks(window), stretch)
-        self._overlapping(chunks, partial(self._keep, store, upkeep))
+        cache = ChangeCache.open(job, source, window) if stretch == window.interval else None
+        chunks = chain.from_iterable(
+            map(self._binner(source, window).chunks, self._parts(window, store, cache))
+        )
+        self._overlapping(in_whole_stretches(chunks, stretch), partial(self._keep, store, upkeep, cache))
         if not self._is_stopped:
+            self._advance(window.before)
             upkeep.finish()
+            if cache and job.mode is Mode.WRITE:
+                cache.save()
         return self.result
 
     def stop(self) -> None:
@@ -108,6 +117,19 @@ class Run:
             return self.job.binner(source, window)
         return ScriptedBinner(source, window, self.job.now, self.job.tuning)
 
+    def _parts(self, window: Window, store: Store, cache: ChangeCache | None) -> list[Window]:
+        """What must be computed. The other bins are counted as if they had been."""
+        if not (cache and cache.memory.bins):
+            return [window]
+        parts, agreed = cache.memory.divide(window, store.bins(window))
+        log.debug("%d of %d bins have not changed, and are not computed.", len(agreed), window.bins)
+        for known in agreed:
+            self.result.records += known.begun
+            self.result.skipped += known.skipped
+            self.result.rows += known.sums.rows
+            self.result.unchanged += known.sums.rows
+        return parts
+
     def _overlapping(self, chunks: Iterable[Chunk], finish: Callable[[Chunk], None]) -> None:
         """Each chunk is finished while the cluster computes the next."""
         try:
@@ -134,10 +156,12 @@ class Run:
             self.result.add(Plan(chunk.window, holds=(Risk.MISCOUNTED,)))
         self._count(chunk)
 
-    def _keep(self, store: Store, upkeep: Upkeep, chunk: Chunk) -> None:
+    def _keep(self, store: Store, upkeep: Upkeep, cache: ChangeCache | None, chunk: Chunk) -> None:
         sums = in_background(partial(store.bins, chunk.window))
         fresh: Fresh = {start: self.job.layout.rows(start, tallies) for start, tallies in chunk.bins.items()}
         upkeep.reconcile(chunk, fresh, sums.result())
+        if cache:
+            cache.note(chunk, fresh)
         self._count(chunk)
 
     def _count(self, chunk: Chunk) -> None:

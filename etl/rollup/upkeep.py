@@ -54,18 +54,14 @@ class Upkeep:
         if extent and oldest is not None and oldest + job.window.interval <= extent.earliest_start:
             self._suspect_the_gap()
 
-    def reconcile(self, chunk: Chunk, fresh: Fresh, sums: Mapping[int, BinSums]) -> list[Plan]:
-        """Deals with one chunk, given the sums of its stored bins. Returns a plan for every stretch."""
+    def reconcile(self, chunk: Chunk, fresh: Fresh, sums: Mapping[int, BinSums]) -> None:
+        """Deals with one chunk, given the sums of its stored bins."""
         if chunk.is_miscounted:
-            self._result.add(plan := Plan(chunk.window, holds=(Risk.MISCOUNTED,)))
-            return [plan]
+            self._result.add(Plan(chunk.window, holds=(Risk.MISCOUNTED,)))
+            return
         evidence = self._evidence(chunk.window)
-        plans = []
         for stretches in self._batches(chunk.window, fresh, sums):
-            batch = self._plan(stretches, fresh, sums, evidence)
-            self._carry_out(batch)
-            plans += batch
-        return plans
+            self._carry_out(self._plan(stretches, fresh, sums, evidence))
 
     def finish(self) -> None:
         result, window = self._result, self._scope.window
