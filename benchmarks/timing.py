@@ -46,9 +46,18 @@ def median_of(runs: int, measure: Callable[[], Timing], warm_ups: int = 1) -> Ti
     return in_turns(runs, {"": measure}, warm_ups)[""]
 
 
-def in_turns(runs: int, cases: Mapping[str, Callable[[], Timing]], warm_ups: int = 1) -> dict[str, Timing]:
+def in_turns(
+    runs: int,
+    cases: Mapping[str, Callable[[], Timing]],
+    warm_ups: int = 1,
+    before_each: Callable[[], None] = lambda: None,
+) -> dict[str, Timing]:
     """Each case's median time and highest peak. They take turns, so a slow spell of the machine hits all."""
-    rounds = [{case: measure() for case, measure in cases.items()} for _ in range(warm_ups + runs)][warm_ups:]
+    rounds = []
+    for _ in range(warm_ups + runs):
+        before_each()
+        rounds.append({case: measure() for case, measure in cases.items()})
+    del rounds[:warm_ups]
     return {
         case: Timing(
             statistics.median(timings[case].seconds for timings in rounds),

@@ -12,7 +12,7 @@ from etl.window import Window
 class Chunk:
     window: Window
     bins: dict[int, list[Tally]] = field(default_factory=dict)
-    """By start, oldest first, for the bins that hold a record. A bin has one tally per group, in key order."""
+    """By start, oldest first, for the bins that hold a record. A bin has a tally per group, in key order."""
     begun: dict[int, int] = field(default_factory=dict)
     """Records by the bin where they start, or by the whole window's first bin if they began earlier."""
     skipped_in: dict[int, int] = field(default_factory=dict)

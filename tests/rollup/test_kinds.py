@@ -52,7 +52,8 @@ def random_span(rng, tick=Fraction(1, 1000)):
 
 
 def life_of(start, end, x, key=(), is_open=False):
-    return Life(start, end, key, {"most": 1, **dict.fromkeys(["level", "total", "started", "ended", "peak"], x)}, is_open)  # fmt: skip
+    amounts = {"most": 1, **dict.fromkeys(["level", "total", "started", "ended", "peak"], x)}
+    return Life(start, end, key, amounts, is_open)
 
 
 def over(server, records, settings, mapping=MAPPING, shards=1):
@@ -240,7 +241,8 @@ def test_the_first_time_that_is_set_counts(server):
     mapping = MAPPING | {"answered": {"type": "date"}, "hung_up": {"type": "long"}}
     source = over(server, records, settings | {"group_by": [], "metrics": {"n": 10}}, mapping)
     tallies = tallies_of(chunks_of(source, WINDOW))
-    assert {start - T0: tally.values for (start, _), tally in tallies.items()} == dict.fromkeys([0, 600, 1200], (1.0,))  # fmt: skip
+    values = {start - T0: tally.values for (start, _), tally in tallies.items()}
+    assert values == dict.fromkeys([0, 600, 1200], (1.0,))
 
 
 @pytest.mark.parametrize("chunk_bins", [1, 256])
@@ -256,7 +258,8 @@ def test_unusable_durations_and_open_records_are_counted_once(server, chunk_bins
     settings = {"start": "from", "duration": "lasted", "group_by": [], "metrics": {"n": 1}}
     source = over(server, records, settings, MAPPING | {"lasted": {"type": "double"}})
     chunks = chunks_of(source, WINDOW, chunk_bins=chunk_bins)
-    assert [pair for chunk in chunks for pair in chunk.skipped_in.items()] == [(T0, 1), (T0 + 600, 2), (T0 + 1200, 1)]  # fmt: skip
+    skipped = [pair for chunk in chunks for pair in chunk.skipped_in.items()]
+    assert skipped == [(T0, 1), (T0 + 600, 2), (T0 + 1200, 1)]
     assert [pair for chunk in chunks for pair in chunk.begun.items()] == [(T0, 1)]
     assert [tally.values for tally in tallies_of(chunks).values()] == [(1.0,)] * WINDOW.bins
 

@@ -21,7 +21,8 @@ MAPPING = {
     "tres": {"type": "keyword"},
 }
 _WORDS = ["", "x", "X", "it's", "unknown", "é\U0001f600"]
-_SIZES = ["2", " -0.5 ", ".5", "1e3", "31000M", "1.5G", "512 kib", "2TB", "3P", "NaN", "2d", "0x1p3", "G", "5B", "1e999"]  # fmt: skip
+_SIZES = ["2", " -0.5 ", ".5", "1e3", "31000M", "1.5G", "512 kib", "2TB", "3P"]
+_SIZES += ["NaN", "2d", "0x1p3", "G", "5B", "1e999"]
 _ITEMS = ["cpu=12", "mem=1.5G", "gres/gpu=2", "gres/gpu:a100=1", " cpu = 3 ", "cpu", "mem=a=b", "cpu="]
 
 _ARITHMETIC = {

@@ -60,7 +60,7 @@ class Answer:
     """Fields of which some record has several values."""
 
     def with_peaks_of(self, stretches: Sequence[Sequence["Answer"]], peak_columns: int) -> "Answer":
-        """For a page of one bin: each peak becomes the highest of the stretches, each of one or more pages."""
+        """For a page of one bin: each peak becomes the highest in any stretch. A stretch comes in pages."""
         found = [
             {tally.key: tally.values[-peak_columns:] for page in pages for tally in page.bins[0]}
             for pages in stretches

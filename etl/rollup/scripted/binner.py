@@ -139,7 +139,7 @@ class ScriptedBinner:
         outcome = decode(value, self._columns) if value else None
         if outcome is None or (isinstance(outcome, Answer) and outcome.matched != matches):
             raise PartialAnswerError(
-                f"searching {self._source.index} gave a partial answer: it lacks some of {matches:,} records.",
+                f"searching {self._source.index} gave a partial answer: it lacks some of its records.",
                 "Nothing from that answer was used. Check the cluster's health, then run again.",
             )
         return outcome
