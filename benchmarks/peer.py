@@ -26,7 +26,8 @@ COPY (
         SELECT *, epoch(start)::BIGINT AS began, epoch("end")::BIGINT AS ended
         FROM read_json($file, format = 'newline_delimited', columns = $columns)
     ), hours AS (
-        SELECT *, unnest(range(greatest(began // 3600 * 3600, $after), least(ended + 1, $before), 3600)) AS bin
+        SELECT *,
+            unnest(range(greatest(began // 3600 * 3600, $after), least(ended + 1, $before), 3600)) AS bin
         FROM jobs
     ), shares AS (
         SELECT *, (least(ended, bin + 3600) - greatest(began, bin)) / 3600 AS share FROM hours

@@ -19,7 +19,7 @@ def strict(engine_version):
 
 
 def install_scripts(engine):
-    assert len(occupancy("scripts", "install", "-a", engine.url).out.split()) == 5
+    assert len(occupancy("scripts", "install", "-a", engine.url).out.split()) == 4
 
 
 def test_a_ban_on_inline_scripts_is_explained_and_stored_ones_pass_it(strict):

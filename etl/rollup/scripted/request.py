@@ -7,8 +7,7 @@ from elasticsearch.dsl import A, Search
 from elasticsearch.dsl.query import Query
 
 from etl.cluster.client import Json
-from etl.cluster.queries import UNKNOWN
-from etl.metric import Kind
+from etl.metric import UNKNOWN, Kind
 from etl.profile.expression import Call, Expression, Field, Length, Number, Op, Text
 from etl.rollup.lifetimes import records_in
 from etl.rollup.scripted import scripts

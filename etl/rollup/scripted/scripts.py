@@ -12,8 +12,6 @@ _FILES = {
     "map": ("lifetimes", "expressions", "table", "peaks", "limits", "map"),
     "combine": ("table", "limits", "combine"),
     "reduce": ("table", "peaks", "reduce"),
-    # For aggregator.py, until its last caller uses the binner.
-    **{f"packed_{name}": (f"packed_{name}",) for name in ("init", "map", "combine", "reduce", "first_value")},
 }
 NAMES = tuple(_FILES)
 
