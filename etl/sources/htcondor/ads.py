@@ -8,6 +8,8 @@ from etl.sources.findings import Doubt
 
 SOURCE = "htcondor"
 LONGEST_TEXT = 256
+LARGEST_AD = 4_000_000
+"""In characters of a file. A real ad has 5,000 to 50,000."""
 # Far above any real amount, and low enough that sums over a pool stay finite.
 _LARGEST_AMOUNT = 1e15
 _YEAR_3000 = 32_503_680_000
@@ -28,7 +30,7 @@ class Projection:
     """Keeps the attributes that are wanted, in any letter case, of ads that have hundreds."""
 
     def __init__(self, wanted: Iterable[str]) -> None:
-        self._wanted = {name.lower() for name in wanted}
+        self.wanted = frozenset(name.lower() for name in wanted)
         self._met: set[str] = set()
         self._spellings: dict[str, str] = {}
 
@@ -36,7 +38,7 @@ class Projection:
         # Each spelling is lowered once, not once for each ad.
         if not self._met.issuperset(attributes):
             self._met.update(attributes)
-            self._spellings |= {name: name.lower() for name in attributes if name.lower() in self._wanted}
+            self._spellings |= {name: name.lower() for name in attributes if name.lower() in self.wanted}
         return {name: attributes[spelt] for spelt, name in self._spellings.items() if spelt in attributes}
 
 

@@ -35,7 +35,12 @@ def held(ad: Ad) -> Levels:
 
 
 def requested(ad: Ad) -> Levels:
-    return {resource: number(ad, f"request{resource.lower()}") for resource in RESOURCES}
+    """What the job asked for. Where that is an expression with no value, it is what its last slot held."""
+    levels = {resource: number(ad, f"request{resource.lower()}") for resource in RESOURCES}
+    if missing := unknown(ad, levels):
+        last_slot = held(ad)
+        levels |= {resource: last_slot[resource] for resource in missing}
+    return levels
 
 
 def unknown(ad: Ad, levels: Levels) -> list[str]:

@@ -1,6 +1,7 @@
 """What can be wrong with a pool's ads. Each kind is reported once, with a count."""
 
 from etl.sources.findings import Doubt
+from etl.spans.schema import RESOURCES
 
 _SAVE_WHOLE_ADS = "Save whole ads, without -attributes."
 
@@ -17,6 +18,15 @@ NO_AMOUNT = {
         for resource in ("GPUs", "Memory", "Disk")
     },
 }
+NO_REQUEST = {
+    resource: Doubt(
+        f"waits with no usable Request{resource}",
+        "Each is counted as asking for 1 CPU."
+        if resource == "Cpus"
+        else f"They add no {resource} to the backlog.",
+    )
+    for resource in RESOURCES
+}
 IMPOSSIBLE_CPU_TIME = Doubt(
     "runs that used several times the CPUs that they claimed",
     "The use is stored as given. Either they ran more threads than they asked for, or their ads are wrong.",
@@ -24,6 +34,11 @@ IMPOSSIBLE_CPU_TIME = Doubt(
 NO_END = Doubt(
     "runs whose end is missing, or earlier than their start",
     f"They count for no time. {_SAVE_WHOLE_ADS}",
+    needs_attention=True,
+)
+NO_OUTCOME = Doubt(
+    "runs whose outcome is a guess, for want of JobStatus or ExitCode",
+    f"One that completed counts as finished, and any other as evicted. {_SAVE_WHOLE_ADS}",
 )
 WALL_CLOCK_DISAGREES = Doubt(
     "runs whose start and end disagree with RemoteWallClockTime by over an hour",
@@ -43,6 +58,7 @@ NO_MACHINE_START = Doubt(
 )
 FOREIGN_AD = Doubt("ads skipped as neither a machine's nor a job's")
 STRAY_LINE = Doubt("lines skipped as no part of an ad")
+UNREADABLE_VALUE = Doubt("attributes left out because their values cannot be parsed, or are too long")
 UNFINISHED_AD = Doubt(
     "ads skipped because their file ends in the middle of them",
     "If the file was being written, load it again: nothing is counted twice.",
@@ -51,4 +67,4 @@ UNFINISHED_AD = Doubt(
 
 
 def lacking(attribute: str) -> Doubt:
-    return Doubt(f"ads skipped for want of a usable {attribute}")
+    return Doubt(f"ads skipped for want of a usable {attribute}", _SAVE_WHOLE_ADS, needs_attention=True)

@@ -9,7 +9,7 @@ from etl.sources.htcondor.pool import Collector, DaemonError, Schedd
 from etl.spans.span import Span
 from etl.timetext import format_instant
 
-# A queue still shows a run for a moment after its end.
+# A queue still shows a run for a moment after its end, and a removal is dated before the run has stopped.
 _QUEUE_LAG_SECONDS = 60
 
 
@@ -65,8 +65,8 @@ class PoolCollection:
         once_open = stored.open_at(schedd.name)
         last_epoch, last_job = (stored.latest_end(schedd.name, record) for record in ("epoch", "history"))
         # However long ago the last collection was, this one goes back to it.
-        last_ended = max(last_epoch or 0, last_job or 0) or self._after
-        since = min(self._after, last_ended, *(each.end - _QUEUE_LAG_SECONDS for each in once_open))
+        ends = [max(last_epoch or 0, last_job or 0), *(each.end for each in once_open)]
+        since = min([self._after, *(end - _QUEUE_LAG_SECONDS for end in ends if end)])
         self._note(schedd, schedd.queue(since, with_waiting=self._ledger.keeps_waits), since)
         epochs = schedd.epochs(since)
         oldest_epoch = self._note(schedd, epochs or (), since)

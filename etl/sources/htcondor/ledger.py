@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from etl.cluster.client import Json
 from etl.log import log
-from etl.sources.findings import Findings
+from etl.sources.findings import Doubt, Findings
 from etl.sources.htcondor import jobs, runs, waits
 from etl.sources.htcondor.ads import Ad, UnusableAdError
 from etl.sources.htcondor.machines import Fleet, Machine, read_machine
@@ -107,7 +107,7 @@ class Ledger:
         for gone in once_open:
             if isinstance(gone, Wait):
                 self._waits.setdefault(gone.key, replace(gone, state=WITHDRAWN))
-            elif gone.key not in self._runs:
+            elif gone.key not in self._runs and gone.start < self._before:
                 self._runs[gone.key] = replace(gone, status="evicted", record=runs.LOST)
                 self._counts["lost"] += 1
 
@@ -121,8 +121,8 @@ class Ledger:
             self._recall({run.host for run in batch if run.host})
             self._counts["runs"] += len(batch)
             for run in batch:
-                for doubt in run.doubts:
-                    self.findings.doubt(doubt, run.job)
+                self._counts["unmeasured"] += run.used_cpus is None and run.status != "running"
+                self._note_doubts(run.doubts, run.job)
                 yield self._placed(run).span(self.stored.pool)
         self._fates, self._runs, self._waits = {}, {}, {}
 
@@ -132,8 +132,7 @@ class Ledger:
             span = machine.span(self.stored.pool)
             if machine.heard:
                 self._counts["machines"] += 1
-                for doubt in machine.doubts():
-                    self.findings.doubt(doubt, machine.host)
+                self._note_doubts(machine.doubts(), machine.host)
             if machine.heard or span.document() != self._stored_machines.get(span.id):
                 yield span
 
@@ -144,17 +143,22 @@ class Ledger:
         remarks = {
             "lost": "runs that vanished, now evicted as of their last sighting",
             "unplaced": "runs on machines that were never seen, and so offer nothing",
+            "unmeasured": "ended runs whose CPU time was not measured, and so is left out",
             "undated": "waits left out, because neither an ad nor an earlier poll tells when they began",
         }
         for name, remark in remarks.items():
             if count := self._counts[name]:
                 log.info("%s: %s", remark, f"{count:,}")
 
+    def _note_doubts(self, found: Iterable[Doubt], example: str) -> None:
+        for doubt in found:
+            self.findings.doubt(doubt, example)
+
     def _note_run(self, run: Run, after: float) -> _Fate:
         if run.end < after or run.start >= self._before:
             return _Fate.RAN_AT_ANOTHER_TIME
         known = self._runs.get(run.key)
-        if not known or run.standing > known.standing:
+        if not known or run.replaces(known):
             self._runs[run.key] = run
         return _Fate.RAN
 
@@ -177,6 +181,7 @@ class Ledger:
                     self._counts["undated"] += 1
                 elif start < self._before:
                     self._counts["waits"] += 1
+                    self._note_doubts(wait.doubts, wait.job)
                     yield wait.span(self.stored.pool, start)
 
     def _placed(self, run: Run) -> Run:

@@ -1,6 +1,7 @@
-"""Reading history files and -long output: `Name = value` lines, which HTCondor's own library parses.
+"""Reading history files and -long output: `Name = value` lines, whose values HTCondor's own library parses.
 
-A blank line ends each ad of -long output, and a `***` banner each ad of a history file.
+A blank line ends each ad of -long output, and a `***` banner each ad of a history file. Of an ad's hundreds
+of lines, the library is given those that are wanted, and those that their expressions refer to.
 """
 
 import re
@@ -10,7 +11,7 @@ from typing import Any
 from etl.errors import MissingExtraError
 from etl.sources.findings import Findings
 from etl.sources.htcondor import doubts
-from etl.sources.htcondor.ads import Ad, Projection, UnreadableFileError
+from etl.sources.htcondor.ads import LARGEST_AD, Ad, Projection, UnreadableFileError
 
 try:
     import classad2
@@ -19,80 +20,105 @@ try:
 except ImportError:
     raise MissingExtraError("Reading a history file or -long output", "htcondor") from None
 
+LONGEST_VALUE = 10_000
+"""In characters. The library overflows its stack on an expression with tens of thousands of terms."""
+
 _BANNER = "***"
 _HEADINGS = ("--", "#")
+_NAME = re.compile(r"[\s\ufeff]*([A-Za-z_][\w.]*)\s*", re.ASCII)
+_WORD = re.compile(r"[a-z_]\w*", re.ASCII)
+_IDENTITIES = frozenset({"globaljobid", "clusterid", "procid", "name"})
 # An epoch history's banners say what kind of record they close, and when it was written.
 _RECORD_KIND = re.compile(r"\*\*\* ([A-Z]+) ")
-_WRITTEN = re.compile(r" CurrentTime ?= ?(\d{1,11})\b")
-_IDENTITY = re.compile(r"(GlobalJobId|ClusterId|ProcId|Name) *=", re.IGNORECASE)
+_WRITTEN = re.compile(r" CurrentTime ?= ?([0-9]{1,11})\b")
 # The library stops at a line that it cannot parse, and returns the lines before it as the whole ad.
-_END_MARK = "OccupancyReachedTheEnd"
+# It accepts this as a name, and _NAME does not, so no file can hold it.
+_END_MARK = "the-end"
 
-_Lines = list[tuple[int, str]]
-"""Each with its number in the file."""
+_Values = dict[str, str]
+"""The text after each `=` of one ad, by the name before it in lower case."""
 
 
 class LongFormReader:
-    def __init__(self, name: str, projection: Projection, findings: Findings, largest_ad: int) -> None:
+    def __init__(self, name: str, projection: Projection, findings: Findings) -> None:
         self._name, self._projection, self._findings = name, projection, findings
-        self._largest_ad = largest_ad
+        self._spellings: dict[str, str] = {}
 
-    def ads(self, text: Iterable[str]) -> Iterator[Ad]:
-        lines: _Lines = []
-        size, last_ending, raw = 0, "", ""
-        for number, raw in enumerate(text, 1):
-            line = raw.strip().removeprefix("\ufeff")
-            if (size := size + len(raw)) > self._largest_ad:
-                raise UnreadableFileError(f"the ad at line {number} has over {self._largest_ad:,} characters")
-            if not line or line.startswith(_BANNER):
-                if ad := self._parse(lines):
-                    yield _banner_attributes(line) | plain(ad, self._projection)
-                    last_ending = line
-                lines, size = [], 0
-            elif not line.startswith(_HEADINGS):
-                lines.append((number, line))
-        if ad := self._parse(lines):
-            if last_ending.startswith(_BANNER) or not raw.endswith("\n"):
-                self._findings.doubt(doubts.UNFINISHED_AD, f"{self._name} line {lines[0][0]}")
-            else:
-                yield plain(ad, self._projection)
+    def ads(self, lines: Iterable[str]) -> Iterator[Ad]:
+        values: _Values = {}
+        last_names: set[str] = set()
+        size, first_line, last_ending, line = 0, 1, "", ""
+        for number, line in enumerate(lines, 1):
+            if (size := size + len(line)) > LARGEST_AD:
+                raise UnreadableFileError(f"the ad at line {first_line} has over {LARGEST_AD:,} characters")
+            spelling, equals, value = line.partition("=")
+            if equals and (name := self._spellings.get(spelling) or self._learn(spelling)):
+                if name in values and name in _IDENTITIES and values[name].strip() != value.strip():
+                    raise UnreadableFileError(
+                        f"line {number} belongs to another ad, but no blank line comes between"
+                    )
+                values[name] = value
+            elif self._is_ending(ending := line.strip().removeprefix("\ufeff"), number):
+                if values:
+                    yield _banner_attributes(ending) | self._read(values, first_line)
+                    last_names.add(next(reversed(values)))
+                    last_ending = ending
+                values, size, first_line = {}, 0, number + 1
+        if not values:
+            return
+        # Editors drop the blank line, and even the line break, after the last ad of -long output.
+        ends_like_the_others = next(reversed(values)) in last_names - self._projection.wanted
+        if not last_ending.startswith(_BANNER) and (line.endswith("\n") or ends_like_the_others):
+            yield self._read(values, first_line)
+        else:
+            self._findings.doubt(doubts.UNFINISHED_AD, f"{self._name} line {first_line}")
 
-    def _parse(self, lines: _Lines) -> Any:
-        """The ClassAd of those lines that can be parsed, or None if there are none."""
-        if not lines:
-            return None
-        ad = _whole_ad(line for _, line in lines)
-        if ad is None:
-            lines = [(number, line) for number, line in lines if self._is_attribute(number, line)]
-            ad = _whole_ad(line for _, line in lines)
-        if ad and len(ad) < len(lines):
-            _require_one_identity(lines)
-        return ad
+    def _learn(self, spelling: str) -> str | None:
+        """The attribute that the text before an `=` names, if it is a name."""
+        if found := _NAME.fullmatch(spelling):
+            return self._spellings.setdefault(spelling, found[1].lower())
+        return None
 
-    def _is_attribute(self, number: int, line: str) -> bool:
+    def _is_ending(self, line: str, number: int) -> bool:
+        """Whether a line that holds no attribute ends an ad. Any other but a heading is reported."""
+        if not line or line.startswith(_BANNER):
+            return True
         if line.startswith("{"):
             raise UnreadableFileError(f"line {number} is JSON, in a file of `Name = value` lines")
-        if "=" in line and _whole_ad([line]):
-            return True
-        self._findings.doubt(doubts.STRAY_LINE, f"{self._name} line {number}")
+        if not line.startswith(_HEADINGS):
+            self._findings.doubt(doubts.STRAY_LINE, f"{self._name} line {number}")
         return False
 
-
-def _whole_ad(lines: Iterable[str]) -> Any:
-    """None unless every line was parsed."""
-    ad = classad2.parseNext("\n".join([*lines, f"{_END_MARK} = true\n"]), classad2.ParserType.Old)
-    if ad is None or _END_MARK not in ad:
-        return None
-    del ad[_END_MARK]
-    return ad
+    def _read(self, values: _Values, first_line: int) -> Ad:
+        needed = _with_references(values, self._projection.wanted)
+        ad, flawed = _parse(needed)
+        for name in flawed:
+            self._findings.doubt(doubts.UNREADABLE_VALUE, f"{self._name}, ad at line {first_line}: {name}")
+        return plain(ad, self._projection)
 
 
-def _require_one_identity(lines: _Lines) -> None:
-    """Ads with nothing between them would merge into one."""
-    first: dict[str, str] = {}
-    for number, line in lines:
-        if (found := _IDENTITY.match(line)) and first.setdefault(found[1].lower(), line) != line:
-            raise UnreadableFileError(f"line {number} belongs to another ad, but no blank line comes between")
+def _with_references(values: _Values, wanted: frozenset[str]) -> _Values:
+    """The wanted values, and every other whose name is a word in one that is taken."""
+    taken: _Values = {}
+    names = wanted & values.keys()
+    while names:
+        more = {name: values[name].strip() for name in sorted(names)}
+        taken |= more
+        names = (values.keys() & _WORD.findall(" ".join(more.values()).lower())) - taken.keys()
+    return taken
+
+
+def _parse(values: _Values) -> tuple[Any, list[str]]:
+    """A ClassAd, and the names of the values that had to be left out of it."""
+    flawed = [name for name, value in values.items() if len(value) > LONGEST_VALUE or "\0" in value]
+    lines = {name: f"{name} = {value}\n" for name, value in values.items() if name not in flawed}
+    while True:
+        text = "".join([*lines.values(), f"{_END_MARK} = true\n"])
+        ad = classad2.parseNext(text, classad2.ParserType.Old) or ()
+        if _END_MARK in ad:
+            return ad, flawed
+        flawed.append(next(name for name in lines if name not in ad))
+        del lines[flawed[-1]]
 
 
 def _banner_attributes(banner: str) -> Ad:

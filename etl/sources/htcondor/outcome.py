@@ -14,7 +14,7 @@ ATTRIBUTES = (
 )
 
 # JobStatus
-IDLE, _REMOVED, _COMPLETED, _HELD = 1, 3, 4, 5
+IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD = 1, 2, 3, 4, 5
 HOLDS_A_SLOT = (2, 6, 7)
 """Running, transferring output, and suspended."""
 
@@ -41,7 +41,7 @@ def record_kind(ad: Ad) -> str:
 def status(ad: Ad, record: str, start: int) -> str:
     # An epoch's JobStatus is always "running".
     job_status = None if record == "epoch" else number(ad, "jobstatus")
-    if job_status in HOLDS_A_SLOT:
+    if job_status in HOLDS_A_SLOT and not awaits_its_shadow(ad, start):
         return "running"
     is_vacated = (instant(ad, "lastvacatetime") or 0) > start
     code = number(ad, "vacatereasoncode")
@@ -58,7 +58,31 @@ def status(ad: Ad, record: str, start: int) -> str:
 
 def implies_a_run(ad: Ad) -> bool:
     """Whether the job must have run, whatever else its ad lacks."""
-    return bool(number(ad, "remotewallclocktime")) or number(ad, "jobstatus") in HOLDS_A_SLOT
+    job_status, seconds = number(ad, "jobstatus"), number(ad, "remotewallclocktime")
+    if job_status == _COMPLETED and seconds is None:
+        # Only a no-op job completes without running, and its ad has a wall clock time of 0.
+        return True
+    is_active = job_status in HOLDS_A_SLOT and not awaits_its_shadow(ad, 0)
+    return is_active or bool(seconds) or record_kind(ad) == "epoch"
+
+
+def awaits_its_shadow(ad: Ad, start: int) -> bool:
+    """Whether the job is marked as running, but the schedd has yet to start the run after the one at `start`.
+
+    A busy schedd spaces out its starts. Until then, the ad has the start of the run before, or none.
+    """
+    return (
+        (instant(ad, "enteredcurrentstatus") or 0) > start
+        and (number(ad, "jobstatus"), number(ad, "lastjobstatus")) == (_RUNNING, IDLE)
+        and not instant(ad, "shadowbday", "epochwritedate")
+    )
+
+
+def is_guessed(ad: Ad, status: str) -> bool:
+    """Whether `status` is only a default, because the ad was saved without the attributes that tell."""
+    if status == "finished":
+        return ad.get("exitcode") is None and ad.get("exitbysignal") is None
+    return status == "evicted" and number(ad, "jobstatus", "epochwritedate", "vacatereasoncode") is None
 
 
 def is_idle(ad: Ad) -> bool:
@@ -79,9 +103,8 @@ def has_final_usage(status: str, vacate_code: float | None) -> bool:
 
 def end(ad: Ad, start: int, *, is_running: bool) -> int | None:
     """When the run ended, or was last seen running. None if the ad has no such time from its start on."""
-    changed = instant(ad, "enteredcurrentstatus")
     if is_running:
-        seen = instant(ad, "servertime", "lastjobleaserenewal") or changed
+        seen = instant(ad, "servertime", "lastjobleaserenewal")
         return seen and max(start, seen)
     if written := instant(ad, "epochwritedate"):
         return written if written >= start else None
@@ -91,6 +114,7 @@ def end(ad: Ad, start: int, *, is_running: bool) -> int | None:
             return moment
     # The status may have changed again long after the run, as when a held job is removed.
     # Until the shadow is gone, though, the wall clock time is that of the run before.
+    changed = instant(ad, "enteredcurrentstatus")
     seconds = None if instant(ad, "shadowbday") else number(ad, "lastremotewallclocktime")
     ends = [moment for moment in (changed, None if seconds is None else start + int(seconds)) if moment]
     earliest = min(ends, default=max(stated))

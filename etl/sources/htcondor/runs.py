@@ -63,7 +63,7 @@ class Run:
 
     @property
     def standing(self) -> tuple[int, int, int, bool]:
-        """Of two accounts of one run, the one that stands higher is kept."""
+        """Ranks the accounts of one run: by its shadow, by how much each can tell, and by its end."""
         if self.status == "running":
             trust = _TRUST[LOST]
         elif self.record == "epoch" and self.is_unexplained:
@@ -72,7 +72,13 @@ class Run:
             trust = _TRUST.get(self.record, 0)
         return self.shadow, trust, self.end, self.record != "queue"
 
-    def was_seen_sooner_than(self, later: "Run") -> bool:
+    def replaces(self, known: "Run") -> bool:
+        """Whether this account of a run is at least as good as one that is `known`."""
+        if known._was_seen_sooner_than(self):
+            return False
+        return self.standing >= known.standing or self._was_seen_sooner_than(known)
+
+    def _was_seen_sooner_than(self, later: "Run") -> bool:
         """Whether the queue explained this stop, before the job's status moved on and misled `later`."""
         is_same_stop = self.is_unexplained and later.is_unexplained and self.shadow == later.shadow
         return is_same_stop and self.record == "queue" and self.status != later.status
@@ -130,6 +136,8 @@ def read_run(ad: Ad, job: str, site_names: tuple[str, ...], schedd: str | None =
         cpu_seconds = None
 
     found = [doubts.NO_AMOUNT[resource] for resource in amounts.unknown(ad, held)]
+    if outcome.is_guessed(ad, status):
+        found.append(doubts.NO_OUTCOME)
     if end is None:
         found.append(doubts.NO_END)
     elif record == "history" and _wall_clock_disagrees(ad, seconds, shadow):

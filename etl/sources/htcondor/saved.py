@@ -15,10 +15,8 @@ from etl.errors import UsageError
 from etl.sources.files import name_of, open_saved
 from etl.sources.findings import Findings
 from etl.sources.htcondor import doubts
-from etl.sources.htcondor.ads import Ad, Projection, UnreadableFileError
+from etl.sources.htcondor.ads import LARGEST_AD, Ad, Projection, UnreadableFileError
 
-LARGEST_AD = 4_000_000
-"""In characters. A real ad has 5,000 to 50,000."""
 SAVE_FIX = (
     "Give a history file, or save the output of condor_status, condor_q or condor_history [-epochs] "
     "with -json or -long, as UTF-8."
@@ -45,7 +43,7 @@ def read_ads(path: Path, projection: Projection, findings: Findings) -> Iterator
                 from etl.sources.htcondor.long_form import LongFormReader
 
                 lines = chain(io.StringIO(beginning, newline=""), iter(next_line, ""))
-                yield from LongFormReader(name, projection, findings, LARGEST_AD).ads(lines)
+                yield from LongFormReader(name, projection, findings).ads(lines)
             else:
                 yield from map(projection, _JsonReader(beginning, file, name, findings))
         except UnreadableFileError as flaw:

@@ -67,7 +67,7 @@ def better_account(stored: Json, fresh: Json) -> Json | None:
     if fresh["record"] == machines.RECORD:
         return fresh
     old, new = _run(stored), _run(fresh)
-    if new.standing < old.standing or old.was_seen_sooner_than(new):
+    if not new.replaces(old):
         return None
     return fresh if new.site or not old.site else fresh | {"site": old.site}
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from etl.cluster.client import Json
-from etl.sources.htcondor import amounts, jobs, outcome
+from etl.sources.findings import Doubt
+from etl.sources.htcondor import amounts, doubts, jobs, outcome
 from etl.sources.htcondor.ads import SOURCE, Ad, instant, number, text
 from etl.sources.htcondor.runs import Run
 from etl.spans import span
@@ -30,6 +31,7 @@ class Wait:
     schedd: str | None
     was_held: bool = False
     """Whether the job was ever held and released, which leaves no time behind in its ad."""
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def key(self) -> tuple[str, int]:
@@ -69,24 +71,31 @@ class Wait:
 
 
 def read_waits(ad: Ad, job: str, run: Run | None, schedd: str | None) -> list[Wait]:
-    """The wait that ended with the job's latest `run`, and the one that followed it or never ended in one."""
+    """The waits before the job's first run and before its latest `run`, and one that no run has ended."""
     was_held = bool(text(ad, "releasereason")) and number(ad, "lastholdreasoncode") != _SPOOLING_INPUT
     submitted = None if was_held else instant(ad, "jobmaterializedate", "qdate")
-    levels = amounts.of_whole_job(ad, amounts.requested(ad))
+    asked = amounts.requested(ad)
+    levels = amounts.of_whole_job(ad, asked)
+    flaws = tuple(doubts.NO_REQUEST[resource] for resource in amounts.unknown(ad, asked))
     owners = jobs.account(ad), text(ad, "owner"), schedd or jobs.schedd_of(job)
 
     def wait(previous_run: int, start: int | None, end: int, state: str) -> Wait:
-        return Wait(job, previous_run, start, end, state, levels, *owners, was_held)
+        return Wait(job, previous_run, start, end, state, levels, *owners, was_held, flaws)
 
     found = []
-    if run and (previous := _run_before(ad, run)) is not None:
+    if run and (first_start := instant(ad, "jobstartdate") or (run.start if run.shadow <= 1 else None)):
+        found.append(wait(0, submitted, first_start, STARTED))
+    if run and (previous := instant(ad, "joblaststartdate")) and previous < run.start:
         vacated = instant(ad, "lastvacatetime") or 0
         requeued = vacated if previous < vacated <= run.start and not was_held else None
-        found.append(wait(previous, requeued if previous else submitted, run.start, STARTED))
+        found.append(wait(previous, requeued, run.start, STARTED))
     if changed := instant(ad, "enteredcurrentstatus"):
         latest = run.start if run else 0
+        seen = max(changed, instant(ad, "servertime") or 0)
         if outcome.is_idle(ad):
-            found.append(wait(latest, changed, max(changed, instant(ad, "servertime") or 0), PENDING))
+            found.append(wait(latest, changed, seen, PENDING))
+        elif outcome.awaits_its_shadow(ad, latest):
+            found.append(wait(latest, None if run else submitted, seen, PENDING))
         elif outcome.was_stopped_while_idle(ad):
             found.append(wait(latest, None if run else submitted, changed, WITHDRAWN))
     return found
@@ -100,10 +109,3 @@ def better_account(stored: Json, fresh: Json) -> Json | None:
 
 def _standing(state: str, end: float) -> tuple[bool, int, bool]:
     return state == STARTED, int(end), state != PENDING
-
-
-def _run_before(ad: Ad, run: Run) -> int | None:
-    """When the run before `run` started: 0 if there was none, and None if the ad does not say."""
-    if (previous := instant(ad, "joblaststartdate")) and previous < run.start:
-        return previous
-    return 0 if run.shadow <= 1 or instant(ad, "jobstartdate") == run.start else None

@@ -27,6 +27,7 @@ class Pool:
             return command.occupancy(
                 *("collect", "htcondor", "-o", f"{self._relay.url}/{index}", *where, *arguments),
                 code=code,
+                fresh=True,
                 env={"CONDOR_CONFIG": "ONLY_ENV", **(env or {})},
             )
 

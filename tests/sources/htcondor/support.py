@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 CAPTURES = Path(__file__).parent / "captures"
+EVERY_FATE = CAPTURES / "every-fate"
 STATUSES = ("finished", "failed", "removed", "evicted", "running")
 
 
@@ -29,7 +30,22 @@ def status(span):
 
 
 def claims(spans):
-    return sorted((span for span in spans if "job" in span), key=lambda span: (span["job"], span["start"]))
+    return _by_job(span for span in spans if "claimed.total.Cpus" in span)
+
+
+def waits(spans):
+    return _by_job(span for span in spans if "wait" in span)
+
+
+def _by_job(spans):
+    return sorted(spans, key=lambda span: (span["job"], span["start"]))
+
+
+def fates(spans):
+    found = {}
+    for span in claims(spans):
+        found.setdefault(span["job"].rpartition("#")[0], []).append((status(span), length(span)))
+    return found
 
 
 def offers(spans):
@@ -45,6 +61,8 @@ def cpu_seconds(spans):
 
 @dataclass
 class LoggedRun:
+    job: str
+    idle_since: int
     start: int
     end: int = 0
     cpus: int = 0
@@ -54,12 +72,14 @@ class LoggedRun:
 
 def logged_runs(path):
     """A run holds its slot from the start of its input's transfer to its eviction or its termination."""
-    jobs = defaultdict(list)
+    jobs, submitted = defaultdict(list), {}
     events = re.findall(r"^(\d{3}) \((.+?)\) (\S+ \S+) (.*?)^\.\.\.$", path.read_text(), re.M | re.S)
     for kind, job, when, text in events:
         runs = jobs[job]
-        if text.startswith("Started transferring input"):
-            runs.append(LoggedRun(seconds(when)))
+        if kind == "000":
+            submitted[job] = seconds(when)
+        elif text.startswith("Started transferring input"):
+            runs.append(LoggedRun(job, runs[-1].end if runs else submitted[job], seconds(when)))
         elif kind in ("004", "005"):
             run = runs[-1]
             run.end = seconds(when)
@@ -86,6 +106,19 @@ def assert_agrees_with_log(totals, path):
         logged = sum(run.cpus * (run.end - run.start) for run in own)
         print(f"{name}: {totals[name]:.0f} CPU-seconds collected, {logged} logged, in {len(own)} runs")
         assert abs(totals[name] - logged) <= len(own) + 1e-3, name
+
+
+def assert_waits_agree_with_log(spans, path):
+    """One wait before each run, from the job's submission or the run before, to two seconds at each end."""
+    started = sorted(
+        (int(span["job"].split("#")[1].split(".")[0]), seconds(span["start"]), seconds(span["end"]))
+        for span in waits(spans)
+        if span["wait"] == "started"
+    )
+    logged = sorted((int(run.job.split(".")[0]), run.idle_since, run.start) for run in logged_runs(path))
+    assert [job for job, *_ in started] == [job for job, *_ in logged]
+    for ours, theirs in zip(started, logged, strict=True):
+        assert all(abs(one - other) <= 2 for one, other in zip(ours, theirs, strict=True)), (ours, theirs)
 
 
 def changed(ad, **attributes):

@@ -7,6 +7,7 @@ import pytest
 from tests.sources.htcondor.pipeline import assert_within_offer, summarize_and_report
 from tests.sources.htcondor.support import (
     CAPTURES,
+    EVERY_FATE,
     assert_agrees_with_log,
     captured,
     changed,
@@ -26,21 +27,6 @@ NO_CONFIGURATION = {"CONDOR_CONFIG": "ONLY_ENV"}
 
 def dry_run(*arguments, **more):
     return occupancy("collect", "htcondor", "-y", *arguments, **more)
-
-
-@pytest.fixture
-def index(server):
-    return server.name("spans")
-
-
-@pytest.fixture
-def load(server, index):
-    def run(*paths, options=(), code=0):
-        files = [word for path in paths for word in ("--file", path)]
-        occupancy("collect", "htcondor", "-o", server.target(index), *files, *options, code=code)
-        return list(server.documents(index).values()) if server.exists(index) else None
-
-    return run
 
 
 @pytest.fixture
@@ -97,6 +83,13 @@ def test_a_run_that_no_file_tells_of_for_a_day_has_ended(load, save):
     assert status(back) == "running"
 
 
+def test_a_run_that_started_after_before_is_left_running(load):
+    running = captured("reruns-queue")[0]
+    (seen,) = load([running])
+    later = changed(running, ServerTime=running["ServerTime"] + 100_000)
+    assert load([later], options=("--before", seen["start"])) == [seen]
+
+
 def test_pools_are_kept_apart_by_name(load):
     load(EPOCHS)
     spans = load(EPOCHS, options=("--pool-name", "campus"))
@@ -119,10 +112,17 @@ def test_before():
 
 def test_warnings_name_what_is_missing(save):
     nameless = changed(captured("history")[0], GlobalJobId=..., ClusterId=...)
-    result = dry_run("--file", HISTORY, "--file", save([nameless]))
+    result = dry_run("--file", HISTORY, "--file", save([nameless]), code=3)
     assert len(result.rows) == 7
     assert "load condor_history -epochs -json too" in result.err
     assert "ads skipped for want of a usable GlobalJobId: 1" in result.err
+    assert "read 9 jobs: 7 ran, 1 " in result.err
+
+
+def test_several_files_after_one_option_and_gzip():
+    result = dry_run("--file", EVERY_FATE / "history.gz", EVERY_FATE / "epoch_history.gz")
+    assert "would store 14 spans" in result.err
+    assert "read 12 jobs: 10 ran, 1 never started, 1 took no slot" in result.err
 
 
 def test_files_need_no_bindings_and_a_pool_says_how_to_get_them(tmp_path, closed_port):
@@ -130,6 +130,7 @@ def test_files_need_no_bindings_and_a_pool_says_how_to_get_them(tmp_path, closed
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     without = {"PYTHONPATH": str(tmp_path)}
     assert len(dry_run("--file", EPOCHS, env=without).rows) == 10
+    assert '".[htcondor]"' in dry_run("--file", EVERY_FATE / "history.gz", env=without, code=1).err
     assert '".[htcondor]"' in dry_run("--collector", f"127.0.0.1:{closed_port}", env=without, code=1).err
 
 

@@ -9,12 +9,14 @@ from tests.sources.htcondor import live
 from tests.sources.htcondor.pipeline import assert_within_offer, summarize_and_report
 from tests.sources.htcondor.support import (
     assert_agrees_with_log,
+    assert_waits_agree_with_log,
     claims,
     length,
     logged_runs,
     offers,
     seconds,
     status,
+    waits,
 )
 
 pytestmark = pytest.mark.scheduler
@@ -27,26 +29,22 @@ def pool(tmp_path, engine_url):
 
 
 @pytest.fixture
-def index(server):
-    return server.name("spans")
-
-
-@pytest.fixture
 def stored(server, index):
     return lambda: list(server.documents(index).values())
 
 
-def test_report_agrees_with_the_event_log(pool, server, index, stored):
+def test_report_agrees_with_the_event_log(pool, server, index, stored, convert):
     seen = set()
     with subprocess.Popen(["bash", live.SCRIPTS / "condor-jobs.sh", pool.folder]) as jobs:
         while jobs.poll() is None:
-            pool.collect(index)
+            pool.collect(index, "--waiting")
             seen |= {status(span) for span in claims(stored())}
             time.sleep(2)
     assert jobs.returncode == 0
     assert "running" in seen
-    result = pool.collect(index)
+    result = pool.collect(index, "--waiting")
     assert "no epoch history at plain@node1," in result.err
+    assert result.err.count("warning: ") == 1
 
     log = pool.folder / "jobs/events.log"
     runs = claims(stored())
@@ -60,6 +58,12 @@ def test_report_agrees_with_the_event_log(pool, server, index, stored):
     rows, totals = summarize_and_report(server, index)
     assert_agrees_with_log(totals, log)
     assert_within_offer(rows)
+    assert_waits_agree_with_log(stored(), log)
+
+    # The schedd's own files, and what its commands print, tell the same as the bindings.
+    machine = pool.do("condor_status -long") + "\n\n"
+    assert claims(convert(machine, *(pool.folder / "main/spool").glob("*history"))) == runs
+    assert claims(convert(machine, pool.do("condor_history -epochs -long") + "\n")) == runs
 
     # Only the machine's span grows. And one late collection gives what all the polls gave.
     versions = server.versions(index)
@@ -73,6 +77,41 @@ def test_report_agrees_with_the_event_log(pool, server, index, stored):
     last = max(span["end"] for span in runs)
     recent = claims(pool.collect(index, "-y", "--after", last).rows)
     assert [span["job"] for span in recent] == [span["job"] for span in runs if span["end"] == last]
+
+
+def test_waits_follow_the_queue(pool, server, index, stored):
+    def collect():
+        assert "warning: waits" not in pool.collect(index, "--waiting").err
+        return {span["job"].split("#")[1]: span for span in waits(stored())}
+
+    lines = "executable=/bin/sleep arguments=600 transfer_executable=false request_cpus=64 'queue 3'"
+    pool.do(f"printf '%s\\n' {lines} | condor_submit")
+    time.sleep(2)
+    first = collect()
+    assert [(span["wait"], span["waiting.Cpus"]) for span in first.values()] == [("pending", 64)] * 3
+
+    pool.do("condor_rm 1.0; condor_hold 1.1")
+    pool.until("condor_history 1.0 -af JobStatus", "3")
+    second = collect()
+    assert [span["wait"] for span in second.values()] == ["withdrawn", "withdrawn", "pending"]
+    assert [span["start"] for span in second.values()] == [span["start"] for span in first.values()]
+
+    # The time on hold is no wait.
+    time.sleep(2)
+    pool.do("condor_release 1.1")
+    released = collect()["1.1"]
+    assert (released["wait"], released["start"] > second["1.1"]["end"]) == ("pending", True)
+
+    # A throttled schedd marks both as running, and starts only one.
+    with (pool.folder / "etc/main").open("a") as settings:
+        settings.write("JOB_START_COUNT = 1\nJOB_START_DELAY = 600\n")
+    pool.do("condor_reconfig; condor_qedit 1 RequestCpus 1; condor_reschedule")
+    pool.until("condor_q -af JobStatus 'ShadowBday =!= undefined' | sort", "2 false\n2 true")
+    last = collect()
+    assert sorted(span["wait"] for span in last.values()) == ["pending", "started", "withdrawn"]
+    assert (last["1.1"]["start"], last["1.2"]["start"]) == (released["start"], first["1.2"]["start"])
+    (run,) = claims(stored())
+    assert last[run["job"].split("#")[1]]["end"] == run["start"]
 
 
 def test_a_schedd_with_no_epoch_history(pool, index, stored):

@@ -11,6 +11,7 @@ from tests.sources.htcondor.support import (
     changed,
     claims,
     cpu_seconds,
+    fates,
     length,
     status,
 )
@@ -22,13 +23,6 @@ ODD_VALUES = [
     ..., None, "/Expr(Missing * 2)/", "", "text", "NaN", "\ud800", "x" * 40_000,
     -1, 10**400, 1e300, float("nan"), True, [1], {"a": 1},
 ]  # fmt: skip
-
-
-def fates(spans):
-    found = {}
-    for span in claims(spans):
-        found.setdefault(span["job"].rpartition("#")[0], []).append((status(span), length(span)))
-    return found
 
 
 def test_epochs_give_every_run(convert):
