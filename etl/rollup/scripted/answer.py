@@ -3,12 +3,14 @@
 import binascii
 import operator
 import struct
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, repeat
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from etl.cluster.client import Json
 from etl.summaries.row import Key, Tally
@@ -78,7 +80,7 @@ def decode(value: Json, columns: int) -> Answer | Overflow | HugeAmount:
     if "overflow" in value:
         return Overflow(value["overflow"])
     if "too_large" in value:
-        return HugeAmount(value["too_large"], tuple(value["key"]), value["start"])
+        return HugeAmount(value["too_large"], _key(value["key"]), value["start"])
     matched, *counts = value["census"]
     return Answer(
         bins=_tallies_by_bin(value, columns),
@@ -93,9 +95,15 @@ def decode(value: Json, columns: int) -> Answer | Overflow | HugeAmount:
     )
 
 
+@lru_cache(maxsize=100_000)
+def _key(text: str) -> Key:
+    """As the map script writes it. The cache also lets every chunk share one copy of a key."""
+    return tuple([sys.intern(unquote(part)) for part in text.split("|")[:-1]])
+
+
 def _tallies_by_bin(value: Json, columns: int) -> list[list[Tally]]:
     """The rows come group after group, in no order of groups; `stops` says where each one's rows end."""
-    keys: list[Key] = list(map(tuple, value["keys"]))
+    keys = list(map(_key, value["keys"]))
     stops: list[int] = value["stops"]
     starts = [0, *stops]
     key_of_each_row = chain.from_iterable(map(repeat, keys, map(operator.sub, stops, starts)))
@@ -103,7 +111,7 @@ def _tallies_by_bin(value: Json, columns: int) -> list[list[Tally]]:
     fields = zip(
         key_of_each_row, value["records"], value["provisional"], value["members"], values, strict=True
     )
-    tallies: list[Tally] = list(map(_new_tally, fields))  # type: ignore[arg-type]
+    tallies: list[Tally] = list(map(_new_tally, fields))
     bin_of_row = value["bins"]
     by_bin: list[list[Tally]] = [[] for _ in value["begun"]]
     for group in sorted(range(len(keys)), key=keys.__getitem__):
