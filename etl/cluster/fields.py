@@ -1,6 +1,6 @@
 """How an index maps its fields. `_field_caps` needs only the right to read."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from etl.cluster.client import Index, Json
@@ -10,6 +10,9 @@ from etl.cluster.target import index_path
 DATE_TYPES = frozenset({"date", "date_nanos"})
 INTEGER_TYPES = frozenset({"byte", "short", "integer", "long", "unsigned_long"})
 NUMBER_TYPES = INTEGER_TYPES | {"half_float", "float", "double", "scaled_float"}
+COARSE_TYPES = frozenset({"float", "half_float"})
+"""These keep 24 bits or fewer, which makes epoch seconds right to two minutes at best."""
+FLAT_TYPES = frozenset({"flattened", "flat_object"})
 STRING_TYPES = frozenset({"keyword", "constant_keyword", "wildcard"})
 # The values of one key must be of one family across a pattern's indices.
 _KEY_FAMILIES = (STRING_TYPES, INTEGER_TYPES, frozenset({"boolean"}), frozenset({"ip"}))
@@ -41,11 +44,11 @@ class Fields:
             )
         return "; ".join(f"{kind} in {min(self.indices_with(name, [kind]))}" for kind in kinds)
 
-    def parent_of_type(self, name: str, types: set[str]) -> str | None:
+    def parent_of_type(self, name: str, types: Collection[str]) -> str | None:
         """The outermost of the objects around a field that some index maps as one of `types`."""
         steps = name.split(".")
         parents = (".".join(steps[:count]) for count in range(1, len(steps)))
-        return next((parent for parent in parents if self.types(parent) & types), None)
+        return next((parent for parent in parents if self.types(parent).intersection(types)), None)
 
     def groupable(self, key: str) -> str | None:
         """The key itself or its keyword sub-field: whichever every index that has the key can group by."""

@@ -1,6 +1,7 @@
 """A profile says which fields of a record are its lifetime, its keys and its amounts."""
 
-from etl.profile.loading import build_profile, is_built_in, load_profile
+from etl.profile.files import is_built_in
+from etl.profile.loading import build_profile, load_profile
 from etl.profile.model import Column, Profile
 
 __all__ = ["Column", "Profile", "build_profile", "is_built_in", "load_profile"]

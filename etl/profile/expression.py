@@ -45,16 +45,22 @@ class Place:
         """The fault, and under it the expression with a caret."""
         if not self.text:
             return f"{self.setting}: {fault}."
-        first = max(0, self.offset - 60)
-        excerpt = "".join(c if c.isprintable() else " " for c in self.text[first : self.offset + 40])
-        caret = " " * (self.offset - first) + "^"
-        return f"{self.setting}, at character {self.offset + 1}: {fault}.\n    {excerpt}\n    {caret}"
+        return f"{self.setting}, at character {self.offset + 1}: {fault}.\n{excerpt(self.text, self.offset)}"
 
 
-class ExpressionError(Exception):
-    def __init__(self, place: Place, fault: str) -> None:
-        super().__init__(place.point_at(fault))
+class ProfileError(Exception):
+    """`names_place` is for a fault whose own words name the setting."""
+
+    def __init__(self, place: Place, fault: str, *, names_place: bool = False) -> None:
+        super().__init__(f"{fault}." if names_place else place.point_at(fault))
         self.place = place
+
+
+def excerpt(text: str, offset: int | None = None) -> str:
+    """As much of the text as fits on a line, indented, and under it a caret at `offset`."""
+    first = max(0, (offset or 0) - 60)
+    shown = "".join(character if character.isprintable() else " " for character in text[first : first + 100])
+    return f"    {shown}" if offset is None else f"    {shown}\n    {' ' * (offset - first)}^"
 
 
 @dataclass(frozen=True)

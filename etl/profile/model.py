@@ -1,5 +1,6 @@
 """What a profile's settings mean: a lifetime, and an expression for each key and column of a row."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property, reduce
@@ -8,7 +9,18 @@ from typing import NamedTuple, Self
 from pydantic import model_validator
 
 from etl.metric import Kind
-from etl.profile.expression import Call, Expression, Field, Number, Op, Place, Text, canonical, field_names
+from etl.profile.expression import (
+    Call,
+    Expression,
+    Field,
+    Number,
+    Op,
+    Place,
+    ProfileError,
+    Text,
+    canonical,
+    field_names,
+)
 from etl.profile.lifetime import Lifetime
 from etl.profile.parser import parse
 from etl.profile.resolution import resolve_all
@@ -16,6 +28,13 @@ from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, a
 from etl.profile.value_types import FieldTypes, require_number, type_of
 from etl.summaries.names import is_bookkeeping
 from etl.timetext import parse_duration
+
+# A line that is added at the end of a file lands in its last table. The other settings make likely metrics.
+_ONLY_SETTINGS = (
+    *("id", "filter", "fractions", "extends", "group_by"),
+    *("time_unit", "duration_unit", "changing_keys", "provisional_for"),
+)
+_DURATION = re.compile(r"(\d+[smhd])+")
 
 
 class Column(NamedTuple):
@@ -146,7 +165,7 @@ class Profile(ProfileSettings):
         return [name for name in self.columns if fields.intersection(self.fields_of(name))]
 
     def check_types(self, field_type: FieldTypes) -> None:
-        """Raises ExpressionError where text stands for a number, or the reverse."""
+        """Raises ProfileError where text stands for a number, or the reverse."""
         for column in self.columns.values():
             require_number(column.expression, field_type)
         for expression in self.expressions:
@@ -165,39 +184,47 @@ class Profile(ProfileSettings):
         return reduce(lambda left, right: Call(Op.MULTIPLY, (left, right), place=Place(setting)), operands)
 
     @model_validator(mode="after")
+    def _check_placement(self) -> Self:
+        for table in ("fields", *METRIC_TABLES):
+            for name, value in getattr(self, table).items():
+                is_duration = name == "running" and _DURATION.fullmatch(str(as_list(value)[0]))
+                if name in _ONLY_SETTINGS or is_duration:
+                    raise _fault(f"{table}.{name}", f'"{name}" is under [{table}], but is a setting')
+        return self
+
+    @model_validator(mode="after")
     def _check_lifetime(self) -> Self:
-        given = [role for role in ("start", "end", "duration") if getattr(self, role)]
-        if len(given) == 3:
-            raise ValueError('give two of "start", "end" and "duration", not all three')
-        if len(given) < 2:
-            missing = "end" if self.start else "start"
-            raise ValueError(f'"{missing}" is missing: a lifetime needs two of "start", "end" and "duration"')
+        missing = [role for role in ("start", "end", "duration") if not getattr(self, role)]
+        if not missing:
+            raise _fault("duration", 'give two of "start", "end" and "duration", not all three')
+        if len(missing) > 1:
+            needs = 'a lifetime needs two of "start", "end" and "duration"'
+            raise _fault(missing[0], f'"{missing[0]}" is missing: {needs}')
         if self.running and not self.start:
-            raise ValueError(
-                '"running" needs a "start", since a running record has no end to count back from'
-            )
+            reason = "a running record has no end to count back from"
+            raise _fault("running", f'"running" needs a "start", since {reason}')
         return self
 
     @model_validator(mode="after")
     def _check_row_fields(self) -> Self:
-        metrics = [name for table in METRIC_TABLES for name in getattr(self, table)]
+        metrics = [(name, f"{table}.{name}") for table in METRIC_TABLES for name in getattr(self, table)]
         if not 1 <= len(metrics) <= MOST_METRICS:
             tables = ", ".join(f"[{table}]" for table in METRIC_TABLES)
-            raise ValueError(f"give at least 1 and at most {MOST_METRICS} metrics, under {tables}")
-        names = [*self.keys, *metrics]
-        for name in names:
+            raise _fault("metrics", f"give at least 1 and at most {MOST_METRICS} metrics, under {tables}")
+        keys = [(key, "group_by") for key in self.group_by] + [(key, f"split.{key}") for key in self.split]
+        names = [name for name, _ in (*keys, *metrics)]
+        for place, (name, setting) in enumerate((*keys, *metrics)):
             if is_bookkeeping(name):
-                raise ValueError(f'"{name}" is reserved in a row, and cannot be a key or a metric')
-            if names.count(name) > 1:
-                raise ValueError(f'"{name}" is named twice among the keys and metrics')
+                raise _fault(setting, f'"{name}" is reserved in a row, and cannot be a key or a metric')
+            if name in names[:place]:
+                raise _fault(setting, f'"{name}" is named twice among the keys and metrics')
             if child := next((other for other in names if other.startswith(f"{name}.")), None):
-                raise ValueError(f'an index cannot hold both "{name}" and "{child}"; rename one')
-        for table in METRIC_TABLES:
-            if misplaced := [name for name in ("id", "filter", "fractions") if name in getattr(self, table)]:
-                raise ValueError(f'"{misplaced[0]}" is under [{table}]; settings go above the first [table]')
-        for setting, keys in (("id", self.id_keys), ("changing_keys", self.changing_keys)):
-            if stray := [key for key in keys if key not in self.keys]:
-                raise ValueError(f'{setting} names "{stray[0]}", which is neither in group_by nor a split')
+                raise _fault(setting, f'an index cannot hold both "{name}" and "{child}"; rename one')
+        for setting, chosen in (("id", self.id_keys), ("changing_keys", self.changing_keys)):
+            if stray := [key for key in chosen if key not in self.keys]:
+                raise _fault(
+                    setting, f'{setting} names "{stray[0]}", which is neither in group_by nor a split'
+                )
         return self
 
     @model_validator(mode="after")
@@ -206,6 +233,10 @@ class Profile(ProfileSettings):
             type_of(expression, lambda _: None)
         self.check_types(lambda _: None)
         return self
+
+
+def _fault(setting: str, fault: str) -> ProfileError:
+    return ProfileError(Place(setting), fault, names_place=True)
 
 
 def _seconds(duration: str | None) -> int | None:

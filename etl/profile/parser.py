@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from etl.profile.expression import Call, Expression, ExpressionError, Field, Length, Number, Op, Place, Text
+from etl.profile.expression import Call, Expression, Field, Length, Number, Op, Place, ProfileError, Text
 from etl.text import closest
 
 LONGEST_EXPRESSION = 2000
@@ -61,7 +61,7 @@ def check_name(name: str) -> str:
 def parse(text: str, setting: str) -> Expression:
     """`setting` names the expression in errors. Names are left as written: every one is a Field."""
     if len(text) > LONGEST_EXPRESSION:
-        raise ExpressionError(Place(setting), f"it is longer than {LONGEST_EXPRESSION:,} characters")
+        raise ProfileError(Place(setting), f"it is longer than {LONGEST_EXPRESSION:,} characters")
     return _Parser(list(_tokens(text, setting))).whole()
 
 
@@ -70,7 +70,7 @@ def _tokens(text: str, setting: str) -> Iterator[_Token]:
         kind, word, place = str(found.lastgroup), found[0], Place(setting, text, found.start())
         if kind == "stray":
             fault = f'"{word}" has no meaning here; put a name that holds it between backticks'
-            raise ExpressionError(place, _STRAY_FAULTS.get(word, fault))
+            raise ProfileError(place, _STRAY_FAULTS.get(word, fault))
         if kind == "word" and word.lower() in (Op.AND, Op.OR, Op.NOT):
             kind, word = "symbol", word.lower()
         yield _Token(kind, word, place)
@@ -108,7 +108,7 @@ class _Parser:
             return left
         comparison = Call(Op(token.text), (left, self._terms()), place=token.place)
         if another := self._take(*_COMPARISONS):
-            raise ExpressionError(another.place, 'comparisons do not chain; join them with "and"')
+            raise ProfileError(another.place, 'comparisons do not chain; join them with "and"')
         return comparison
 
     def _terms(self) -> Expression:
@@ -143,7 +143,7 @@ class _Parser:
         if name not in _ARGUMENT_COUNTS:
             close = closest(name, _ARGUMENT_COUNTS)
             hint = f'did you mean "{close}"?' if close else f"there are {', '.join(_ARGUMENT_COUNTS)}"
-            raise ExpressionError(token.place, f'there is no function "{token.text}" ({hint})')
+            raise ProfileError(token.place, f'there is no function "{token.text}" ({hint})')
         with self._nested(token):
             arguments = [self._either()]
             while self._take(","):
@@ -154,7 +154,7 @@ class _Parser:
         if not fewest <= len(arguments) <= most:
             wanted = f"{fewest} to {most}" if fewest < most else fewest
             fault = f"{name}() takes {wanted} argument{'s' if most > 1 else ''}, not {len(arguments)}"
-            raise ExpressionError(token.place, fault)
+            raise ProfileError(token.place, fault)
         return Call(Op(name), tuple(arguments), place=token.place)
 
     def _chain(self, operand: Callable[[], Expression], *operators: Op) -> Expression:
@@ -167,16 +167,16 @@ class _Parser:
         token = self._pending[-1]
         return self._pending.pop() if token.kind == "symbol" and token.text in symbols else None
 
-    def _expected(self, what: str) -> ExpressionError:
+    def _expected(self, what: str) -> ProfileError:
         token = self._pending[-1]
         found = "the expression ends" if token.kind == "end" else f'found "{token.text[:40]}"'
-        return ExpressionError(token.place, f"expected {what}, but {found}")
+        return ProfileError(token.place, f"expected {what}, but {found}")
 
     @contextmanager
     def _nested(self, token: _Token) -> Iterator[None]:
         self._nesting += 1
         if self._nesting > DEEPEST_NESTING:
-            raise ExpressionError(token.place, f"it is nested more than {DEEPEST_NESTING} deep")
+            raise ProfileError(token.place, f"it is nested more than {DEEPEST_NESTING} deep")
         yield
         self._nesting -= 1
 
@@ -185,7 +185,7 @@ def _leaf(token: _Token) -> Expression:
     kind, text, place = token
     if kind == "number":
         if not math.isfinite(float(text)):
-            raise ExpressionError(place, "this number is too large")
+            raise ProfileError(place, "this number is too large")
         return Number(float(text), place=place)
     if kind == "text":
         return Text(text[1:-1].replace(text[0] * 2, text[0]), place=place)
@@ -196,4 +196,4 @@ def _leaf(token: _Token) -> Expression:
     try:
         return Field(check_name(text.strip("`")), place=place)
     except ValueError as error:
-        raise ExpressionError(place, str(error)) from None
+        raise ProfileError(place, str(error)) from None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from etl.profile.expression import Call, Expression, ExpressionError, Field, Op, Text, walk
+from etl.profile.expression import Call, Expression, Field, Op, ProfileError, Text, walk
 
 DEEPEST_TREE = 64
 LARGEST_TREE = 500
@@ -28,7 +28,7 @@ def resolve_all(written: Mapping[str, Expression]) -> dict[str, Expression]:
             return node
         if node.name in path:
             circle = " -> ".join([*path[path.index(node.name) :], node.name])
-            raise ExpressionError(node.place, f"these are defined by each other: {circle}")
+            raise ProfileError(node.place, f"these are defined by each other: {circle}")
         return definition(node.name, path, depth + 1)
 
     return {name: definition(name, (), 1) for name in written}
@@ -37,9 +37,9 @@ def resolve_all(written: Mapping[str, Expression]) -> dict[str, Expression]:
 def _with_fitting_arguments(call: Call) -> Call:
     last = call.arguments[-1]
     if call.op == Op.SUM and not isinstance(last, Field):
-        raise ExpressionError(call.place, "sum() takes the name of a field of the index")
+        raise ProfileError(call.place, "sum() takes the name of a field of the index")
     if call.op == Op.ITEM and not isinstance(last, Text):
-        raise ExpressionError(last.place, "the item's name must be text between quotes")
+        raise ProfileError(last.place, "the item's name must be text between quotes")
     return call
 
 
@@ -47,7 +47,7 @@ def _within_limits(expression: Expression) -> Expression:
     for count, _ in enumerate(walk(expression), start=1):
         if count > LARGEST_TREE:
             fault = f"with the [fields] that it uses, it has more than {LARGEST_TREE} values and operations"
-            raise ExpressionError(expression.place, fault)
+            raise ProfileError(expression.place, fault)
     if _depth(expression) > DEEPEST_TREE:
         raise _too_deep(expression)
     return expression
@@ -57,6 +57,6 @@ def _depth(node: Expression) -> int:
     return 1 + (max(map(_depth, node.arguments)) if isinstance(node, Call) else 0)
 
 
-def _too_deep(node: Expression) -> ExpressionError:
+def _too_deep(node: Expression) -> ProfileError:
     fault = f"with the [fields] that it uses, it is more than {DEEPEST_TREE} operations deep"
-    return ExpressionError(node.place, fault)
+    return ProfileError(node.place, fault)

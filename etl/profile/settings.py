@@ -19,24 +19,29 @@ METRIC_TABLES = {
     "at_end": Kind.AT_END,
     "peaks": Kind.PEAK,
 }
+TABLES = ("fields", "split", *METRIC_TABLES)
 MOST_METRICS = 256
+
+
+def entries_of(table: dict[str, Any], *, empty_too: bool = False) -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted name. A table with no entries counts as a value if `empty_too`."""
+    for name, value in table.items():
+        if isinstance(value, dict) and (value or not empty_too):
+            yield from ((f"{name}.{inner}", leaf) for inner, leaf in entries_of(value, empty_too=empty_too))
+        else:
+            yield name, value
 
 
 def flatten(table: Any) -> Any:
     """`claimed.Cpus = ...` without quotes is a nested table to TOML, but means the same."""
-
-    def entries(prefix: str, inner: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        for name, value in inner.items():
-            yield from (
-                entries(f"{prefix}{name}.", value) if isinstance(value, dict) else [(prefix + name, value)]
-            )
-
     if not isinstance(table, dict):
         return table
-    flat = list(entries("", table))
-    if len(dict(flat)) < len(flat):
-        raise ValueError("a name is defined twice, with and without quotes")
-    return dict(flat)
+    flat = {}
+    for name, value in entries_of(table):
+        if name in flat:
+            raise ValueError(f'"{name}" is defined twice, with and without quotes')
+        flat[name] = value
+    return flat
 
 
 def as_list(value: Any) -> Any:
@@ -111,6 +116,7 @@ class ProfileSettings(BaseModel):
     output: str = "glidein_resources"
     interval: Duration | None = None
     filter: str = ""
+    exclusive: Annotated[list[str], Field(max_length=8)] = []
 
     start: Fallbacks = []
     end: Fallbacks = []
@@ -136,3 +142,6 @@ class ProfileSettings(BaseModel):
     at_start: MetricTable = {}
     at_end: MetricTable = {}
     peaks: MetricTable = {}
+
+
+SETTINGS = ("extends", *ProfileSettings.model_fields)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 
-from etl.profile.expression import Call, Expression, ExpressionError, Field, Length, Number, Op, Text
+from etl.profile.expression import Call, Expression, Field, Length, Number, Op, ProfileError, Text
 
 
 class ValueType(StrEnum):
@@ -16,7 +16,7 @@ FieldTypes = Callable[[str], ValueType | None]
 
 
 def type_of(expression: Expression, field_type: FieldTypes) -> ValueType | None:
-    """None if it could only come from fields of no known type. Raises ExpressionError on a mismatch."""
+    """None if it could only come from fields of no known type. Raises ProfileError on a mismatch."""
     match expression:
         case Number() | Length():
             return ValueType.NUMBER
@@ -31,7 +31,7 @@ def type_of(expression: Expression, field_type: FieldTypes) -> ValueType | None:
 def require_number(expression: Expression, field_type: FieldTypes) -> None:
     if type_of(expression, field_type) == ValueType.TEXT:
         fault = f"{_subject(expression)} is text, where a number is needed; number(...) reads one from text"
-        raise ExpressionError(expression.place, fault)
+        raise ProfileError(expression.place, fault)
 
 
 def _type_of_call(call: Call, field_type: FieldTypes) -> ValueType | None:
@@ -45,7 +45,7 @@ def _type_of_call(call: Call, field_type: FieldTypes) -> ValueType | None:
         case Op.ITEM:
             if type_of(arguments[0], field_type) == ValueType.NUMBER:
                 fault = f"{_subject(arguments[0])} is a number, but item() reads text"
-                raise ExpressionError(arguments[0].place, fault)
+                raise ProfileError(arguments[0].place, fault)
             return ValueType.TEXT
         case Op.EQUAL | Op.NOT_EQUAL:
             _common_type(arguments, field_type)
@@ -64,7 +64,7 @@ def _common_type(alternatives: tuple[Expression, ...], field_type: FieldTypes) -
         found = type_of(alternative, field_type)
         if common and found and found != common:
             fault = f"{_subject(alternative)} is {found}, but what comes before it is {common}"
-            raise ExpressionError(alternative.place, fault)
+            raise ProfileError(alternative.place, fault)
         common = common or found
     return common
 

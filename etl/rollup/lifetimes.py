@@ -130,8 +130,15 @@ def _extreme(source: "Source", times: Fallbacks, order: str, before: int | None 
 
 
 def earliest_start_of_those_ending_in(source: "Source", window: Window, now: float) -> float | None:
-    """How far back the records reach that ended in the window or are alive in it; None if not before it."""
+    """How far back the records reach that were alive or heard from in the window; None if not before it.
+
+    Any of its ends says that a record was heard from, and not only the one that counts: a job's wait ends
+    when the job starts, but is delivered when the job ends.
+    """
     query = records_in(source, window, now, with_earlier_open=False).to_dict()
+    if source.starts and (later_ends := source.ends.fields[1:]):
+        is_heard_from = any_of(field.between(window.after, window.before) for field in later_ends)
+        query = any_of([query, all_of(is_heard_from, *wanted(source))])
     if source.starts:
         query = all_of(query, source.starts.between(0, window.after))
     others = source.starts or source.ends

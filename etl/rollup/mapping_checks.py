@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from etl.cluster.fields import DATE_TYPES, NUMBER_TYPES, read_fields
+from etl.cluster.fields import COARSE_TYPES, DATE_TYPES, FLAT_TYPES, NUMBER_TYPES, read_fields
 from etl.errors import OccupancyError, UsageError
 from etl.metric import UNKNOWN
 from etl.profile import Profile
-from etl.profile.expression import ExpressionError, Field, walk
+from etl.profile.expression import Field, ProfileError, walk
 from etl.profile.filters import fields_in_filter
 from etl.profile.lifetime import likely_unit
+from etl.profile.settings import SETTINGS
 from etl.profile.value_types import ValueType
 from etl.text import did_you_mean
 
 if TYPE_CHECKING:
     from etl.rollup.source import Source
-
-# These keep 24 bits or fewer, which makes epoch seconds right to two minutes at best.
-_COARSE_TYPES = {"float", "half_float"}
-_FLAT_TYPES = {"flattened", "flat_object"}
 
 
 def faults(source: "Source") -> list[OccupancyError]:
@@ -50,14 +47,20 @@ def warnings(source: "Source") -> list[str]:
         if not source.may_lack(name) and name not in keys.values() and _role_is_served(source, name):
             effect = "it counts as 0" if name in amounts else "no record has a value for it"
             found.append(f'{index} has no field "{name}", so {effect}.{_suggest(source, name)}')
-    found += [
-        f'the filter names "{name}", but {index} has no such field.{_suggest(source, name)}'
-        for text in profile.filters
-        for name in fields_in_filter(text)
-        if not (text == profile.filter and source.may_lack(name))
-        and not (source.fields.types(name) or source.fields.parent_of_type(name, _FLAT_TYPES))
-    ]
-    return found
+    return [*found, *_filter_warnings(source)]
+
+
+def _filter_warnings(source: "Source") -> Iterator[str]:
+    fields, index = source.fields, source.index.name
+    for text in source.profile.filters:
+        for name in fields_in_filter(text):
+            if fields.parent_of_type(name, FLAT_TYPES):
+                continue
+            if not fields.types(name):
+                if not (text == source.profile.filter and source.may_lack(name)):
+                    yield f'the filter names "{name}", but {index} has no such field.{_suggest(source, name)}'
+            elif _hidden_fault(source, name):
+                yield f'the filter names "{name}", which is nested in {index}, so that it matches no record.'
 
 
 def _plain_keys(profile: Profile) -> dict[str, str]:
@@ -86,7 +89,7 @@ def _hidden_fault(source: "Source", name: str) -> OccupancyError | None:
         where = sorted(fields.indices_with(parent, ["nested"]) & fields.indices_with(name))
         if all(_is_copied_to_root(source, name, index) for index in where):
             return None
-    elif not (parent := fields.parent_of_type(name, _FLAT_TYPES)):
+    elif not (parent := fields.parent_of_type(name, FLAT_TYPES)):
         return None
     return OccupancyError(
         f'{source.index.name} keeps "{name}" inside "{parent}", where a rollup cannot read it '
@@ -127,7 +130,7 @@ def _time_fault(source: "Source", name: str, role: str) -> OccupancyError | None
         )
     if not is_readable or not (types <= DATE_TYPES or types <= NUMBER_TYPES):
         return OccupancyError(_lacks(source, "date", name), f"Reindex it as a date, {fix}")
-    if types & _COARSE_TYPES:
+    if types & COARSE_TYPES:
         return OccupancyError(
             f'{source.index.name} maps the time "{name}" as {source.fields.describe(name)}, '
             "which rounds it by a minute or more.",
@@ -190,7 +193,7 @@ def _value_fault(source: "Source", name: str) -> OccupancyError | None:
 def _type_faults(source: "Source") -> Iterator[OccupancyError]:
     try:
         source.profile.check_types(source.field_type)
-    except ExpressionError as error:
+    except ProfileError as error:
         yield OccupancyError(f"the profile does not fit {source.index.name}: {error}", "Correct the profile.")
 
 
@@ -204,7 +207,7 @@ def _suggest(source: "Source", name: str) -> str:
         return hint
     if not set(name).isdisjoint("+-/()<>= ") and name not in source.profile.lifetime.fields:
         return " If that is an expression, put it under [fields]."
-    misplaced = [key for key, value in source.profile.metrics.items() if value == [name]]
-    if misplaced and misplaced[0] in Profile.model_fields:
+    misplaced = [key for key, column in source.profile.columns.items() if column.expression == Field(name)]
+    if misplaced and misplaced[0] in SETTINGS:
         return f' If "{misplaced[0]}" is meant as a setting, put it above the first [table].'
     return ""

@@ -1,14 +1,15 @@
 """Faults that the mapping cannot show."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 from etl.cluster.client import Json
 from etl.cluster.errors import ClusterError
 from etl.errors import OccupancyError, UsageError
-from etl.profile.expression import Call, Expression, Field, Op
+from etl.profile.expression import Call, Expression, Field, Op, field_names
 from etl.profile.lifetime import likely_unit
 from etl.rollup import lifetimes
-from etl.rollup.time_fields import TimeField
+from etl.rollup.time_fields import TimeField, all_of, none_of
 from etl.window import Window
 
 if TYPE_CHECKING:
@@ -19,8 +20,10 @@ _EARLIEST, _LATEST = 365 * 86400, 230 * 365 * 86400
 
 
 def faults(source: "Source", window: Window | None) -> list[OccupancyError]:
-    """Every run asks, so none of these searches reads more than a few records."""
-    found = [_filter_fault(source, text) for text in source.profile.filters]
+    """Every run asks, so each of these searches stops at the first record that it finds."""
+    found = [_filter_fault(source, text) for text in (*source.profile.filters, *source.profile.exclusive)]
+    if not any(found):
+        found.append(_mixture_fault(source, window))
     if not (window and window.before <= _EARLIEST):
         times = [*source.starts.fields, *source.ends.fields]
         # With no query, the cluster reads a maximum off the index, and not from the records.
@@ -28,6 +31,23 @@ def faults(source: "Source", window: Window | None) -> list[OccupancyError]:
         answer = source.index.search({"size": 0, "track_total_hits": False, "aggs": largest})["aggregations"]
         found += [_unit_fault(source, field, answer[str(n)]["value"] or 0) for n, field in enumerate(times)]
     return [fault for fault in found if fault]
+
+
+def warnings(source: "Source", window: Window) -> list[str]:
+    """Dynamic mapping leaves text of over 256 characters out of the keyword sub-field."""
+    profile = source.profile
+    computed = field_names(*(found for found in profile.expressions if not isinstance(found, Field)))
+    return [
+        f'some values of "{name}" are too long for {kept}, so expressions take them as absent. '
+        "Reindex with a larger ignore_above."
+        for name in computed
+        if (kept := source.doc_field(name)) != name and _has_text_cut_off(source, name, window)
+    ]
+
+
+def _has_text_cut_off(source: "Source", name: str, window: Window) -> bool:
+    lacks_keyword = none_of([{"exists": {"field": source.doc_field(name)}}])
+    return _matches_any(source, all_of({"exists": {"field": name}}, lacks_keyword, *_scope(source, window)))
 
 
 def amounts_with_several_values(source: "Source", window: Window) -> list[str]:
@@ -68,9 +88,35 @@ def _filter_fault(source: "Source", text: str) -> OccupancyError | None:
     except ClusterError as error:
         if error.status != 400:
             raise
-        setting = "`filter` in the profile" if text == source.profile.filter else "--filter"
+        own = dict.fromkeys(source.profile.exclusive, "exclusive") | {source.profile.filter: "filter"}
+        setting = f"`{own[text]}` in the profile" if text in own else "--filter"
         return UsageError(error.cause, f"Correct {setting}: it is a query string.")
     return None
+
+
+def kinds_of_record(source: "Source", window: Window | None) -> list[str]:
+    """Those of the profile's `exclusive` query strings that some record matches."""
+    return [
+        text
+        for text in source.profile.exclusive
+        if _matches_any(source, all_of({"query_string": {"query": text}}, *_scope(source, window)))
+    ]
+
+
+def _mixture_fault(source: "Source", window: Window | None) -> OccupancyError | None:
+    if len(kinds := kinds_of_record(source, window)) < 2:
+        return None
+    return UsageError(
+        f"{source.index.name} holds records of {len(kinds)} kinds that tell of the same things, "
+        f"which would be counted twice: {', '.join(kinds)}.",
+        f"Choose one kind, as with --filter {shlex.quote(kinds[0])}",
+    )
+
+
+def _scope(source: "Source", window: Window | None) -> list[Json]:
+    if window is None:
+        return lifetimes.wanted(source)
+    return [lifetimes.records_in(source, window, window.before, with_earlier_open=False).to_dict()]
 
 
 def _unit_fault(source: "Source", field: TimeField, largest: float) -> OccupancyError | None:

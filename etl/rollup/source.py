@@ -48,7 +48,7 @@ class Source:
         source = cls.read(index, profile, is_built_in)
         if faults := source.faults(window):
             raise faults[0]
-        for warning in source.warnings():
+        for warning in source.warnings(window):
             log.warning("%s", warning)
         return source
 
@@ -56,8 +56,9 @@ class Source:
         """What would make a run fail or give nonsense."""
         return mapping_checks.faults(self) or record_checks.faults(self, window)
 
-    def warnings(self) -> list[str]:
-        return mapping_checks.warnings(self)
+    def warnings(self, window: Window | None = None) -> list[str]:
+        """Without a `window`, only those that the mapping shows. With one, there must be no faults."""
+        return [*mapping_checks.warnings(self), *(record_checks.warnings(self, window) if window else ())]
 
     @property
     def truncated_fields(self) -> list[str]:

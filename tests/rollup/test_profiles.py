@@ -118,3 +118,60 @@ def test_an_amount_that_overflows_is_refused(server):
     job = Job.over(server, [glidein(T0, T0 + 600, TotalDisk=1e308)])
     assert "too large" in job.run(code=1).err
     assert job.stored() == {}
+
+
+def test_a_filter_on_the_command_line_adds_to_the_profiles(server):
+    job = Job.over(server, JOBS, {})
+    (row,) = run(job, PROFILE, "-y", "--filter=gpus:1").rows
+    assert row["claimed.Cpus"] == 1.0
+    assert "--filter" in run(job, PROFILE, "-y", "--filter=(gpus", code=2).err
+
+
+def test_a_dry_run_with_no_output_names_none(server):
+    job = Job.over(server, JOBS, {})
+    window = ["--after", stamp(job.after), "--before", stamp(job.before)]
+    source = server.target(job.source)
+    result = occupancy("summarize", "-y", "--profile=/dev/stdin", "-i", source, *window, stdin=PROFILE)
+    assert "glidein_resources" not in result.err + result.out
+    assert [row["_index"] for row in result.rows] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "unit", "message"),
+    [
+        ("long", "", 'time_unit = "s"'),
+        ("long", 'time_unit = "ms"', "January 1970"),
+        ("date", "", "January 1970"),
+    ],
+)
+def test_epoch_seconds_with_no_unit_or_the_wrong_one(server, mapping, unit, message):
+    times = {"started_at": T0, "ended_at": T0 + 600}
+    job = Job.over(server, [JOBS[0] | times], {name: {"type": mapping} for name in times})
+    result = run(job, unit + PROFILE, code=None)
+    assert result.code in (1, 2)
+    assert message in result.err
+
+
+def test_every_kind_of_metric_is_stored_verified_protected_and_reported(server):
+    kinds = """
+    start = "started_at"
+    duration = "seconds"
+    group_by = []
+    totals = {traffic = "bytes"}
+    at_start = {begun = 1}
+    at_end = {ended = 1}
+    peaks = {busiest = "cpus"}
+    """
+    records = [{"started_at": stamp(T0 + 600 * n), "seconds": 1500, "bytes": 30, "cpus": 2} for n in range(4)]
+    job = Job.over(server, records, {})
+    run(job, kinds)
+    run(job, kinds, command="verify")
+    report = occupancy("report", "-i", server.target(job.output), "--during=2026-03", "--format=json")
+    (line,) = report.rows
+    assert [line[name] for name in ("traffic", "begun", "ended", "busiest")] == pytest.approx([120, 4, 4, 6])
+
+    id, row = min(job.stored().items())
+    server.load(job.output, {id: row | {"busiest": 3.0}})
+    assert list(run(job, kinds, command="verify", code=3).rows[0]["values"]) == ["busiest"]
+    job.replace_source(records[:3])
+    assert "removes 30 of traffic, 1 of begun, 1 of ended" in run(job, kinds, code=3).err

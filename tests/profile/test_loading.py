@@ -63,5 +63,5 @@ def test_a_broken_profile_is_explained(load, content, cause):
 
 def test_built_in_names_ignore_case_and_are_listed_on_a_miss():
     assert len(load_profile("Glidein").metrics) == 24
-    with pytest.raises(UsageError, match="glidein, spans"):
+    with pytest.raises(UsageError, match="glidein, jobcomp"):
         load_profile("glidien")
