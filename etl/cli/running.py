@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn, Protocol, Self
 
 import typer
 
@@ -18,8 +18,9 @@ from etl.errors import OccupancyError, UsageError
 from etl.timetext import parse_duration
 
 if TYPE_CHECKING:
+    from etl.cluster.client import Index
     from etl.rollup.job import Job
-    from etl.rollup.run import Run
+    from etl.rollup.result import Result
     from etl.summaries.row import Row
 
 _LONGEST_DEADLINE = 366 * 86400
@@ -39,6 +40,66 @@ class Supervision:
         return seconds
 
 
+class Work(Protocol):
+    def execute(self) -> object: ...
+
+    def stop(self) -> None:
+        """Is called from another thread than `execute`'s."""
+
+
+class Supervised:
+    """One run of a scheduled command, as a context. An error that escapes it goes into the metrics file."""
+
+    def __init__(self, supervision: Supervision, *, command: str, after: str, is_writing: bool) -> None:
+        from etl.rollup.metrics_file import MetricsFile
+
+        self._supervision = supervision
+        self._is_writing = is_writing
+        self._metrics = MetricsFile(supervision.metrics_file if is_writing else None, after, command)
+        self._started = time.monotonic()
+        self._held = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        from etl.rollup.lock import AlreadyRunningError
+
+        with self._held:
+            # The run that holds the lock will say how it went.
+            if isinstance(error, OccupancyError) and not isinstance(error, AlreadyRunningError):
+                self._metrics.write(error.exit_code, self.seconds())
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def lock(self, output: "Index", after: str = "", before: str = "") -> None:
+        from etl.rollup.lock import job_lock
+
+        if self._is_writing:
+            self._held.enter_context(job_lock(str(output), after, before))
+
+    def execute(self, work: Work) -> OccupancyError | Stopped | None:
+        """Returns what ended it early, if anything did."""
+        with watching((signal.SIGINT, signal.SIGTERM), self._supervision.deadline_seconds()) as watch:
+            try:
+                watch.wait_for(work.execute)
+            except OccupancyError as failure:
+                return failure
+            except Stopped as stopped:
+                work.stop()
+                return stopped
+        return None
+
+    def finish(self, code: int, output: "Index", result: "Result") -> NoReturn:
+        self._metrics.write(code, self.seconds(), output.name, result.figures(), result.newest_record)
+        raise typer.Exit(code)
+
+
+def wants_bar(logging: LogOptions) -> bool:
+    return sys.stderr.isatty() and logging.log_format is LogFormat.TEXT
+
+
 def run_job(
     define: Callable[[], "Job"],
     supervision: Supervision,
@@ -47,39 +108,23 @@ def run_job(
     after: str,
     before: str,
     is_writing: bool,
+    command: str = "",
 ) -> NoReturn:
-    """`after` and `before` are as typed, and name the lock."""
+    """`after` and `before` are as typed, and name the lock. `command` is empty for summarize."""
     from etl.cli import outcome
     from etl.cli.progress import progress
     from etl.rollup.job import Mode
-    from etl.rollup.lock import AlreadyRunningError, job_lock
-    from etl.rollup.metrics_file import MetricsFile
     from etl.rollup.run import Run
 
-    started = time.monotonic()
     logging.apply()
-    metrics = MetricsFile(supervision.metrics_file if is_writing else None, after)
-    with contextlib.ExitStack() as held:
-        try:
-            deadline = supervision.deadline_seconds()
-            job = define()
-            if is_writing:
-                held.enter_context(job_lock(str(job.output), after, before))
-        except AlreadyRunningError:
-            # The run that holds the lock will say how it went.
-            raise
-        except OccupancyError as error:
-            metrics.write(error.exit_code, time.monotonic() - started)
-            raise
+    with Supervised(supervision, command=command, after=after, is_writing=is_writing) as supervised:
+        job = define()
+        supervised.lock(job.output, after, before)
         shares_screen = job.mode is Mode.DRY_RUN and sys.stdout.isatty()
-        wants_bar = sys.stderr.isatty() and logging.log_format is LogFormat.TEXT and not shares_screen
-        with progress(wants_bar) as on_progress:
+        with progress(wants_bar(logging) and not shares_screen) as on_progress:
             run = Run(job, _printer(job), on_progress)
-            failure = _execute(run, deadline)
-        seconds = time.monotonic() - started
-        code = outcome.report(run, failure, seconds)
-        metrics.write(code, seconds, job.output.name, run.result.figures(), run.result.newest_record)
-    raise typer.Exit(code)
+            failure = supervised.execute(run)
+        supervised.finish(outcome.report(run, failure, supervised.seconds()), job.output, run.result)
 
 
 def _printer(job: "Job") -> Callable[[list["Row"]], None]:
@@ -94,15 +139,3 @@ def _printer(job: "Job") -> Callable[[list["Row"]], None]:
         streams.stop_if_unread()
 
     return print_rows
-
-
-def _execute(run: "Run", deadline: float | None) -> OccupancyError | Stopped | None:
-    with watching((signal.SIGINT, signal.SIGTERM), deadline) as watch:
-        try:
-            watch.wait_for(run.execute)
-        except OccupancyError as failure:
-            return failure
-        except Stopped as stopped:
-            run.stop()
-            return stopped
-    return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from etl.cluster.client import Json
 from etl.dashboard.queries import EVERYTHING, GROUP_BY, Queries
-from etl.dashboard.sections import sections
+from etl.dashboard.sections import coverage, sections
 from etl.dashboard.subject import Subject
 from etl.summaries.names import SOURCE
 from etl.timetext import format_duration
@@ -95,12 +95,10 @@ def _option(text: str, value: str) -> Json:
 
 def _laid_out(subject: Subject, datasource: Json) -> Iterator[Json]:
     """Only the first section is open, since Grafana sends no searches for a collapsed one."""
-    ids, top = itertools.count(1), 0
-    for title, panels in sections(subject):
-        is_collapsed = top > 0
-        position = {"x": 0, "y": top, "w": _GRID_WIDTH, "h": 1}
-        row = {"type": "row", "id": next(ids), "title": title, "gridPos": position, "collapsed": is_collapsed}
-        placed = [
+    ids = itertools.count(1)
+
+    def place(panels: list[Json], top: int) -> list[Json]:
+        return [
             panel
             | {
                 "id": next(ids),
@@ -109,8 +107,17 @@ def _laid_out(subject: Subject, datasource: Json) -> Iterator[Json]:
                 "interval": f"{subject.interval}s",
                 "targets": [target | {"datasource": datasource} for target in panel["targets"]],
             }
-            for panel in _flowed(panels, top + 1)
+            for panel in _flowed(panels, top)
         ]
+
+    (heading,) = place([coverage(subject)], 0)
+    yield heading
+    top = heading["gridPos"]["h"]
+    for number, (title, panels) in enumerate(sections(subject)):
+        is_collapsed = number > 0
+        position = {"x": 0, "y": top, "w": _GRID_WIDTH, "h": 1}
+        row = {"type": "row", "id": next(ids), "title": title, "gridPos": position, "collapsed": is_collapsed}
+        placed = place(panels, top + 1)
         if is_collapsed:
             yield row | {"panels": placed}
             top += 1

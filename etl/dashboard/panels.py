@@ -53,7 +53,9 @@ def bars(title: str, about: str, unit: str, behind: Sequence[Json], stacked: Seq
     return panel | {"fieldConfig": {"defaults": defaults, "overrides": overrides}, "options": options}
 
 
-def figures(title: str, about: str, unit: str, queries: Sequence[Json], width: int = 12) -> Json:
+def figures(
+    title: str, about: str, unit: str, queries: Sequence[Json], width: int = 12, height: int = 4
+) -> Json:
     """One number for each query."""
     # A collector writes 0 for what it cannot know.
     nothing = {"type": "value", "options": {"0": {"text": "none recorded"}}}
@@ -63,7 +65,7 @@ def figures(title: str, about: str, unit: str, queries: Sequence[Json], width: i
         "textMode": "value_and_name",
         "graphMode": "none",
     }
-    return _panel("stat", title, about, queries, width, height=4) | {
+    return _panel("stat", title, about, queries, width, height) | {
         "fieldConfig": {"defaults": defaults, "overrides": []},
         "options": options,
     }

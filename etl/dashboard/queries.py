@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from etl.cluster.client import Json
 from etl.cluster.fields import STRING_TYPES
-from etl.cluster.queries import UNKNOWN
 from etl.dashboard.subject import Subject
+from etl.metric import UNKNOWN
 from etl.summaries.names import COMPLETE, INTERVAL, SOURCE, TIMESTAMP
 
 GROUP_BY = "group_by"
@@ -29,14 +29,18 @@ _IS_OPEN = f"doc.containsKey('{COMPLETE}') && doc['{COMPLETE}'].size() > 0 && !d
 
 # The mean level is the sum of the rows over the number of bins, with or without a row. That number is
 # counted, for it differs between buckets, and is smaller at the ends of the range and before the open bin.
+# One incomplete bin is left out. Several cannot be counted, and are drawn with what their rows have.
 _MEAN = """
 long bin = %(bin)dL, width = ${__interval_ms}L, now = System.currentTimeMillis();
-long newest = (long) params.newest, open = (long) params.open, start = newest - newest %% width;
-long ended = open == newest ? open : (long) Math.max(newest + bin, now - now %% bin);
+long newest = (long) params.newest, start = newest - newest %% width;
+long open = (long) params.lastOpen;
+boolean several = params.firstOpen < open;
+long ended = open == newest ? open + (several ? bin : 0) : (long) Math.max(newest + bin, now - now %% bin);
 long first = (long) Math.max(start, ${__from}L);
 long last = (long) Math.min(ended, Math.min(start + width, ${__to}L));
-long bins = (last + bin - 1) / bin - (first + bin - 1) / bin - (open > 0 && open < newest ? 1 : 0);
-return bins > 0 ? (%(sum)s) * %(scale)r / bins : null;
+long bins = (last + bin - 1) / bin - (first + bin - 1) / bin
+    - (open > 0 && open < newest && !several ? 1 : 0);
+return bins > 0 ? (several ? %(whole)s : %(complete)s) * %(scale)r / bins : null;
 """
 
 
@@ -70,7 +74,7 @@ class Queries:
 
     def highest(self, label: str, metric: str, *, of_whole_range: bool = False) -> Json:
         buckets = [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]
-        return self._query(label, [{"id": "1", "type": "max", "field": metric}], buckets)
+        return self._query(label, [_metric("1", "max", metric)], buckets)
 
     def total(self, label: str, metrics: Sequence[str], *, as_hours: bool) -> Json:
         """One figure for the range. `as_hours` turns a level into resource-hours."""
@@ -78,6 +82,10 @@ class Queries:
         scale = self.subject.interval / 3600 if as_hours else 1.0
         formula = _formula(sums, f"({_addition(sums)}) * {scale!r}")
         return self._query(label, formula, [_histogram(_WHOLE_RANGE)])
+
+    def extreme_bin(self, label: str, kind: str) -> Json:
+        """The start of the first ("min") or the last ("max") bin of the range that has a row."""
+        return self._query(label, [_time("1", kind)], [_histogram(_WHOLE_RANGE)])
 
     def hours_by_group(self, metrics: Sequence[str]) -> Json:
         """A table with a column of resource-hours for each metric, ranked by the first."""
@@ -87,7 +95,9 @@ class Queries:
     def of_index(self) -> str:
         """The rows of this index and interval, since a data source may cover several tiers."""
         names = " OR ".join(escape(name.strip()).replace(r"\*", "*") for name in self._index_names)
-        interval = f"{INTERVAL}:{self.subject.interval} OR (*:* AND NOT _exists_:{INTERVAL})"
+        interval = f"{INTERVAL}:{self.subject.interval}"
+        if self.subject.takes_unstated:
+            interval += f" OR (*:* AND NOT _exists_:{INTERVAL})"
         return f"_index:({names}) AND ({interval})"
 
     def of_source(self) -> str:
@@ -101,11 +111,20 @@ class Queries:
         return [name for name in self.subject.index.split(",") if not name.startswith("-")]
 
     def _per_bin(self, label: str, metrics: Sequence[str], scale: float, by_group: bool) -> Json:
-        sums = _sums(metrics, f"{_IS_OPEN} ? 0 : _value")
-        newest = {"id": str(len(sums) + 1), "type": "max", "field": TIMESTAMP}
-        open_bin = newest | {"id": str(len(sums) + 2), "settings": {"script": f"{_IS_OPEN} ? _value : 0"}}
-        script = _MEAN % {"bin": self.subject.interval * 1000, "sum": _addition(sums), "scale": scale}
-        formula = _formula(sums, " ".join(script.split()), newest=newest, open=open_bin)
+        whole = _sums(metrics)
+        complete = _sums(metrics, f"{_IS_OPEN} ? 0 : _value", first_id=len(whole) + 1)
+        script = _MEAN % {
+            "bin": self.subject.interval * 1000,
+            "whole": _addition(whole),
+            "complete": _addition(complete),
+            "scale": scale,
+        }
+        times = {
+            "newest": _time("1003", "max"),
+            "firstOpen": _time("1004", "min", f"{_IS_OPEN} ? _value : Long.MAX_VALUE"),
+            "lastOpen": _time("1005", "max", f"{_IS_OPEN} ? _value : 0"),
+        }
+        formula = _formula([*whole, *complete], " ".join(script.split()), **times)
         buckets = [*([self._groups(TOP_GROUPS)] if by_group else []), _histogram(_BUCKET)]
         # The predecessor's rows do not say that their bin is open, so the clock has to.
         has_ended = f"(_exists_:{COMPLETE} OR {TIMESTAMP}:[* TO now-{self.subject.interval}s])"
@@ -140,12 +159,16 @@ def _histogram(width: str) -> Json:
     return {"id": "1002", "type": "date_histogram", "field": TIMESTAMP, "settings": settings}
 
 
-def _sums(metrics: Sequence[str], script: str | None = None) -> list[Json]:
-    settings = {"settings": {"script": script}} if script else {}
-    return [
-        {"id": str(number), "type": "sum", "field": metric, **settings}
-        for number, metric in enumerate(metrics, 1)
-    ]
+def _sums(metrics: Sequence[str], script: str | None = None, first_id: int = 1) -> list[Json]:
+    return [_metric(str(number), "sum", metric, script) for number, metric in enumerate(metrics, first_id)]
+
+
+def _time(id: str, kind: str, script: str | None = None) -> Json:
+    return _metric(id, kind, TIMESTAMP, script)
+
+
+def _metric(id: str, kind: str, field: str, script: str | None = None) -> Json:
+    return {"id": id, "type": kind, "field": field, **({"settings": {"script": script}} if script else {})}
 
 
 def _addition(sums: list[Json]) -> str:

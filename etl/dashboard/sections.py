@@ -7,11 +7,10 @@ from etl.dashboard import panels
 from etl.dashboard.queries import GROUP_BY, LISTED_GROUPS, TOP_GROUPS, Queries
 from etl.dashboard.subject import Subject
 from etl.metric import Kind
-from etl.report.resources import Resource, find_resources
+from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, Resource, find_resources
 
 _UNITS = {"Memory": "mbytes", "Disk": "kbytes"}
 _HOURS = {"Memory": "MiB-hours", "Disk": "KiB-hours"}
-_STARTS, _WAITED = "started.jobs", "started.wait_seconds"
 _GROUP = f"${{{GROUP_BY}:text}}"
 
 _MEAN = "Each bar is the mean over the bins that start in it. The bin that is still open is left out."
@@ -22,6 +21,14 @@ _PEAK = (
 )
 
 
+def coverage(subject: Subject) -> Json:
+    """Stands above the sections, since a range may reach back to where this tier was pruned."""
+    queries = Queries(subject)
+    about = "No panel counts the time outside these. If the older rows were pruned, open the coarser tier."
+    ends = [queries.extreme_bin("first bin", "min"), queries.extreme_bin("last bin", "max")]
+    return panels.figures("Rows in the range", about, "dateTimeAsIso", ends, width=24, height=3)
+
+
 def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
     """The title and the panels of each."""
     queries, kinds = Queries(subject), subject.schema.kinds
@@ -29,7 +36,7 @@ def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
     waiting = [metric for metric in levels if metric.startswith("waiting.")]
     for resource in find_resources(metric for metric in levels if metric not in waiting):
         yield resource.name, [*_resource_figures(queries, resource), *_resource_charts(queries, resource)]
-    has_waits = _STARTS in kinds and _WAITED in kinds
+    has_waits = STARTED_JOBS in kinds and SECONDS_WAITED in kinds
     if waiting or has_waits:
         backlogs = [_backlog(queries, metric) for metric in waiting]
         yield "Waiting", [*backlogs, *([_mean_wait(queries)] if has_waits else [])]
@@ -69,6 +76,10 @@ def _resource_charts(queries: Queries, resource: Resource) -> Iterator[Json]:
     if resource.offered and resource.claimed:
         share = queries.ratio("utilisation", resource.claimed, [resource.offered])
         yield panels.bars(f"{name}: utilisation", "Claimed over offered.", "percentunit", [share])
+    if resource.used and resource.measured:
+        share = queries.ratio("efficiency", [resource.used], [resource.measured])
+        about = "Used over claimed, of the runs whose use is known."
+        yield panels.bars(f"{name}: efficiency", about, "percentunit", [share])
     if queries.subject.keys:
         everyone = queries.mean("all", resource.load_metrics)
         top = queries.mean("", resource.load_metrics, by_group=True)
@@ -97,7 +108,7 @@ def _backlog(queries: Queries, metric: str) -> Json:
 
 def _mean_wait(queries: Queries) -> Json:
     about = "Of the jobs that started within each bar."
-    return panels.bars("Mean wait", about, "s", [queries.ratio("wait", [_WAITED], [_STARTS])])
+    return panels.bars("Mean wait", about, "s", [queries.ratio("wait", [SECONDS_WAITED], [STARTED_JOBS])])
 
 
 def _totals(queries: Queries, metrics: list[str]) -> Iterator[Json]:

@@ -10,7 +10,8 @@ from etl.errors import UsageError
 from etl.log import log
 from etl.summaries.names import ORIGIN, SOURCE
 from etl.summaries.schema import Schema, read_schema
-from etl.tiers.intervals import PREDECESSOR_INTERVAL, stored_intervals
+from etl.summaries.store import Store
+from etl.tiers.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
 from etl.timetext import format_duration
 
 
@@ -19,6 +20,8 @@ class Subject:
     index: str
     schema: Schema
     interval: int
+    takes_unstated: bool
+    """Whether the rows that record no interval are drawn."""
     sources: tuple[str, ...]
     """The values of the key `source`, with the one to show first at the front."""
 
@@ -43,11 +46,29 @@ def read_subject(index: Index, interval: int | None) -> Subject:
     """`interval` chooses among rows of several intervals, and is that of the rows which record none."""
     schema = read_schema(index)
     _warn_of_doubts(index, schema)
-    return Subject(index.name, schema, _the_interval(index, interval), _sources(index, schema))
-
-
-def _the_interval(index: Index, chosen: int | None) -> int:
     stored = stored_intervals(index)
+    drawn = _the_interval(index, stored, interval)
+    takes_unstated = None not in stored or _unstated_fit(Store(index, schema.fields), stored, drawn, interval)
+    return Subject(index.name, schema, drawn, takes_unstated, _sources(index, schema))
+
+
+def _unstated_fit(store: Store, stored: set[int | None], drawn: int, chosen: int | None) -> bool:
+    misfit = find_misfit(store, drawn)
+    if misfit is None:
+        if not chosen:
+            length = format_duration(drawn)
+            log.info("Rows that record no interval are taken to be %s long; see --interval.", length)
+        return True
+    if drawn in stored:
+        log.warning("%s\nThey are left out. Print a dashboard for them with --interval.", misfit.text)
+        return False
+    if misfit.is_certain or not chosen:
+        raise UsageError(misfit.text, "Give the length of their bins with --interval.")
+    log.warning("%s", misfit.text)
+    return True
+
+
+def _the_interval(index: Index, stored: set[int | None], chosen: int | None) -> int:
     found = sorted({interval or chosen or PREDECESSOR_INTERVAL for interval in stored})
     listed = " and ".join(map(format_duration, found))
     if chosen and found and chosen not in found:
@@ -61,8 +82,6 @@ def _the_interval(index: Index, chosen: int | None) -> int:
         raise UsageError(
             f"{index} has no rows yet, so the length of its bins is not known.", "Give it with --interval."
         )
-    if None in stored and not chosen:
-        log.info("Rows that record no interval are taken to be %s long; see --interval.", listed)
     return chosen or found[0]
 
 

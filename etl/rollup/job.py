@@ -53,10 +53,19 @@ class Job:
     """Given the whole window, in place of the plain scripted one."""
     coarsened_from: tuple[str, ...] = ()
     """Set where the input is itself an index of summaries."""
+    incomplete_bins: frozenset[int] = frozenset()
+    """The starts of the bins in which some of those summaries are not complete."""
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.profile, self.window.interval, self.origin, self.now, self.coarsened_from)
+        return Layout(
+            self.profile,
+            self.window.interval,
+            self.origin,
+            self.now,
+            self.coarsened_from,
+            self.incomplete_bins,
+        )
 
     @property
     def reaches_now(self) -> bool:

@@ -32,6 +32,8 @@ class MetricsFile:
     path: Path | None
     after: str
     """The option as it was typed, which tells one cron line from another."""
+    command: str = ""
+    """A label of every series, unless it is empty, as it is for summarize."""
 
     def write(
         self,
@@ -47,7 +49,7 @@ class MetricsFile:
         """
         if self.path is None:
             return
-        ended, earlier = time.time(), _read(self.path)
+        ended, earlier = time.time(), self._earlier(self.path)
         kept = {name: sample.value for name, sample in earlier.items()}
         if output is None:
             output = earlier[_LAST_SUCCESS].labels.get("output", "") if _LAST_SUCCESS in earlier else ""
@@ -65,12 +67,21 @@ class MetricsFile:
         for name, text in _FIGURES.items():
             values[f"occupancy_last_run_{name}"] = (text, (figures or {}).get(name, 0))
         registry, labels = CollectorRegistry(), {"output": output, "after": self.after}
+        if self.command:
+            labels["command"] = self.command
         for name, (text, value) in values.items():
             Gauge(name, text, labels, registry=registry).labels(**labels).set(value)
         try:
             write_to_textfile(str(self.path), registry)
         except OSError as error:
             log.warning("cannot write --metrics-file %s: %s.", self.path, error.strerror)
+
+    def _earlier(self, path: Path) -> dict[str, Sample]:
+        samples = _read(path)
+        if any(sample.labels.get("command", "") != self.command for sample in samples.values()):
+            log.warning("--metrics-file %s was another command's. Give each a file of its own.", path)
+            return {}
+        return samples
 
 
 def _read(path: Path) -> dict[str, Sample]:

@@ -12,7 +12,7 @@ from etl.rollup.job import Job
 from etl.rollup.source import Source
 from etl.summaries import names
 from etl.summaries.store import PRUNED, RESUME, Store, read_notes
-from etl.timetext import format_duration
+from etl.timetext import format_duration, format_instant
 from etl.window import Window, check_size, snap
 
 LONGEST_REACH = 366 * 86400
@@ -39,6 +39,8 @@ def find_scope(job: Job, source: Source, extent: lifetimes.Extent | None, store:
     stored = store.extent(job.now)
     floor = _pruned_until(job, store)
     window = job.window.since(max(job.window.after, floor))
+    if window.after > job.window.after:
+        log.info("The bins before %s UTC were pruned, and are left alone.", format_instant(floor))
     hole = _find_hole(job, source, store, stored, floor)
     gap = None
     if job.catch_up and hole:

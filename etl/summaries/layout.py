@@ -44,6 +44,8 @@ class Layout:
     now: float
     coarsened_from: tuple[str, ...] = ()
     """The finer indices behind a coarse tier's rows."""
+    incomplete_bins: frozenset[int] = frozenset()
+    """The starts of the bins whose input is known to be incomplete, whatever the clock says."""
     _groups: dict[Key, _Group] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
@@ -55,7 +57,7 @@ class Layout:
         return tuple(self.profile.keys)
 
     def is_complete(self, start: int) -> bool:
-        return start + self.interval <= self.now
+        return start + self.interval <= self.now and start not in self.incomplete_bins
 
     def fingerprint(self, among: Collection[str] | None = None) -> str:
         """A short hash of what the lifetime, keys and metrics mean.
@@ -88,7 +90,7 @@ class Layout:
         document.update(zip(self.columns, values, strict=False))
         document[names.TIMESTAMP] = id[:_TIMESTAMP_LENGTH]
         document[self._count_name] = records
-        document[names.COMPLETE] = start + self.interval <= self.now
+        document[names.COMPLETE] = self.is_complete(start)
         document[names.DIGEST] = digest
         document[names.MEMBERS] = members
         if provisional:

@@ -162,6 +162,26 @@ def test_time_that_summarize_has_not_reached_does_not_lower_the_last_bar(server)
     assert seen.figures(HOURS)["offered"] == pytest.approx((22 * 100 + 53) / 3)
 
 
+def test_several_incomplete_bins_are_drawn_with_what_they_have(server):
+    rows = steady({"site": "A", **cpus(100)}, seconds=12 * HOUR)
+    for row in rows[3:9] + rows[18:]:
+        row |= {"complete": False, **cpus(40)}
+    seen = view(server, store(server, rows), before=MARCH + 60 * DAY)
+    assert seen.series(CHART)["offered"] == pytest.approx({MARCH: 80, MARCH + 6 * HOUR: 40})
+    assert seen.figures("Rows in") == {
+        "first bin": MARCH * 1000,
+        "last bin": (MARCH + 12 * HOUR - BIN) * 1000,
+    }
+
+
+def test_the_predecessors_rows_are_not_weighed_by_the_interval_of_later_ones(server):
+    old = as_predecessor(steady({"site": "A", **cpus(1)}))
+    index = store(server, old + steady({"site": "A", **cpus(2)}, MARCH + DAY, interval=HOUR))
+    for interval, hours in [("20m", 24), ("1h", 48)]:
+        seen = View(server, index, board_of(server, index, "--interval", interval), MARCH, MARCH + 2 * DAY)
+        assert seen.figures(HOURS)["offered"] == pytest.approx(hours)
+
+
 def test_the_predecessors_rows_are_drawn_without_their_open_bin(server):
     now = time.time()
     start = int(now // 600 * 600) - 5 * HOUR
@@ -171,7 +191,7 @@ def test_the_predecessors_rows_are_drawn_without_their_open_bin(server):
     seen = View(server, index, board_of(server, index, "--interval", "10m"), start, now)
     assert set(seen.series(CHART)["offered"].values()) == {100}
     assert set(seen.series(TOP)) == {"all", "A"}
-    assert "taken to be 20m" in occupancy("dashboard", "-i", server.target(index)).err
+    assert "those of 10m bins" in occupancy("dashboard", "-i", server.target(index), code=2).err
 
 
 def test_sources_are_never_added_together(server):

@@ -1,0 +1,114 @@
+"""`occupancy prune`"""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from etl.cli.connection import ConnectionOptions, OutputOptions
+from etl.cli.options import LogOptions, with_option_groups
+from etl.cli.running import Supervised, Supervision, wants_bar
+from etl.cli.tier_options import FineOptions
+from etl.errors import ExitCode, OccupancyError
+from etl.log import closing_line, log
+from etl.timetext import format_instant, parse_time
+from etl.window import Window
+
+if TYPE_CHECKING:
+    from etl.cli.stopping import Stopped
+    from etl.tiers.prune import Pruned, Pruning
+
+
+@with_option_groups
+def command(
+    *,
+    fine: FineOptions,
+    before: Annotated[
+        str, typer.Option(metavar="TIME", help="Delete the rows before this, such as 90d or 2026-01-01.")
+    ],
+    kept_in: Annotated[str, typer.Option(metavar="[URL/]INDEX", help="The coarse tier that holds them.")],
+    plan: Annotated[bool, typer.Option("--plan", help="Say what would be deleted; change nothing.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Also prune bins where the coarse tier holds more than the fine rows."),
+    ] = False,
+    allow_unfinished: Annotated[
+        bool, typer.Option("--allow-unfinished", help="Also prune bins that summarize could still change.")
+    ] = False,
+    allow_new_tier: Annotated[
+        bool, typer.Option("--allow-new-tier", help="Accept a --kept-in that lacks what was pruned earlier.")
+    ] = False,
+    supervision: Supervision,
+    connection: ConnectionOptions,
+    output_connection: OutputOptions,
+    logging: LogOptions,
+) -> None:
+    """Delete old fine rows, after checking that a coarser tier holds the same totals.
+
+    \b
+    occupancy prune -i glidein_resources --before 90d --kept-in glidein_daily --plan
+    """
+    from etl.cli.progress import progress
+    from etl.tiers.prune import Leeway, Pruning
+    from etl.tiers.tier import Tier
+
+    logging.apply()
+    with Supervised(supervision, command="prune", after="", is_writing=not plan) as supervised:
+        now = time.time()
+        cutoff = parse_time(before, "--before", now)
+        tier, coarse = fine.open(kept_in, connection, output_connection)
+        supervised.lock(coarse)
+        leeway = Leeway(plan, force, allow_unfinished, allow_new_tier)
+        pruning = Pruning(tier, Tier.open(coarse), cutoff, now, leeway)
+        _announce(pruning)
+        with progress(wants_bar(logging)) as pruning.on_progress:
+            failure = supervised.execute(pruning)
+        code = _report(pruning.result, failure, plan, supervised.seconds())
+        supervised.finish(code, tier.index, pruning.result)
+
+
+def _announce(pruning: "Pruning") -> None:
+    fine, coarse, window = pruning.fine.index, pruning.coarse.index, pruning.result.window
+    if window.after == window.before:
+        log.info("%s has no rows in a bin of %s that ends by --before.", fine, coarse)
+    else:
+        log.info("%s, %s UTC, kept in %s", fine, window, coarse)
+    if pruning.forgotten:
+        log.info("%s does not keep: %s.", coarse, ", ".join(pruning.forgotten))
+
+
+def _report(
+    result: "Pruned", failure: "OccupancyError | Stopped | None", is_plan: bool, seconds: float
+) -> int:
+    """Returns the exit code."""
+    if is_plan:
+        for line in _plan(result):
+            print(json.dumps(line))
+    if hold := result.hold:
+        untouched = "Its fine rows, and all later ones, are untouched."
+        log.warning("held %s: %s.\n%s\n%s", hold.window, hold.reason, untouched, hold.cause.advice)
+    if failure:
+        log.error(
+            "%s%s", failure, "" if is_plan else "\nNothing is lost. Run the same command again to go on."
+        )
+    label = "stopped" if failure else "plan" if is_plan else "done"
+    closing_line(label, {**result.figures(), "seconds": round(seconds, 2)})
+    if failure:
+        return failure.exit_code
+    return ExitCode.NEEDS_ATTENTION if result.hold else ExitCode.DONE
+
+
+def _plan(result: "Pruned") -> Iterator[dict[str, object]]:
+    def place(window: Window) -> dict[str, object]:
+        return {
+            "after": format_instant(window.after),
+            "before": format_instant(window.before),
+            "bins": window.bins,
+        }
+
+    if result.emptied:
+        yield {**place(result.emptied), "action": "delete", "delete": result.deleted}
+    if hold := result.hold:
+        yield {**place(hold.window), "action": "hold", "reason": hold.reason, "override": hold.cause.flag}

@@ -1,0 +1,84 @@
+"""Whether one tier may stand in for another, and in what terms. These refusals come before any deletion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from etl.cluster.queries import time_range
+from etl.errors import OccupancyError, UsageError
+from etl.metric import Kind
+from etl.summaries.names import INTERVAL, SOURCE, TIMESTAMP
+from etl.summaries.store import PRUNED, Hit
+from etl.tiers.agreement import Terms
+from etl.tiers.intervals import EVERY_ROW
+from etl.tiers.tier import Tier
+from etl.timetext import format_instant
+from etl.window import Window, snap
+
+_TOLERANCE = 1e-9
+# A coarse index that maps its metrics as `float` keeps only 24 bits of each.
+_FLOAT_TOLERANCE = 1e-6
+_COARSEN_FIRST = "Run `occupancy coarsen` first, and name its output with --kept-in."
+
+
+@dataclass(frozen=True)
+class Era:
+    """A range in which the coarse rows have one interval and one set of keys."""
+
+    window: Window
+    metrics: dict[str, Kind]
+    terms: Terms
+
+
+def require_is_coarser(fine: Tier, coarse: Tier) -> None:
+    ours, theirs = fine.lineage(), coarse.lineage()
+    # By name, since the same cluster may answer at two addresses, and a wrong guess would delete everything.
+    if ours == theirs:
+        raise UsageError(
+            f"-i and --kept-in are both the index {fine.name}.", "Name the coarse tier with --kept-in."
+        )
+    if coarse.name in ours[1:] and len(theirs) < len(ours):
+        raise UsageError(
+            f"{fine.index} was coarsened from {coarse.index}, not the other way round.",
+            "Name the fine tier with -i, and the coarse one with --kept-in.",
+        )
+
+
+def require_holds_what_was_pruned(fine: Tier, coarse: Tier) -> None:
+    """A coarse index that was deleted comes back at the next coarsen, and nothing else would tell."""
+    note = fine.store.note(PRUNED)
+    if note and not (
+        coarse.store.note(PRUNED) or coarse.store.has_any(time_range(TIMESTAMP, lt=note.before))
+    ):
+        raise OccupancyError(
+            f"the rows of {fine.index} before {format_instant(note.before)} were pruned, "
+            f"and {coarse.index} has none from that time.",
+            "If it was deleted, restore it from a snapshot. "
+            "If another tier has them, pass --allow-new-tier once.",
+        )
+
+
+def eras(fine: Tier, coarse: Tier, first: float, cutoff: float) -> Iterator[Era]:
+    """They cover the coarse bins from the one that holds `first` to the last that has ended by `cutoff`."""
+    samples = sorted(coarse.store.variants(EVERY_ROW))
+    if not samples or not all(INTERVAL in sample.document for sample in samples):
+        cause = "rows that record no interval" if samples else "no rows"
+        raise UsageError(f"{coarse.index} has {cause}.", _COARSEN_FIRST)
+    for newest in samples:
+        interval = int(newest.document[INTERVAL])
+        end = cutoff if newest is samples[-1] else min(cutoff, newest.start + interval)
+        if first < snap(end, interval):
+            yield _era(fine, coarse, Window(snap(first, interval), snap(end, interval), interval), newest)
+            first = snap(end, interval)
+
+
+def _era(fine: Tier, coarse: Tier, window: Window, sample: Hit) -> Era:
+    keys = [key for key in fine.keys if key in sample.document]
+    if SOURCE in fine.keys and SOURCE not in keys and fine.has_key(SOURCE, window):
+        raise UsageError(
+            f'{coarse.index} lacks "{SOURCE}", so it cannot stand in for {fine.index}.', _COARSEN_FIRST
+        )
+    metrics = fine.metrics_by(keys)
+    fine.require_bins_fit(window)
+    types = set().union(*map(coarse.schema.fields.types, metrics))
+    tolerance = _TOLERANCE if types <= {"double"} else _FLOAT_TOLERANCE
+    return Era(window, metrics, Terms(keys, list(metrics), tolerance))

@@ -1,0 +1,196 @@
+"""Deletes fine rows that a coarse tier holds.
+
+For each chunk, oldest first: compare the two tiers, move the fine index's "pruned" note past the bins that
+agree, and only then delete their rows. Every other command reads the coarse tier for the time before that
+note, so a bin that a kill leaves half deleted is never taken for the truth.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from etl.cluster import bulk, indices
+from etl.cluster.paging import read_hits
+from etl.cluster.queries import time_range
+from etl.errors import UsageError
+from etl.rollup.chunk import Chunk
+from etl.rollup.result import Result
+from etl.summaries.names import TIMESTAMP
+from etl.summaries.store import PRUNED, RESUME, Note, rows_in
+from etl.tiers import pairing
+from etl.tiers.agreement import Lack
+from etl.tiers.binner import RowBinner
+from etl.tiers.pairing import Era
+from etl.tiers.tier import Tier
+from etl.timetext import format_duration
+from etl.window import Window
+
+_STILL_CORRECTED_FOR = 2 * 86400
+"""The window that summarize covers by default."""
+
+
+class Cause(Enum):
+    """Why a bin is held: what the operator should do, and the flag that accepts it, if one does."""
+
+    CHANGING = ("Summarize and coarsen that range, then prune again.", "")
+    STALE = ("Coarsen that range, then prune again.", "")
+    THINNED = (
+        "Coarsen that range, then prune again. "
+        "If the fine index has lost rows there, --force keeps the coarse figures and prunes the rest.",
+        "--force",
+    )
+    UNFINISHED = (
+        "Run summarize with --catch-up, and coarsen. If the index is retired, pass --allow-unfinished.",
+        "--allow-unfinished",
+    )
+    RETURNED = (
+        "It was pruned before, so either rows were written there since, or the coarse tier has lost some.\n"
+        'Coarsen skips it; see "Undo a prune" in docs/years.md.',
+        "",
+    )
+
+    def __init__(self, advice: str, flag: str) -> None:
+        self.advice = advice
+        self.flag = flag
+
+
+@dataclass(frozen=True)
+class Hold:
+    """The first bin that cannot be pruned. No later one is pruned either: the note marks one instant."""
+
+    window: Window
+    cause: Cause
+    reason: str
+
+
+@dataclass
+class Pruned(Result):
+    """`deleted` counts the rows that were deleted, or would be."""
+
+    emptied: Window | None = None
+    """From the first bin that lost its rows to the last."""
+    hold: Hold | None = None
+
+    def figures(self) -> dict[str, int]:
+        return {"bins": super().figures()["bins"], "deleted": self.deleted, "held": int(bool(self.hold))}
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """Each is named as its flag."""
+
+    plan: bool = False
+    force: bool = False
+    allow_unfinished: bool = False
+    allow_new_tier: bool = False
+
+
+class Pruning:
+    """`result` is current at every moment, so it also tells how far a run got that raised."""
+
+    def __init__(self, fine: Tier, coarse: Tier, before: float, now: float, leeway: Leeway) -> None:
+        """Reads both tiers, and raises if it should not begin."""
+        self.fine = fine
+        self.coarse = coarse
+        self.on_progress: Callable[[Result], None] = lambda result: None
+        self._leeway = leeway
+        pairing.require_is_coarser(fine, coarse)
+        if not leeway.plan:
+            # A run that was killed may have left writes that no search sees yet.
+            indices.refresh(fine.index)
+            indices.refresh(coarse.index)
+        if not leeway.allow_new_tier:
+            pairing.require_holds_what_was_pruned(fine, coarse)
+        first, newest = fine.store.extent(now) or (math.inf, math.inf)
+        self._eras = list(pairing.eras(fine, coarse, first, max(0, min(before, now))))
+        self._unfinished_from = math.inf if leeway.allow_unfinished else self._where_summarize_stopped(newest)
+        window = Window(0, 0, 1)
+        if self._eras:
+            window = replace(self._eras[-1].window, after=self._eras[0].window.after)
+        if not leeway.allow_unfinished:
+            self._require_is_old(window, now)
+        self.result = Pruned(window, window.after)
+
+    @property
+    def forgotten(self) -> list[str]:
+        """The keys and peaks that the coarse tier does not keep."""
+        names = (*self.fine.keys, *self.fine.schema.metrics)
+        kept = [{*era.terms.keys, *era.metrics} for era in self._eras]
+        return [name for name in names if not all(name in some for some in kept)]
+
+    def execute(self) -> Pruned:
+        result = self.result
+        for era in self._eras:
+            for chunk in RowBinner(self.fine, era.terms.keys, era.metrics).chunks(era.window):
+                hold = next(self._holds(era, chunk), None)
+                end = hold.window.after if hold else chunk.window.before
+                if agreed := [start for start in chunk.bins if start < end]:
+                    self._delete(Window(agreed[0], agreed[-1] + era.window.interval, era.window.interval))
+                result.done_until, result.hold = end, hold
+                self.on_progress(result)
+                if hold:
+                    return result
+        return result
+
+    def stop(self) -> None:
+        """From another thread than `execute`'s. Any moment is a safe one."""
+        for tier in (self.fine, self.coarse):
+            tier.index.cluster.close()
+
+    def _require_is_old(self, window: Window, now: float) -> None:
+        recent = time_range(TIMESTAMP, gte=now - _STILL_CORRECTED_FOR, lt=window.before)
+        if self.fine.store.has_any(recent):
+            raise UsageError(
+                f"--before takes in rows of the last {format_duration(_STILL_CORRECTED_FOR)}, which records "
+                "can still change. Once they are pruned, no change reaches them.",
+                "Give an earlier time, such as 90d (m means minutes), or pass --allow-unfinished.",
+            )
+
+    def _where_summarize_stopped(self, newest: float) -> float:
+        """If it has left off in the middle of its work. No catch-up could get behind the pruned note."""
+        cut_off = self.fine.store.note(RESUME)
+        is_open = newest < math.inf and self.fine.incomplete_bins(Window(int(newest), int(newest) + 1, 1))
+        return min(cut_off.after if cut_off else math.inf, newest if is_open else math.inf)
+
+    def _holds(self, era: Era, fine: Chunk) -> Iterator[Hold]:
+        if not fine.bins:
+            return
+        chunks = list(RowBinner(self.coarse, era.terms.keys, era.metrics).chunks(fine.window))
+        coarse = {start: tallies for chunk in chunks for start, tallies in chunk.bins.items()}
+        unsteady = [chunk.window for chunk in (fine, *chunks) if chunk.is_miscounted]
+        left_open = self.coarse.incomplete_bins(fine.window) - self.fine.incomplete_bins(fine.window)
+        note = self.fine.store.note(PRUNED)
+        for start, tallies in fine.bins.items():
+            window = fine.window.since(start).head(1)
+            is_remainder = note is not None and window.before <= note.before
+            difference = era.terms.difference(tallies, coarse.get(start, []), is_remainder=is_remainder)
+            if any(start in part.starts for part in unsteady):
+                yield Hold(window, Cause.CHANGING, "another run is changing its rows, or left them half done")
+            elif is_remainder:
+                if difference:
+                    yield Hold(window, Cause.RETURNED, difference.example)
+            elif window.before > self._unfinished_from:
+                yield Hold(window, Cause.UNFINISHED, "summarize stopped there, before it had finished")
+            elif difference and difference.lack is Lack.IN_COARSE:
+                yield Hold(window, Cause.STALE, difference.example)
+            elif difference and not self._leeway.force:
+                yield Hold(window, Cause.THINNED, difference.example)
+            elif start in left_open and not difference:
+                yield Hold(window, Cause.STALE, "it was still open when it was last coarsened")
+
+    def _delete(self, window: Window) -> None:
+        store, result = self.fine.store, self.result
+        if self._leeway.plan:
+            result.deleted += sum(sums.rows for sums in store.bins(window).values())
+        else:
+            note = store.note(PRUNED) or Note(window.after, 0)
+            if window.before > note.before:
+                store.set_note(PRUNED, Note(min(note.after, window.after), window.before))
+            result.deleted += read_hits(
+                store.index,
+                {"query": rows_in(window), "_source": False},
+                lambda hits: bulk.send_all(store.index, (bulk.delete(hit["_id"]) for hit in hits)),
+            )
+            indices.refresh(store.index)
+        result.emptied = replace(window, after=(result.emptied or window).after)
