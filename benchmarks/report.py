@@ -1,70 +1,106 @@
-"""A year of rows: the seconds, peak memory and size of a report in each format."""
+"""A year of hourly rows for 500 accounts: the seconds and peak memory of each kind of report."""
 
 import argparse
 import contextlib
 import os
 import random
+import shlex
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import time_process
-from etl.cli.connection import ConnectionOptions
+from benchmarks.timing import in_turns, time_process
 from etl.cluster import bulk, indices
-from etl.profile import load_profile
+from etl.cluster.opening import open_index
+from etl.profile import build_profile
 from etl.sandbox.engine import running
 from etl.summaries.layout import Layout
+from etl.summaries.names import COMPLETE, COUNT, INTERVAL, TIMESTAMP
 from etl.summaries.writer import mapping
 from etl.timetext import format_instant
 
-END, INTERVAL, DAY = 1767225600, 1200, 86400
-CASES = [
-    ("table by site", 1, "--by site --format table"),
-    ("csv by site and day", 1, "--by site --period day --format csv"),
-    ("html", 1, "--format html"),
-    ("json by site and hour", 1 / 12, "--by site --period hour --format json"),
-    ("json by site and hour", 1, "--by site --period hour --format json"),
-]
+HOUR = 3600
+YEAR = range(1735689600, 1767225600, HOUR)  # 2025
+METRICS = [f"claimed.{status}.{name}" for status in ("total", "finished") for name in ("Cpus", "GPUs")]
+METRICS += ["claimed.total.Memory", "used.Cpus", "measured.Cpus"]
+RATES = "resource,partition,from,rate\nCpus,,,0.01\nCpus,,2025-07-15,0.012\nCpus,gpu,,0.02\nGPUs,,,0.5\n"
+CASES = {
+    "year: total": "--during 2025",
+    "year: statement for each month": "--during 2025 --period month --rates {rates}",
+    "year: statement for each month, with allocations": (
+        "--during 2025 --period month --rates {rates} --allocations {allocations}"
+    ),
+    "December: total": "--during 2025-12",
+    "December: statement": "--during 2025-12 --rates {rates}",
+    "December: statement, compared with November": "--during 2025-12 --rates {rates} --compare",
+    "December: statement, with the year's allocations": (
+        "--during 2025-12 --rates {rates} --allocations {allocations}"
+    ),
+    "December: mean, p95 and max": "--during 2025-12 --only Cpus --stat mean,p95,max",
+    "year: mean, p95 and max": "--during 2025 --only Cpus --stat mean,p95,max",
+    "year: table": "--during 2025 --format table",
+    "year: page": "--during 2025 --format html",
+}
 
 
-def rows(metrics, days, sites):
+def rows(accounts):
     rng = random.Random(1)
-    levels = [{name: rng.uniform(0, 1000) for name in metrics} for _ in range(5000)]
-    for start in range(END - days * DAY, END, INTERVAL):
-        shared = {"timestamp": format_instant(start), "count": 1, "interval": INTERVAL, "complete": True}
-        for site in range(sites):
-            yield bulk.put(f"{start}.{site}", {**shared, "site": f"Site{site:02}", **rng.choice(levels)})
+    levels = [{name: round(rng.uniform(0, 100), 3) for name in METRICS} for _ in range(5000)]
+    for start in YEAR:
+        shared = {TIMESTAMP: format_instant(start), COUNT: 1, INTERVAL: HOUR, COMPLETE: True}
+        for number in range(accounts):
+            keys = {"account": f"account{number:03}", "partition": rng.choice(("batch", "gpu"))}
+            yield bulk.put(f"{start}.{number}", {**shared, **keys, **rng.choice(levels)})
 
 
-def measure(index, days, options, out):
-    span = ["--after", format_instant(END - days * DAY), "--before", format_instant(END)]
-    command = [sys.executable, "-m", "etl", "report", "-q", "-i", str(index), *span, *options.split()]
-    timing = time_process([*command, "--out", out])
-    return timing.seconds, timing.megabytes, out.stat().st_size / 1e6
+def load(index, accounts):
+    metrics = dict.fromkeys(METRICS, "amount")
+    profile = build_profile(
+        {"start": "a", "end": "b", "group_by": ["account", "partition"], "metrics": metrics}
+    )
+    settings = {"number_of_replicas": 0, "refresh_interval": -1, "requests.cache.enable": False}
+    indices.create(index, mapping(Layout(profile, HOUR, "benchmark", YEAR.stop)), settings)
+    loaded = bulk.send_all(index, rows(accounts))
+    indices.refresh(index)
+    print(f"Loaded {loaded:,} rows of {len(METRICS)} metrics.\n", flush=True)
+
+
+def write_files(folder, accounts):
+    """The allocations run out all through the year's second half, or last beyond it."""
+    lines = [f"account{number:03},Cpus,{250_000 + 1000 * number},2025-01-01" for number in range(accounts)]
+    texts = {"rates": RATES, "allocations": "\n".join(["account,resource,allocation,from", *lines])}
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    return {name: shlex.quote(str(folder / name)) for name in texts}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--address", help="a cluster to use; by default, a throwaway OpenSearch")
-    parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--sites", type=int, default=12)
+    parser.add_argument("--index", help="load this index if it does not exist, and keep it for the next time")
+    parser.add_argument("--accounts", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--only", nargs="*", default=[""], help="the cases whose names hold one of these")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         address = options.address or stack.enter_context(running()).url
-        out = Path(stack.enter_context(tempfile.TemporaryDirectory()), "report")
-        index = ConnectionOptions(address).open(f"occupancy-benchmark-{os.urandom(6).hex()}", "--address")
-        stack.callback(indices.drop, index)
-        profile = load_profile("glidein")
-        settings = {"number_of_replicas": 0, "refresh_interval": -1, "requests.cache.enable": False}
-        indices.create(index, mapping(Layout(profile, INTERVAL, "benchmark", END)), settings)
-        loaded = bulk.send(index, rows(profile.metrics, options.days, options.sites)).done
-        indices.refresh(index)
-        print(f"{loaded:,} rows of {len(profile.metrics)} metrics, at {options.sites} sites\n")
-        print("| Report | Days | Seconds | Peak memory (MiB) | Output (MB) |\n|---|---|---|---|---|")
-        for name, share, arguments in CASES:
-            days = max(1, round(options.days * share))
-            seconds, memory, size = measure(index, days, arguments, out)
-            print(f"| {name} | {days} | {seconds:.1f} | {memory:.0f} | {size:.2f} |", flush=True)
+        index = open_index(options.index or f"occupancy-benchmark-{os.urandom(6).hex()}", address=address)
+        if not options.index:
+            stack.callback(indices.drop, index)
+        if indices.inspect_output(index) is None:
+            load(index, options.accounts)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        files = write_files(folder, options.accounts)
+        command = [sys.executable, "-m", "etl", "report", "-i", index, "--by", "account", "--format", "csv"]
+        cases = {
+            name: partial(time_process, [*command, *shlex.split(arguments.format(**files))])
+            for name, arguments in CASES.items()
+            if any(words in name for words in options.only)
+        }
+        print("| Report by account | Seconds | Peak memory (MiB) |\n|---|---|---|")
+        for name, timing in in_turns(options.runs, cases, warm_ups=0).items():
+            print(f"| {name} | {timing.seconds:.1f} | {timing.megabytes:.0f} |")
 
 
 if __name__ == "__main__":

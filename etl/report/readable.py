@@ -70,13 +70,17 @@ def duration(seconds: float) -> str:
     return "-" * (seconds <= -0.5) + format_duration(round(abs(seconds) / step) * step)
 
 
+def singular(resource: str) -> str:
+    return _COUNTED.get(resource, resource)
+
+
 def quantity_name(charged: str, kind: Kind | None = None) -> str:
     """The unit in which a resource or a metric is priced and allocated."""
     if kind not in (None, Kind.LEVEL):
         return charged
     if charged.rpartition(".")[2] in BYTES_PER_STORED_UNIT:
         return f"{charged} GiB-hours"
-    return f"{_COUNTED.get(charged, charged)}-hours"
+    return f"{singular(charged)}-hours"
 
 
 def group_name(group: tuple[str, ...]) -> str:

@@ -9,7 +9,7 @@ from etl.metric import Kind
 from etl.report.asking.conditions import Condition
 from etl.report.asking.keys import Keys
 from etl.report.asking.terms import Terms
-from etl.report.periods import Period, Range
+from etl.report.periods import Period, Range, period_before
 from etl.report.resources import Resource
 from etl.report.totalling import queries
 from etl.report.totalling.finding import Summaries
@@ -121,6 +121,12 @@ class Report:
     def over(self, span: Range) -> "Report":
         """The same question, of another range."""
         return replace(self, span=span, rows=self.summaries.rows_in(span).matching(*self.rows.filters))
+
+    def before(self, period: Range) -> Range:
+        """What --compare sets one of the report's periods, or its whole range, against."""
+        if self.period is None:
+            return self.compared or period
+        return period_before(period, self.period, self.zone)
 
     def of_source(self, source: str | None) -> "Report":
         if source is None:

@@ -56,14 +56,15 @@ def test_longer_periods(ask, period, edges):
 
 
 def test_efficiency_counts_only_measured_runs(ask):
-    rows = by(ask(by="account"))
+    rows = by(ask(by="account", stat="p95"))
     for account in ("physics", "biology"):
         measured = [job for job in jobs_of(account) if job.used is not None]
         used, claimed = hours(measured, MARCH, "used.Cpus"), hours(measured, MARCH)
         assert claimed < hours(jobs_of(account), MARCH)
         assert rows[account]["efficiency.Cpus"] == near(used / claimed)
         assert rows[account]["waste.Cpus"] == near(claimed - used)
-    assert [rows["chemistry"][f"{name}.Cpus"] for name in ("used", "efficiency", "waste")] == [None] * 3
+    unknown = ("used", "p95.used", "efficiency", "waste")
+    assert [rows["chemistry"][f"{name}.Cpus"] for name in unknown] == [None] * 4
 
 
 def test_rows_from_before_a_key_or_metric_was_added(server):
@@ -81,6 +82,8 @@ def test_rows_from_before_a_key_or_metric_was_added(server):
             f"measured.Cpus was {stretch} The figures leave that out.",
         ]
     assert occupancy.report(index, during="2026-03-02", by="user").warnings == []
+    compared = occupancy.report(index, during="2026-03-02", by="user", compare=True)
+    assert compared.warnings[0] == f'In the period before: user was {stretch} That work is under "unknown".'
 
 
 def test_rows_that_never_say_what_was_measured_give_no_efficiency(server):
@@ -187,6 +190,23 @@ def test_compare_with_the_month_before(ask):
         assert row[f"growth.{CLAIMED}"] == near((now - before) / before)
 
 
+@pytest.mark.parametrize("options", [{}, {"period": "month"}])
+def test_compare_percentiles_of_a_top_and_of_the_rest(ask, options):
+    rows = ask(by="account", top=1, compare=True, stat="p95", columns=f"{CLAIMED},p95.{CLAIMED}", **options)
+    first = jobs_of(rows[0]["account"])
+    for row, jobs in zip(rows, (first, [job for job in JOBS if job not in first]), strict=True):
+        assert row[f"p95.{CLAIMED}"] == p(cluster.hourly_levels(jobs, MARCH), 95)
+        assert row[f"previous.p95.{CLAIMED}"] == p(cluster.hourly_levels(jobs, FEBRUARY), 95)
+        assert row[f"change.p95.{CLAIMED}"] == row[f"p95.{CLAIMED}"] - row[f"previous.p95.{CLAIMED}"]
+
+
+def test_compare_peaks_only_where_both_are_exact(ask):
+    (row,) = ask(where=["account=physics", "partition=gpu"], compare=True)
+    assert row["previous.peak.Cpus"] == cluster.peak(jobs_of("physics", partition="gpu"), FEBRUARY)
+    (whole,) = ask(compare=True)
+    assert whole["previous.peak.Cpus"] is whole["change.peak.Cpus"] is None
+
+
 def test_compare_each_period_and_tell_unknown_from_zero(ask, monkeypatch):
     monkeypatch.setattr(lines, "_FIRST_PERIODS", 2)
     rows = ask(during="2026-Q1", period="month", compare=True)
@@ -262,6 +282,12 @@ def test_sorting_and_columns(ask):
     assert [row["account"] for row in ask(by="account", sort="account:desc")] == [
         "unknown",
         *sorted(ACCOUNTS)[::-1],
+    ]
+
+
+def test_a_top_by_a_figure_that_nobody_has(ask):
+    assert ask(by="partition", where="account=chemistry", sort="waste", top=1).warnings == [
+        "waste.Cpus is blank for every group, so --sort could not rank them. No job's use was measured."
     ]
 
 

@@ -117,6 +117,13 @@ def test_unclear_rates_are_refused(ask, saved, text, message):
         ask(rates=saved(text))
 
 
+def test_a_cost_that_only_narrows_says_so(ask, saved):
+    rates = saved(RATES)
+    assert ask(rates=rates, only="Cpus").warnings == ["Because of --only, the cost leaves out GPUs, Memory."]
+    with pytest.raises(occupancy.UsageError, match="which GPUs also draws on"):
+        ask(rates=rates, only="Cpus", allocations=saved("account,resource,budget\nphysics,cost,5\n", "b.csv"))
+
+
 def test_allocations_count_from_their_own_start(ask, saved):
     since, jobs = (at("2026-01-15"), LAST), jobs_of("physics")
     spent, small = hours(jobs, since), int(hours(jobs_of("biology"), (FIRST, LAST)) / 2)

@@ -1,5 +1,8 @@
+import re
+from collections import Counter
+
 import pytest
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from tests.report import browser
@@ -22,9 +25,9 @@ def show(server, driver, tmp_path):
     """Opens a report on `rows`; after the test, the page must have logged and fetched nothing."""
     page = tmp_path / "report.html"
 
-    def opened(rows, *arguments, width=1300):
+    def opened(rows, *arguments, **screen):
         report(server, store(server, rows), *(arguments or ONE_DAY), "--out", page)
-        browser.show(driver, page, width)
+        browser.show(driver, page, **screen)
 
     yield opened
     assert browser.console(driver) == []
@@ -51,9 +54,32 @@ def traces(driver, selector):
     return driver.execute_script(script, selector)
 
 
+def button(driver, label):
+    return next(own for own in driver.find_elements(By.XPATH, f"//button[.='{label}']") if own.is_displayed())
+
+
 def click(driver, label):
-    buttons = driver.find_elements(By.XPATH, f"//button[.='{label}']")
-    next(button for button in buttons if button.is_displayed()).click()
+    button(driver, label).click()
+
+
+def wait_for_hours(driver, first, last):
+    """Until every chart of time that is on show runs between those hours of 1 March."""
+    edges = [f"2026-03-{1 + hour // 24:02}T{hour % 24:02}:00" for hour in (first, last)]
+    browser.wait(
+        driver,
+        f"""return [...document.querySelectorAll('.timeline, .panel:not([hidden]) .heat')].every((chart) =>
+            `${{chart.layout?.xaxis.range.map((edge) => edge.slice(0, 16))}}` === '{",".join(edges)}')""",
+    )
+
+
+def cut_off(driver):
+    """The text of the cells and buttons that lie partly outside the screen, or their card."""
+    return driver.execute_script("""return [...document.querySelectorAll('td, th, button, dd')]
+    .filter((own) => {
+        const box = own.getBoundingClientRect();
+        const edge = own.closest('.card')?.getBoundingClientRect().right ?? innerWidth;
+        return box.width && (box.left < 0 || box.right > edge || own.scrollWidth > own.clientWidth + 1);
+    }).map((own) => own.textContent)""")
 
 
 def hover(driver, selector, height):
@@ -114,6 +140,91 @@ def test_a_phone_needs_no_sideways_scrolling(show, driver):
     show([*pool(), *steady({"site": "W" * 150, **cpus(5, 5)})], width=360)
     assert driver.execute_script("return document.documentElement.scrollWidth") <= 360
     assert driver.find_element(By.CSS_SELECTOR, ".heat .nsewdrag").size["width"] > 100
+    assert "24,000" in texts(driver, "td")
+    assert cut_off(driver) == []
+
+
+def test_a_finger_zooms_and_a_change_of_resource_keeps_zoom_and_order(show, driver):
+    gpus = {"offered.GPUs": 9.0, "claimed.total.GPUs": 0.5, "claimed.finished.GPUs": 0.5}
+    show([*pool(), *steady({"site": "Site 9", **gpus})], width=390, is_touch=True)
+    assert "drag" not in driver.find_element(By.TAG_NAME, "main").text
+    for label, hours in (
+        ("Zoom in", (6, 18)),
+        ("Later", (12, 24)),
+        ("offered", (12, 24)),
+        ("GPUs", (12, 24)),
+    ):
+        assert button(driver, label).size["height"] >= 40
+        browser.tap(driver, button(driver, label))
+        wait_for_hours(driver, *hours)
+    browser.wait(driver, "return document.querySelectorAll('.heat .main-svg').length > 3")
+    wait_for_hours(driver, 12, 24)
+    assert texts(driver, "tbody th") == ["Site 9", "Site 10"]
+    browser.tap(driver, button(driver, "Show all"))
+    wait_for_hours(driver, 0, 24)
+
+
+def test_a_drag_zooms_every_chart(show, driver):
+    show(pool())
+    area = driver.find_element(By.CSS_SELECTOR, ".timeline .nsewdrag")
+    ActionChains(driver).click_and_hold(area).move_by_offset(50, 0).move_by_offset(50, 0).release().perform()
+    browser.wait(driver, "return /T1[12]:/.test(document.querySelector('.heat').layout.xaxis.range[0])")
+
+
+@pytest.mark.parametrize("width", [360, 1300])
+def test_the_keyboard_reaches_every_control_and_its_focus_shows(show, driver, width):
+    show(pool(), width=width)
+    is_in_view = """const own = document.activeElement, box = own.getBoundingClientRect();
+        const at = (x) => document.elementFromPoint(x, box.top + box.height / 2);
+        return getComputedStyle(own).outlineStyle !== 'none'
+            && at(box.left + 2) === own && at(box.right - 2) === own"""
+    labels, reached = texts(driver, "button"), []
+    for _ in labels:
+        ActionChains(driver).send_keys(Keys.TAB).perform()
+        reached.append(driver.switch_to.active_element.text.strip())
+        assert driver.execute_script(is_in_view), reached
+        if reached in (["Zoom in"], labels[: labels.index("offered") + 1]):
+            ActionChains(driver).send_keys(Keys.ENTER).perform()
+    assert reached == labels
+    wait_for_hours(driver, 6, 18)
+    assert texts(driver, "tbody th")[0] == "Site 10"
+
+
+def test_a4_paper_gets_every_chart_and_table_whole(show, driver, saved, tmp_path):
+    more = {f"{kind}.{name}": 7695.0 for kind in ("offered", "claimed.total") for name in ("Memory", "Disk")}
+    use = {"used.Cpus": 3.0, "measured.Cpus": 4.0, "claimed.total.Cpus": 5.0}
+    rates = saved("resource,rate\nCpus,0.5\nGPUs,1\n")
+    rows = [*pool(), *steady({"site": "Avalon", **more, **use})]
+    show(rows, *ONE_DAY, "--stat", "mean,p95,max", "--rates", rates)
+    cells = driver.execute_script("return [...document.querySelectorAll('td')].map((own) => own.textContent)")
+    words = browser.print_to_a4(driver, tmp_path / "report.pdf")
+    printed = Counter(word for word, _ in words)
+    assert len(cells) > 100
+    assert not Counter(filter(None, cells)) - printed
+    # A label near the right end of the time axis, in four timelines and four heat maps.
+    assert printed["22:00"] + printed["21:00"] == 8
+    assert "Zoom" not in printed
+    assert min(margin for _, margin in words) > 30
+
+
+def test_the_parts_of_a_wide_table_sort_together(show, driver):
+    show(pool(), *ONE_DAY, "--stat", "min,mean,p95,max")
+    click(driver, "evicted")
+    click(driver, "evicted")
+    names = texts(driver, "tbody th")
+    assert (names[3], names[:4]) == (MARKUP, names[4:])
+
+
+def test_the_page_accounts_for_removed_work_and_says_that_capacity_is_unknown(show, driver):
+    gpus = {"claimed.total.GPUs": 2.0, "claimed.removed.GPUs": 2.0, "claimed.finished.GPUs": 0.0}
+    show(steady({"account": "physics", **gpus}, seconds=12 * HOUR))
+    assert dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True)) == {
+        "goodput": "0%",
+        "removed": "100%",
+    }
+    words = driver.find_element(By.TAG_NAME, "body").text
+    assert "Capacity is unknown for GPUs" in words
+    assert not re.search(r"utilisation|\b(rows?|holes?)\b", words, re.I)
 
 
 def test_each_source_has_a_section(show, driver):

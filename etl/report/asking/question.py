@@ -11,10 +11,10 @@ from etl.errors import UsageError
 from etl.metric import Kind
 from etl.report.asking.conditions import resolve_conditions, split_conditions
 from etl.report.asking.keys import Keys
-from etl.report.asking.names import match_name, offer_choices, split_lists
+from etl.report.asking.names import list_some, match_name, offer_choices, split_lists
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
 from etl.report.asking.when import resolve_when
-from etl.report.periods import Period
+from etl.report.periods import Period, Range
 from etl.report.report import Layout, Report, Statistic
 from etl.report.resources import Resource, find_resources
 from etl.report.totalling.finding import Summaries
@@ -75,18 +75,12 @@ def prepare(index: Index, question: Question, clock: float) -> Report:
     metrics = [*(metric for resource in resources for metric in resource.metrics), *counted]
     rates = allocations = None
     if question.rates:
-        rates = read_rates(question.rates, known, charges, now, zone).among(metrics)
+        rates = read_rates(question.rates, known, charges, now, zone)
     if question.allocations:
         allocations = read_allocations(question.allocations, known, charges, when.span.start, now, zone)
         allocations = allocations.among(metrics)
-        if COST in allocations.charges and not rates:
-            raise UsageError(f"{allocations.name} has an allocation of cost.", "Add --rates.")
-        is_undated = any(term.span.start == when.span.start for term in allocations.terms)
-        if is_undated and question.after is None and question.during is None:
-            raise UsageError(
-                f"{allocations.name} does not say when each allocation begins.",
-                'Give it a column "from", or give --during or --after to count from there.',
-            )
+        _check_allocations(question, allocations, when.span, rates, metrics)
+    rates = _rates_among(rates, metrics) if rates else None
 
     # Holes are judged without --where: a site that was down is not a gap in the summaries.
     filters = {c.key: c.query(schema.keys[c.key]) for c in conditions if c.key in schema.keys}
@@ -121,6 +115,32 @@ def _check_combination(question: Question) -> None:
         question.compare or question.rates or question.allocations
     ):
         raise UsageError("--period hour-of-week cannot be used with --compare, --rates or --allocations.")
+
+
+def _check_allocations(
+    question: Question, allocations: Terms, span: Range, rates: Terms | None, metrics: list[str]
+) -> None:
+    if COST in allocations.charges:
+        if not rates:
+            raise UsageError(f"{allocations.name} has an allocation of cost.", "Add --rates.")
+        if left_out := rates.charges_outside(metrics):
+            raise UsageError(
+                f"{allocations.name} has an allocation of cost, which {left_out[0]} also draws on.",
+                "Leave out --only, and choose what to show with --columns.",
+            )
+    is_undated = any(term.span.start == span.start for term in allocations.terms)
+    if is_undated and question.after is None and question.during is None:
+        raise UsageError(
+            f"{allocations.name} does not say when each allocation begins.",
+            'Give it a column "from", or give --during or --after to count from there.',
+        )
+
+
+def _rates_among(rates: Terms, metrics: list[str]) -> Terms:
+    if left_out := rates.charges_outside(metrics):
+        note = f"Because of --only, the cost leaves out {list_some(left_out)}."
+        return replace(rates.among(metrics), notes=[*rates.notes, note])
+    return rates
 
 
 def _statistics(question: Question) -> list[Statistic]:

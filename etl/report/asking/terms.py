@@ -63,6 +63,9 @@ class Terms:
     def charges(self) -> list[Charge]:
         return list(dict.fromkeys(term.charge for term in self.terms))
 
+    def charges_outside(self, metrics: Sequence[str]) -> list[str]:
+        return [charge.name for charge in self.charges if not set(charge.metrics) <= set(metrics)]
+
     def among(self, metrics: Sequence[str]) -> "Terms":
         """Without the lines about resources that --only leaves out."""
         return replace(self, terms=[term for term in self.terms if set(term.charge.metrics) <= set(metrics)])

@@ -4,13 +4,13 @@ Spending counts from the allocation's own start to the end of the line's period,
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
 from etl.report.asking.terms import COST, FOREVER, Charge, Term, Terms
 from etl.report.deriving import costs
-from etl.report.deriving.figure import Figure, Form, Topic, Value
+from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.deriving.notes import gaps_in
 from etl.report.periods import Period, Range, calendar, local_day
 from etl.report.readable import quantity_name
@@ -184,8 +184,9 @@ def _figures(name: str, topic: Topic, is_money: bool) -> Iterator[Figure]:
     def share(sums: Sums) -> float | None:
         return ratio(sums.amounts[spent], sums.amounts[given]) if given in sums.amounts else None
 
-    def day(fact: str, sums: Sums) -> Value:
-        return sums.facts.get(fact)
+    def day(word: str, label: str, *draws_on: str) -> Figure:
+        fact = f"{word}.{name}"
+        return Figure(fact, label, topic, Form.DATE, lambda sums: sums.facts.get(fact), draws_on)
 
     short = is_partial if is_money else None
     yield Figure(f"allocation.{name}", "allocation", topic, form, partial(amount, given), ())
@@ -201,9 +202,6 @@ def _figures(name: str, topic: Topic, is_money: bool) -> Iterator[Figure]:
         is_main=True,
         falls_short=short,
     )
-    for word, label, draws_on in (
-        ("starts", "from", ()),
-        ("ends", "until", ()),
-        ("runs_out", "runs out", (spent,)),
-    ):
-        yield Figure(f"{word}.{name}", label, topic, Form.DATE, partial(day, f"{word}.{name}"), draws_on)
+    yield day("runs_out", "runs out", spent)
+    yield replace(day("starts", "from"), in_tables=False)
+    yield day("ends", "until")

@@ -16,6 +16,7 @@ from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, Resource, ratio
 from etl.report.totalling.sums import Sums
 
 _COUNTED = Topic("Totals and peaks")
+_COMPARISONS = ("previous", "change", "growth")
 
 
 def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
@@ -38,8 +39,7 @@ def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
         )
     figures += costs
     if report.compared:
-        comparable = [f for f in figures if not f.percentile and report.schema.kinds.get(f.name) != Kind.PEAK]
-        figures += [change for figure in comparable for change in _changes(figure)]
+        figures += [change for figure in figures for change in _changes(figure)]
     figures += allocations
     # A profile's own metric keeps its name.
     own = {*report.schema.metrics, *report.keys}
@@ -60,10 +60,21 @@ def find_figures(typed: str, figures: Sequence[Figure], option: str, report: Rep
 
 
 def chosen_figures(report: Report, figures: Sequence[Figure], others: Sequence[str]) -> list[Figure]:
-    """Those that --columns names, in its order. It may also name `others`, which are not figures."""
+    """Those that --columns names, in its order. It may also name `others`, which are not figures.
+
+    With --compare, each is followed by its changes, unless the list chooses among those itself.
+    """
     typed = [name for name in report.layout.columns if not match_name(name, others)]
-    found = (figure for name in typed for figure in find_figures(name, figures, "--columns", report))
+    found = [figure for name in typed for figure in find_figures(name, figures, "--columns", report)]
+    if not any(figure.looks_back for figure in found):
+        changes = {figure.name: figure for figure in figures if figure.looks_back}
+        found = [own for figure in found for own in (figure, *_among(changes, figure))]
     return list({figure.name: figure for figure in found}.values())
+
+
+def _among(changes: dict[str, Figure], figure: Figure) -> list[Figure]:
+    """What --compare adds to a figure, if it was given."""
+    return [changes[name] for word in _COMPARISONS if (name := f"{word}.{figure.name}") in changes]
 
 
 def _what_it_takes(name: str, report: Report) -> str | None:
@@ -75,7 +86,7 @@ def _what_it_takes(name: str, report: Report) -> str | None:
         )
     if kind == "cost" and not report.rates:
         return "Add --rates."
-    if kind in ("previous", "change", "growth") and not report.compared:
+    if kind in _COMPARISONS and not report.compared:
         return "Add --compare."
     is_asked_for = any(statistic.name.startswith(kind) for statistic in report.statistics)
     return (
@@ -182,7 +193,7 @@ def _statistics(report: Report, resource: Resource) -> Iterator[Figure]:
         is_load = label == resource.load_label
         for statistic, rank in report.statistics:
             name = f"{statistic}.{column}"
-            yield Figure(
+            figure = Figure(
                 name,
                 statistic if is_load else f"{statistic} {label}",
                 _topic(resource),
@@ -192,8 +203,10 @@ def _statistics(report: Report, resource: Resource) -> Iterator[Figure]:
                 Block.LEVELS,
                 in_records=label in usual,
                 in_tables=is_load,
-                percentile=None if rank is None else Percentile(rank, metrics),
+                percentile=None if rank is None else Percentile(name, rank, metrics),
             )
+            is_use = label == "used" and resource.claimed
+            yield _unless_unmeasured(figure, resource, everywhere=True) if is_use else figure
 
 
 def _fact(name: str, sums: Sums) -> Value:
@@ -259,6 +272,9 @@ def _changes(figure: Figure) -> Iterator[Figure]:
         return difference / abs(before) if difference is not None and before else None
 
     is_alone = figure.is_main and figure.topic != _COUNTED
+    is_usual = figure.is_main or (
+        figure.in_tables and (figure.block is Block.LEVELS or figure.topic == _COUNTED)
+    )
     difference_form = Form.GROWTH if figure.form is Form.SHARE else figure.form
     for word, form, value in (
         ("previous", figure.form, previous),
@@ -271,10 +287,10 @@ def _changes(figure: Figure) -> Iterator[Figure]:
             label=word if is_alone else f"{word} {figure.label}",
             form=form,
             value=value,
-            block=Block.COMPARISON,
+            block=Block.LEVELS if figure.block is Block.LEVELS else Block.COMPARISON,
             is_main=False,
-            in_records=figure.is_main,
-            in_tables=figure.is_main and figure.in_tables,
+            in_records=is_usual,
+            in_tables=is_usual and figure.in_tables,
             falls_short=None,
             looks_back=True,
         )

@@ -12,7 +12,7 @@ from etl.report.asking.names import list_some
 from etl.report.asking.terms import Charge, Term, Terms
 from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.periods import Range
-from etl.report.readable import amount, quantity_name
+from etl.report.readable import amount, quantity_name, singular
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, Sums
 
@@ -148,7 +148,8 @@ def cost_figures(report: Report) -> Iterator[Figure]:
     for charge in charges:
         yield from _quantities(charge, quantity_name(charge.name, report.schema.kinds.get(charge.name)))
     for charge in charges:
-        yield _money(f"cost.{charge.name}", f"{charge.name} cost", _cents(charge), [charge], len(charges) > 1)
+        label = f"{singular(charge.name)} cost"
+        yield _money(f"cost.{charge.name}", label, _cents(charge), [charge], len(charges) > 1)
     if charges:
         yield _money("cost", "cost", COST, charges, True)
 

@@ -41,6 +41,8 @@ class Topic(NamedTuple):
 
 
 class Percentile(NamedTuple):
+    name: str
+    """In a line's facts."""
     rank: float
     metrics: tuple[str, ...]
     """Their sum is the level that is ranked."""

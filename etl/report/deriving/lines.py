@@ -9,13 +9,15 @@ from etl.report.deriving.allocations import Balances
 from etl.report.deriving.costs import Prices
 from etl.report.deriving.figure import Figure
 from etl.report.deriving.notes import gaps_in
-from etl.report.periods import Period, Range, Slot, calendar, describe_range, period_before, slots
+from etl.report.periods import Period, Range, Slot, calendar, describe_range, slots
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, Sums
 
 Lines = dict[Group, Sums]
 Batch = dict[Slot, Lines]
 """The lines of some periods, in order."""
+_Mixed = dict[Group, frozenset[str]]
+"""The peaks that are only lower bounds for a group."""
 
 # These bound the memory, however long the range is.
 _LINES_PER_BATCH = 6000
@@ -53,21 +55,16 @@ class _LineMaker:
         self._prices = Prices(report.rates) if report.rates else None
         is_filled = report.layout.fill or report.period is Period.HOUR_OF_WEEK
         self._everyone = report.groups() if is_filled else set()
-        self._mixed = {
-            peak.name: report.rows.mixed_groups(
-                peak.field, report.grouping(report.keys), report.schema.keys.values()
-            )
-            for peak in self._measures
-            if peak.kind is Kind.PEAK
-        }
+        self._mixed = self._find_mixed(report)
         self._past = self._find_past() if report.compared else None
+        self._mixed_before = self._find_mixed(self._past) if self._past else {}
 
     def notes(self) -> Iterable[str]:
         return self._prices.notes() if self._prices else []
 
     def batch(self, some: Sequence[Slot]) -> Batch:
         report, periods = self._report, [slot.span for slot in some]
-        found = self._lines(report, periods)
+        found = self._lines(report, periods, self._mixed)
         for period, group in itertools.product(periods, self._everyone):
             self._line(found, period, group)
         if report.allocations:
@@ -88,22 +85,27 @@ class _LineMaker:
         lines_of = {part: batch[slot] for slot in hours for part in slot.parts}
         each_hour = calendar(report.span, Period.HOUR, report.zone)
         for part, group, sums in report.totals(each_hour, report.keys, self._names):
-            sums.mixed = self._mixed_peaks(group)
+            sums.mixed = self._mixed.get(group, frozenset())
             lines_of[part][group].take_in(sums)
         return batch
 
-    def _lines(self, report: Report, periods: Sequence[Range]) -> dict[Range, Lines]:
+    def _lines(self, report: Report, periods: Sequence[Range], mixed: _Mixed) -> dict[Range, Lines]:
         found: dict[Range, Lines] = {period: {} for period in periods}
         costs = self._prices.costs(report, periods) if self._prices else {}
         for period, group, sums in report.totals(periods, report.keys, self._names):
-            sums.mixed = self._mixed_peaks(group)
+            sums.mixed = mixed.get(group, frozenset())
             if self._prices:
                 sums.take_in(self._prices.rounded(costs.get((period, group))))
             found[period][group] = sums
         return found
 
-    def _mixed_peaks(self, group: Group) -> frozenset[str]:
-        return frozenset(name for name, groups in self._mixed.items() if group in groups)
+    def _find_mixed(self, report: Report) -> _Mixed:
+        mixed: _Mixed = {}
+        for peak in (measure for measure in self._measures if measure.kind is Kind.PEAK):
+            grouping, key_fields = report.grouping(report.keys), report.schema.keys.values()
+            for group in report.rows.mixed_groups(peak.field, grouping, key_fields):
+                mixed[group] = mixed.get(group, frozenset()) | {peak.name}
+        return mixed
 
     def _zero(self, seconds: int) -> Sums:
         sums = Sums.zero(seconds, self._measures)
@@ -116,16 +118,10 @@ class _LineMaker:
             found[period][group] = self._zero(period.seconds)
         return found[period][group]
 
-    def _before(self, period: Range) -> Range:
-        report = self._report
-        if report.period is None:
-            return report.compared or period
-        return period_before(period, report.period, report.zone)
-
     def _find_past(self) -> Report:
         """The report, over the periods that its own are compared with."""
         report = self._report
-        first = self._before(next(slots(report.span, report.period, report.zone)).span)
+        first = report.before(next(slots(report.span, report.period, report.zone)).span)
         first = Range(max(first.start, 0), max(first.end, 1))
         past = report.over(Range(first.start, report.span.end) if report.period else first)
         if first.seconds and not any(run.overlap(first) for grid in past.rows.grids for run in grid.filled):
@@ -136,8 +132,8 @@ class _LineMaker:
 
     def _add_earlier(self, past: Report, found: dict[Range, Lines]) -> None:
         """Where a source has no rows at all in the period before, its figures there are unknown, not zero."""
-        befores = {period: before for period in found if (before := self._before(period)).seconds > 0}
-        earlier = self._lines(past, list(befores.values()))
+        befores = {period: before for period in found if (before := self._report.before(period)).seconds > 0}
+        earlier = self._lines(past, list(befores.values()), self._mixed_before)
         sources = self._report.sources
         for period, before in befores.items():
             grids = [grid for grid in past.rows.grids if any(run.overlap(before) for run in grid.filled)]

@@ -31,7 +31,7 @@ def find_notes(report: Report) -> list[str]:
     notes += unmatched
     for source in report.sources:
         part = report.of_source(source)
-        own = [*_gaps(part, report.span), *_about_bins(part), *_partial_fields(part)]
+        own = [*_gaps(part), *_about_bins(part), *_partial_fields(part)]
         notes += [_prefix(source) + note for note in own]
     notes += [note for lookup in report.known.lookups for note in _not_looked_up(report, lookup)]
     if report.allocations and (others := {c.key for c in report.conditions} - {*report.keys}):
@@ -48,9 +48,10 @@ def find_notes(report: Report) -> list[str]:
 
 def gaps_in(report: Report, span: Range) -> Iterator[str]:
     """About time outside the range that was asked for, on which a figure depends."""
+    outside = report.over(span)
     for source in report.sources:
-        part = report.of_source(source)
-        own = [*_gaps(part, span), *_half_done(part, span)]
+        part = outside.of_source(source)
+        own = [*_gaps(part), *_half_done(part), *(_partial_fields(part) if part.rows.grids else [])]
         yield from (_prefix(source) + note for note in own)
 
 
@@ -103,9 +104,9 @@ def _not_looked_up(report: Report, lookup: Lookup) -> Iterator[str]:
         )
 
 
-def _gaps(report: Report, span: Range) -> Iterator[str]:
-    grids = report.rows.grids
-    lag = max(_USUAL_LAG, *(grid.interval for grid in grids))
+def _gaps(report: Report) -> Iterator[str]:
+    span, grids = report.span, report.rows.grids
+    lag = max([_USUAL_LAG, *(grid.interval for grid in grids)])
     gaps = holes(span, list(touching(filled_time(grids), [span])))
     if gaps := [gap for gap in gaps if gap.end < span.end or gap.start < report.rows.now - lag]:
         missing = sum(gap.seconds for gap in gaps)
@@ -117,10 +118,8 @@ def _gaps(report: Report, span: Range) -> Iterator[str]:
         )
 
 
-def _half_done(report: Report, span: Range) -> Iterator[str]:
-    if runs := list(
-        touching(merge(sorted(run for grid in report.rows.grids for run in grid.half_done)), [span])
-    ):
+def _half_done(report: Report) -> Iterator[str]:
+    if runs := merge(sorted(run for grid in report.rows.grids for run in grid.half_done)):
         yield (
             f"An update was left half done for {_list(runs, report.zone)}, so some work there may "
             "count twice or not at all. Run the command that writes this index over that time again."
@@ -129,7 +128,7 @@ def _half_done(report: Report, span: Range) -> Iterator[str]:
 
 def _about_bins(report: Report) -> Iterator[str]:
     grids = report.rows.grids
-    yield from _half_done(report, report.span)
+    yield from _half_done(report)
     for grid in grids:
         if grid.is_assumed and (spacing := _spacing(grid)):
             yield (

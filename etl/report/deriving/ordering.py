@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from etl.report.asking.names import match_name
 from etl.report.deriving.catalogue import find_figures
-from etl.report.deriving.figure import Figure, Topic
+from etl.report.deriving.figure import Block, Figure, Topic
 from etl.report.deriving.lines import Batch, Lines
 from etl.report.deriving.percentiles import add_joint_percentiles, add_percentiles
 from etl.report.report import Report
@@ -46,6 +46,14 @@ def asked_order(report: Report, figures: Sequence[Figure], topic: Topic | None =
         return Order(report.keys.index(key), direction == "desc")
     found = find_figures(name.strip(), figures, "--sort", report)
     return Order(next((figure for figure in found if figure.topic == topic), found[0]), direction != "asc")
+
+
+def note_if_blank(report: Report, order: Order | None, lines: Lines) -> None:
+    """Groups that --sort could not rank would pass for the worst offenders."""
+    for figure in order.figures if order and report.layout.sort else []:
+        if lines and all(figure.value(sums) is None for sums in lines.values()):
+            reason = " No job's use was measured." if figure.block is Block.EFFICIENCY else ""
+            report.note(f"{figure.name} is blank for every group, so --sort could not rank them.{reason}")
 
 
 def largest_first(figures: Sequence[Figure]) -> Order:

@@ -23,21 +23,42 @@ LinesBySlot = Mapping[Slot, Mapping[Group, Sums]]
 
 def add_percentiles(report: Report, batch: LinesBySlot, figures: Sequence[Figure]) -> None:
     """Gives each line the facts that `figures` need."""
-    wanted = {figure.name: figure.percentile for figure in figures if figure.percentile}
-    groups = sorted({group for lines in batch.values() for group in lines})
-    for source in report.sources if wanted else []:
-        if own := [group for group in groups if report.source_of(group) == source]:
-            _add_for_source(report.of_source(source), batch, own, wanted)
+    for own_report, own_batch, wanted in _now_and_before(report, batch, figures):
+        groups = sorted({group for lines in own_batch.values() for group in lines})
+        for source in own_report.sources:
+            if own := [group for group in groups if report.source_of(group) == source]:
+                _add_for_source(own_report.of_source(source), own_batch, own, wanted)
 
 
 def add_joint_percentiles(
     report: Report, lines: Mapping[Slot, Sums], figures: Sequence[Figure], apart: Collection[Group] = ()
 ) -> None:
     """For lines that add up all the groups of a report of one source, but those that stand `apart`."""
-    if lines and any(figure.percentile for figure in figures):
-        joint = replace(report.without(apart) if apart else report, keys=[])
-        wanted = {figure.name: figure.percentile for figure in figures if figure.percentile}
-        _add_for_source(joint, {slot: {(): sums} for slot, sums in lines.items()}, [()], wanted)
+    batch: LinesBySlot = {slot: {(): sums} for slot, sums in lines.items()}
+    for own_report, own_batch, wanted in _now_and_before(report, batch, figures):
+        joint = replace(own_report.without(apart) if apart else own_report, keys=[])
+        _add_for_source(joint, own_batch, [()], wanted)
+
+
+def _now_and_before(
+    report: Report, batch: LinesBySlot, figures: Sequence[Figure]
+) -> Iterator[tuple[Report, LinesBySlot, set[Percentile]]]:
+    """The lines that lack percentiles, and then those that they are compared with."""
+    if not batch or not (wanted := {figure.percentile for figure in figures if figure.percentile}):
+        return
+    yield report, batch, wanted
+    if wanted := {figure.percentile for figure in figures if figure.percentile and figure.looks_back}:
+        past: dict[Slot, dict[Group, Sums]] = {}
+        for slot, lines in batch.items():
+            if earlier := {group: sums.earlier for group, sums in lines.items() if sums.earlier}:
+                before = report.before(slot.span)
+                past[Slot(slot.name, before, (before,))] = earlier
+        if past:
+            yield report.over(_hull(past)), past, wanted
+
+
+def _hull(batch: LinesBySlot) -> Range:
+    return Range(min(slot.span.start for slot in batch), max(slot.span.end for slot in batch))
 
 
 def percentile(ordered: Sequence[float], rank: float) -> float:
@@ -47,12 +68,10 @@ def percentile(ordered: Sequence[float], rank: float) -> float:
     return low + (ordered[int(below) + 1] - low) * fraction if fraction else low
 
 
-def _add_for_source(
-    report: Report, batch: LinesBySlot, groups: list[Group], wanted: dict[str, Percentile]
-) -> None:
-    bins = _common_bins(report, Range(min(s.span.start for s in batch), max(s.span.end for s in batch)))
+def _add_for_source(report: Report, batch: LinesBySlot, groups: list[Group], wanted: set[Percentile]) -> None:
+    bins = _common_bins(report, _hull(batch))
     positions = {slot: _positions(slot, bins) for slot in batch}
-    levels = list(dict.fromkeys(metrics for _, metrics in wanted.values()))
+    levels = sorted({own.metrics for own in wanted})
     for some_levels in _few_at_a_time(levels, _LEVELS_HELD // bins.bins):
         for some in _few_at_a_time(groups, _LEVELS_HELD // bins.bins // len(some_levels)):
             rows = report.around(set(some)).rows
@@ -63,11 +82,11 @@ def _add_for_source(
             found.clear()
 
 
-def _ranked(series: Series, positions: list[int], wanted: dict[str, Percentile]) -> dict[str, float]:
+def _ranked(series: Series, positions: list[int], wanted: set[Percentile]) -> dict[str, float]:
     facts: dict[str, float] = {}
     for level, values in series.items():
         ordered = sorted(map(values.__getitem__, positions))
-        facts |= {name: percentile(ordered, rank) for name, (rank, own) in wanted.items() if own == level}
+        facts |= {own.name: percentile(ordered, own.rank) for own in wanted if own.metrics == level}
     return facts
 
 

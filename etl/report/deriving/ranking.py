@@ -1,5 +1,6 @@
 """The groups of one source, ranked for each topic: what the table and the page both show."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,15 @@ from etl.metric import UNKNOWN
 from etl.report.deriving.catalogue import all_figures, chosen_figures
 from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.deriving.lines import Batch, Lines, batches, whole_range
-from etl.report.deriving.ordering import Order, asked_order, finish, largest_first, rest_of, top_groups
+from etl.report.deriving.ordering import (
+    Order,
+    asked_order,
+    finish,
+    largest_first,
+    note_if_blank,
+    rest_of,
+    top_groups,
+)
 from etl.report.deriving.percentiles import add_joint_percentiles, add_percentiles
 from etl.report.deriving.records import ESTIMATED, PERIOD, PERIOD_END, PERIOD_START
 from etl.report.periods import Period, Slot, slots
@@ -95,6 +104,7 @@ class _Ranker:
         self, report: Report, whole: Lines, periods: Batch, chosen: list[Figure], possible: list[Figure]
     ) -> None:
         self._report, self._whole, self._periods, self._possible = report, whole, periods, possible
+        self._undivided = replace(report, period=None)
         self._slot: Slot = next(slots(report.span, None, report.zone))
         self._total = add_up(whole.values())
         amounts = self._total.amounts
@@ -106,12 +116,17 @@ class _Ranker:
             if any(seen[metric] for metric in resource.metrics)
         }
         narrowed = replace(report, resources=list(self._resources.values()))
-        self._shown = chosen or [
-            figure
-            for figure in all_figures(narrowed, for_people=True)
-            if figure.in_tables
-            and not (figure.name.startswith("unpriced.") and not figure.value(self._total))
-        ]
+        self._shown = chosen or list(filter(self._says_something, all_figures(narrowed, for_people=True)))
+
+    def _says_something(self, figure: Figure) -> bool:
+        """What has no rate, and how much was measured, matter only where something is missing."""
+        resource = self._resources.get(figure.topic.name)
+        if resource and figure.name == resource.measured:
+            amounts = self._total.amounts
+            return not math.isclose(amounts[figure.name], resource.load(amounts))
+        return figure.in_tables and not (
+            figure.name.startswith("unpriced.") and not figure.value(self._total)
+        )
 
     def rankings(self) -> Iterator[Ranking]:
         report = self._report
@@ -124,11 +139,11 @@ class _Ranker:
         sorted_by = [figure for order in orders.values() if order for figure in order.figures]
         # Without --top, every topic has the same lines, so one pass over the bins serves them all.
         for_all = sorted_by if report.layout.top else [*shown, *sorted_by]
-        add_percentiles(report, {self._slot: self._whole}, for_all)
+        add_percentiles(self._undivided, {self._slot: self._whole}, for_all)
         if not report.layout.top:
             add_percentiles(report, self._periods, shown)
         add_joint_percentiles(
-            report, {self._slot: self._total}, shown if report.own_keys or report.layout.top else []
+            self._undivided, {self._slot: self._total}, shown if report.own_keys or report.layout.top else []
         )
         for topic, figures in by_topic.items():
             if groups := self._having(figures):
@@ -154,13 +169,15 @@ class _Ranker:
         report, periods, rest = self._report, self._periods, None
         largest = largest_first(figures)
         order = asked or largest
+        if asked and asked.figures and asked.figures[0].topic == topic:
+            note_if_blank(report, asked, groups)
         resource = self._resources[topic.name] if topic.is_resource else None
         undivided_by = _undivided_by(report, groups, resource)
         ranked = {group: groups[group] for group in order.sorted(groups)}
         if report.layout.top:
             kept = top_groups(report, groups, order, largest)
             has_rest = len(kept) < len(groups)
-            ranked = finish(report, {self._slot: ranked}, figures, kept)[self._slot]
+            ranked = finish(self._undivided, {self._slot: ranked}, figures, kept)[self._slot]
             periods = finish(report, periods, figures, kept)
             rest = rest_of(report, report.sources[0]) if has_rest else None
         total = self._total

@@ -1,7 +1,7 @@
 """A report as flat records, one for each period and group: what json, csv, a workbook and Python get."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from etl.errors import UsageError
@@ -9,7 +9,7 @@ from etl.report.asking.names import match_name
 from etl.report.deriving.catalogue import all_figures, chosen_figures
 from etl.report.deriving.figure import Figure, Form, Value
 from etl.report.deriving.lines import Lines, batches, whole_range
-from etl.report.deriving.ordering import Order, asked_order, finish, largest_first, top_groups
+from etl.report.deriving.ordering import Order, asked_order, finish, largest_first, note_if_blank, top_groups
 from etl.report.deriving.percentiles import add_percentiles
 from etl.report.periods import iso_time, slots
 from etl.report.report import Report
@@ -75,9 +75,10 @@ class Records:
 
     def _top(self, order: Order) -> set[Group]:
         """Chosen over the whole range, so that each period has the same groups."""
-        report, figures = self._report, [*order.figures, *self._largest.figures]
+        report, figures = replace(self._report, period=None), [*order.figures, *self._largest.figures]
         whole = dict(sorted(whole_range(report, figures).items()))
         add_percentiles(report, {next(slots(report.span, None, report.zone)): whole}, figures)
+        note_if_blank(report, order, whole)
         return top_groups(report, whole, order, self._largest)
 
     def _in_order(self, lines: Lines, kept: set[Group] | None) -> list[Group]:

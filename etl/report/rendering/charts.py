@@ -122,7 +122,7 @@ def _timeline(view: View, resource: Resource, steps: Sequence[Hours | None]) -> 
     lines = {"offered": resource.offered, "used": resource.used, **resource.others}
     with_status = sum(total[metric] for metric in resource.statuses.values())
     return {
-        "title": unit.resource + (f", {unit.level}" if unit.level != unit.resource else ""),
+        "title": view.level_title,
         "unit": unit.level,
         "isMean": True,
         "claimed": series(*resource.claimed) if resource.claimed else None,

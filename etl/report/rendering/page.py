@@ -27,6 +27,8 @@ from etl.text import printable
 
 LARGEST_PAGE = 4_900_000
 MOST_TABLE_ROWS = 500
+# As many as fit across A4 paper.
+_MOST_COLUMNS = 10
 _DEFINITIONS = {
     "offered": "Offered is the capacity that could take jobs.",
     "claimed": "Claimed is what was set aside for jobs, whether or not they used it.",
@@ -131,6 +133,20 @@ def _default_keys(report: Report) -> list[str]:
     return with_values[:1]
 
 
+def _table_columns(view: View) -> list[list[Figure]]:
+    """The parts of a table that is too wide to stand as one. A block of figures stays together if it can."""
+    figures = view.ranking.figures
+    blocks = [[figure for figure in figures if figure.block is block] for block in Block]
+    parts: list[list[Figure]] = [[]]
+    for block in [figures] if view.report.layout.columns else blocks:
+        for start in range(0, len(block), _MOST_COLUMNS):
+            some = block[start : start + _MOST_COLUMNS]
+            if len(parts[-1]) + len(some) > _MOST_COLUMNS:
+                parts.append([])
+            parts[-1] += some
+    return parts
+
+
 def _lead(view: View) -> Figure:
     """The figure that a topic's card shows large."""
     return min(view.ranking.figures, key=lambda figure: not figure.is_main)
@@ -144,6 +160,8 @@ def _headlines(view: View) -> list[tuple[str, str]]:
         for f in ranking.figures
         if f is not _lead(view) and (f.form is Form.SHARE or f.block is not Block.OUTCOMES)
     ]
+    # One group's peak says little about the whole.
+    figures = [f for f in figures if f.form is not Form.LEVEL or not f.is_lower_bound(ranking.total)]
     figures.sort(key=lambda figure: figure.block.value)
     lines = [(view.heading(figure), view.text(figure, ranking.total)) for figure in figures]
     if resource and not view.report.layout.columns:
@@ -182,7 +200,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters.update(printable=printable)
-    environment.globals.update(add_up=add_up, headlines=_headlines, lead=_lead, Form=Form)
+    environment.globals.update(
+        add_up=add_up, headlines=_headlines, lead=_lead, table_columns=_table_columns, Form=Form
+    )
     return environment
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from etl.report.deriving.figure import Block, Figure, Form
+from etl.report.deriving.figure import Figure, Form
 from etl.report.deriving.ranking import Ranking
 from etl.report.periods import describe_range
 from etl.report.readable import Unit, amount, choose_unit, duration, group_name, growth, percent, shortened
@@ -33,6 +33,12 @@ class View:
         unit = choose_unit(name, largest, report.span.seconds / 3600)
         return cls(report, ranking, shortened(unit, largest) if is_short else unit)
 
+    @property
+    def level_title(self) -> str:
+        """Such as "CPUs" or "Memory in GiB"."""
+        unit = self.unit
+        return unit.resource + (f" in {unit.level}" if unit.level != unit.resource else "")
+
     def heading(self, figure: Figure) -> str:
         return f"{figure.label} {self.unit.level}" if figure.form is Form.LEVEL else figure.label
 
@@ -54,7 +60,7 @@ class View:
         number = self.number(figure, sums)
         if number is None:
             return "no rate" if figure.form is Form.MONEY and figure.is_lower_bound(sums) else ""
-        is_rise = figure.block is Block.COMPARISON and figure.name.startswith("change.") and number >= 0.005
+        is_rise = figure.looks_back and figure.name.startswith("change.") and number >= 0.005
         return (
             self.mark(figure, sums)
             + "+" * (is_rise and figure.form is not Form.GROWTH)

@@ -10,7 +10,7 @@ const SPARE_COLOURS = ["#0072b2", "#8c6d31", "#9c9ede", "#637939", "#ad494a"];
 const HEAT_SCALE = [[0, "#fffbd6"], [0.3, "#c7e9b4"], [0.55, "#5fc3bf"], [0.8, "#2282b9"], [1, "#16307a"]];
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
 const PRINTED_WIDTH = 900;
-const LETTERS_ACROSS_PAPER = 125;
+const LETTERS_ACROSS_PAPER = 105;
 
 // Plotly reads a subset of HTML in every label.
 const plain = (text) => text.replace(/[&<>]/g, (mark) => `&#${mark.charCodeAt(0)};`);
@@ -215,7 +215,7 @@ function sortTable(table, column, isAscending) {
   const body = table.tBodies[0];
   const byName = new Intl.Collator("en", { numeric: true }).compare;
   const sign = isAscending ? 1 : -1;
-  headings.forEach((other) => other.removeAttribute("aria-sort"));
+  table.closest(".card").querySelectorAll("[aria-sort]").forEach((other) => other.removeAttribute("aria-sort"));
   headings[column].setAttribute("aria-sort", isAscending ? "ascending" : "descending");
   body.append(...[...body.rows].sort((one, other) => {
     const [a, b] = [one.cells[column], other.cells[column]];
@@ -224,6 +224,11 @@ function sortTable(table, column, isAscending) {
     if (!a.dataset.value || !b.dataset.value) return !a.dataset.value - !b.dataset.value;
     return sign * (a.dataset.value - b.dataset.value);
   }));
+  // The other parts of a wide table keep in step.
+  for (const part of table.closest(".card").querySelectorAll("tbody")) {
+    const rows = new Map([...part.rows].map((row) => [row.dataset.group, row]));
+    part.append(...[...body.rows].map((row) => rows.get(row.dataset.group)));
+  }
 }
 
 // A click sorts every resource's table that has that column, so the order outlasts a change of resource.
@@ -232,7 +237,8 @@ function setUpTable(table) {
   const fellows = table.closest(".panel") ? table.closest(".source").querySelectorAll(".panel table") : [table];
   headings.forEach((heading, column) => heading.addEventListener("click", () => {
     const current = heading.getAttribute("aria-sort");
-    for (const fellow of fellows) {
+    // The clicked table comes last, so that it is the one to show the arrow.
+    for (const fellow of [...fellows, table]) {
       const own = [...fellow.tHead.rows[0].cells].findIndex((cell) => cell.dataset.figure === heading.dataset.figure);
       if (own >= 0) sortTable(fellow, own, current ? current === "descending" : column === 0);
     }
@@ -275,7 +281,7 @@ function setUpSection(section, charts) {
     if (charts.weeks.length) await draw(panel.querySelector(".week"), week, charts.weeks[chosen]);
   };
   tabs.forEach((tab, position) => tab.addEventListener("click", () => choose(position)));
-  section.querySelector(".tabs").hidden = tabs.length < 2;
+  if (tabs.length > 1) section.querySelector(".tabs").hidden = false;
   const timelines = [...section.querySelectorAll(".timeline")];
   return Promise.all([
     panels.length && choose(0),
