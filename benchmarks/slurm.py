@@ -20,10 +20,12 @@ _HEADER = (
 )
 _STATES = ["COMPLETED"] * 7 + ["FAILED", "TIMEOUT", "CANCELLED by 1001"]
 _READ_ONLY = """
-import datetime, sys
-from etl.sources.slurm.saved import SavedOutput
+import sys
+from etl.sources.findings import Findings
+from etl.sources.slurm.form import Form
+from etl.sources.slurm.saved_text import SavedText
 with open(sys.argv[1]) as file:
-    assert sum(1 for _ in SavedOutput(file, "", datetime.UTC).runs()) == int(sys.argv[2])
+    assert sum(1 for _ in SavedText([file], "", Form(), Findings()).runs()) == int(sys.argv[2])
 """
 
 

@@ -10,7 +10,7 @@ import typer
 
 from etl.cli.collect import MoreFiles, SpanOptions
 from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, setting, with_option_groups
+from etl.cli.options import EXTRA_ARGUMENT, LogOptions, setting, with_option_groups
 from etl.errors import UsageError
 from etl.timetext import parse_time
 
@@ -67,9 +67,7 @@ def command(
     from etl.sources.htcondor.stored import Stored, better_account
 
     if more and not file:
-        raise UsageError(
-            f'"{more[0]}" follows no option.', "A file goes after --file, a host after --collector."
-        )
+        raise UsageError(EXTRA_ARGUMENT, "A file goes after --file, a host after --collector.")
     now = time.time()
     since = 0.0 if file and after is None else parse_time(after or _DEFAULT_AFTER, "--after", now)
     if since > now:

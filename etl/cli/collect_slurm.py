@@ -1,28 +1,64 @@
 """`occupancy collect slurm`"""
 
 import math
-import sys
 import time
-from typing import Annotated
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from etl.cli.collect import SpanOptions
+from etl.cli.collect import MoreFiles, SpanOptions
 from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, setting, with_option_groups
-from etl.errors import ExitCode, UsageError
-from etl.log import log
+from etl.cli.options import EXTRA_ARGUMENT, LogOptions, setting, with_option_groups
+from etl.errors import UsageError
 from etl.sources.findings import Findings
 from etl.timetext import parse_duration, parse_time
+
+if TYPE_CHECKING:
+    from etl.sources.slurm.form import Form
 
 _DEFAULT_AFTER = "2d"
 
 
+@dataclass(frozen=True)
+class FormOptions:
+    """What a saved file does not say about itself."""
+
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="Of the times in the files: Europe/Berlin.  [default: UTC]"),
+    ] = None
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="JobID,...", help="For files with no header: what sacct's --format was."),
+    ] = None
+    delimiter: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="What sacct's --delimiter was.  [default: as in the header]"),
+    ] = None
+    date_order: Annotated[
+        str | None,
+        typer.Option(metavar="dmy|mdy", help="For files in which no date shows what 03/04/2026 means."),
+    ] = None
+
+    def form(self) -> "Form":
+        from etl.sources.slurm.form import parse_form
+
+        return parse_form(self.timezone, self.columns, self.delimiter, self.date_order)
+
+    def refuse(self) -> None:
+        for option in fields(self):
+            if getattr(self, option.name):
+                raise UsageError(
+                    f"--{option.name.replace('_', '-')} is for --file.",
+                    "Slurm itself is asked for output that needs no such option.",
+                )
+
+
 @with_option_groups
 def command(
+    *,
     output: SpanOptions,
-    connection: ConnectionOptions,
-    logging: LogOptions,
     after: Annotated[
         str | None,
         setting(
@@ -43,98 +79,62 @@ def command(
     ] = None,
     slice: Annotated[str, typer.Option(metavar="DURATION", help="How much to ask sacct for at once.")] = "1d",
     file: Annotated[
-        str | None,
-        typer.Option("--file", metavar="FILE", help="Read saved `sacct --parsable2` output; - is stdin."),
-    ] = None,
-    zone: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            "--timezone", metavar="ZONE", help="Of the times in the file: Europe/Berlin.  [default: UTC]"
+            "--file",
+            metavar="FILE",
+            help="Ask no cluster: read sacct's saved text or JSON. Repeatable; gzip is read; "
+            "- is standard input.",
         ),
     ] = None,
+    more: MoreFiles = None,
+    saved: FormOptions,
+    connection: ConnectionOptions,
+    logging: LogOptions,
 ) -> None:
     """Load each run of a Slurm job, and the cluster's capacity less its downtime, as spans."""
+    from etl.sources.slurm.conversion import Conversion
+
     logging.apply()
+    if more and not file:
+        raise UsageError(EXTRA_ARGUMENT, "A file goes after --file. See `occupancy collect slurm --help`.")
     now = int(time.time())
-    first = parse_time(after or _DEFAULT_AFTER, "--after", now) if after or file is None else -math.inf
-    last = parse_time(before, "--before", now) if before else now if file is None else math.inf
-    if first >= last or (file is None and first > now):
+    first, last = _window(after, before, now, is_live=not file)
+    # Slurm keeps cluster names in lower case.
+    cluster = cluster and cluster.lower()
+    findings = Findings()
+    if file:
+        from etl.sources.files import require_files
+        from etl.sources.slurm.saved import fuller_account, spans_of_files
+
+        paths, form = [*file, *(more or ())], saved.form()
+        require_files(paths)
+        store = output.open(connection)
+        spans = spans_of_files(paths, form, Conversion(findings, cluster, site, output.waiting, first, last))
+        output.deliver(store, spans, findings, fuller_account)
+    else:
+        from etl.sources.slurm.collect import Collection, slices
+        from etl.sources.slurm.commands import Slurm
+
+        saved.refuse()
+        store = output.open(connection)
+        collection = Collection(
+            Slurm(store.index.cluster.access.timeout, cluster, "Or raise --timeout, or shorten --slice."),
+            slices(first, last, parse_duration(slice, "--slice"), now),
+            now,
+            Conversion(findings, site=site, with_waits=output.waiting),
+            None if output.dry_run else store,
+        )
+        output.deliver(store, collection.spans(), findings)
+
+
+def _window(after: str | None, before: str | None, now: int, *, is_live: bool) -> tuple[float, float]:
+    first = parse_time(after or _DEFAULT_AFTER, "--after", now) if after or is_live else -math.inf
+    last = parse_time(before, "--before", now) if before else now if is_live else math.inf
+    if first >= last or (is_live and first > now):
         raise UsageError(
             f'the window from --after "{after or _DEFAULT_AFTER}" to --before "{before or "now"}" is empty '
             "or in the future.",
             "--after is the earlier end. Times without an offset are UTC.",
         )
-    if file is not None:
-        faults = _from_file(output, connection, file, zone or "UTC", cluster, site, first, last)
-    elif zone:
-        raise UsageError("--timezone is for --file.", "Slurm itself is asked for times that need no zone.")
-    else:
-        faults = _from_slurm(
-            output, connection, parse_duration(slice, "--slice"), now, cluster, site, first, last
-        )
-    for fault in faults:
-        log.error("%s", fault)
-    if faults:
-        raise typer.Exit(ExitCode.NEEDS_ATTENTION)
-
-
-def _from_slurm(
-    output: SpanOptions,
-    connection: ConnectionOptions,
-    slice_length: float,
-    now: int,
-    cluster: str | None,
-    site: str | None,
-    after: float,
-    before: float,
-) -> list[str]:
-    from etl.sources.slurm.collect import Collection, slices
-    from etl.sources.slurm.commands import Slurm
-    from etl.sources.slurm.stored import Stored
-
-    index = connection.open(output.output_index, "-o", for_writing=True)
-    stored = None if output.dry_run else Stored(index)
-    # Slurm keeps cluster names in lower case.
-    slurm = Slurm(
-        index.cluster.access.timeout, cluster and cluster.lower(), "Or raise --timeout, or shorten --slice."
-    )
-    collection = Collection(slurm, slices(after, before, slice_length, now), now, site, stored)
-    output.deliver(output.open(connection), collection.spans(), Findings())
-    if stored and collection.outdated:
-        stored.delete(collection.outdated)
-        log.info("deleted spans that Slurm has since corrected: %d", len(collection.outdated))
-    return collection.faults
-
-
-def _from_file(
-    output: SpanOptions,
-    connection: ConnectionOptions,
-    path: str,
-    zone: str,
-    cluster: str | None,
-    site: str | None,
-    after: float,
-    before: float,
-) -> list[str]:
-    from etl.sources.slurm.claims import saved_claims
-    from etl.sources.slurm.saved import SavedOutput
-    from etl.zones import parse_zone
-
-    name, source = ("standard input", sys.stdin.fileno()) if path == "-" else (path, path)
-    try:
-        stream = open(source, encoding="utf-8-sig", errors="replace")  # noqa: SIM115
-    except OSError as error:
-        raise UsageError(f"cannot read --file {path}: {error.strerror}.") from None
-    with stream:
-        saved = SavedOutput(stream, name, parse_zone(zone))
-        output.deliver(
-            output.open(connection),
-            saved_claims(saved, cluster and cluster.lower(), site, after, before),
-            Findings(),
-        )
-    if not saved.problems:
-        return []
-    return [
-        f"{saved.problems:,} of the lines in {name} could not be read; the rest were loaded.\n"
-        "Correct them and load the file again: nothing is counted twice."
-    ]
+    return first, last

@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from etl import __version__, log, streams
+from etl.cli.options import EXTRA_ARGUMENT
 from etl.errors import ExitCode, OccupancyError
 
 # Each is the function `command` in the module etl.cli.<name, with "_" for the space>.
@@ -69,13 +70,11 @@ class _LazyGroup(TyperGroup):
 
 
 class _DiscreetCommand(TyperCommand):
-    """Refuses an extra argument without repeating it: it may be half of a password that lacks its quotes."""
-
     allow_extra_args = True
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if super().parse_args(ctx, args):
-            ctx.fail('there is an extra argument. Put quotes around values with spaces: "2026-03-01 10:00".')
+            ctx.fail(EXTRA_ARGUMENT)
         return []
 
 

@@ -11,6 +11,9 @@ import typer
 
 from etl import log
 
+EXTRA_ARGUMENT = 'there is an extra argument. Put quotes around values with spaces: "2026-03-01 10:00".'
+"""It never repeats the argument, which may be half of a password that lacks its quotes."""
+
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass of options as one parameter; typer sees its fields."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from etl.jobinfo.figures import Figures, Hint, Suggestion, last_attempt
+from etl.jobinfo.figures import STEP_KILLED, Figures, Hint, Suggestion, last_attempt
 from etl.jobinfo.lookup import Job
 from etl.jobinfo.settings import HintSettings, Settings
 from etl.jobinfo.units import format_clock
@@ -12,6 +12,7 @@ from etl.sources.slurm.values import GIB, MIB
 
 _MEMORY_STEP = 100 * MIB
 _ROUND_TO_GIB_ABOVE = 4 * GIB
+_MPI_HELPERS = {"orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy"}
 
 _TEXTS = {
     "check-io": "The job's one core was often idle. Check whether it waits for files or the network.",
@@ -34,7 +35,11 @@ def hints(job: Figures, rules: HintSettings, has_whole_nodes: Callable[[Figures]
     if job.cpu_efficiency_percent is not None and job.cpu_efficiency_percent < rules.cpu_percent:
         is_serial = job.cpu_efficiency_percent <= 100 / job.cores
         codes.append("check-io" if job.cores == 1 else "not-parallel" if is_serial else "idle-cores")
-    if job.memory_efficiency_percent is not None and job.memory_efficiency_percent < rules.memory_percent:
+    # The spike that ends a step falls between two samples, so its memory looks unused.
+    memory_percent = (
+        None if job.ran_out_of_memory or job.has_warning(STEP_KILLED) else job.memory_efficiency_percent
+    )
+    if memory_percent is not None and memory_percent < rules.memory_percent:
         unused = (job.memory_reserved_bytes or 0) - (job.memory_used_bytes or 0)
         if unused / job.cores > rules.unused_gib_per_core * GIB and not has_whole_nodes(job):
             codes.append("unused-memory")
@@ -47,29 +52,38 @@ def suggest(jobs: list[tuple[Job, Figures]], settings: Settings) -> Suggestion |
     memory, seconds, cores = [], [], []
     for job, figures in jobs:
         nodes, elapsed = figures.node_count or 1, figures.elapsed_seconds or 0
-        if figures.state not in ("COMPLETED", "TIMEOUT", "OUT_OF_MEMORY"):
+        if figures.ran_out_of_memory:
+            # Without the request, no amount is known to be more than it had.
+            memory.append(2 * (figures.memory_reserved_bytes or math.inf) / nodes)
             continue
-        if figures.state == "OUT_OF_MEMORY":
-            memory.append(2 * (figures.memory_reserved_bytes or 0) / nodes)
+        if figures.state not in ("COMPLETED", "TIMEOUT") or figures.has_warning(STEP_KILLED):
             continue
         ran_out = figures.state == "TIMEOUT"
         seconds.append(2 * (figures.time_limit_seconds or elapsed) if ran_out else max(1, headroom * elapsed))
         if figures.partial:
             continue
         memory.append(headroom * _memory_per_node(job, figures))
-        if figures.cpu_seconds is not None and figures.cores and elapsed:
-            tasks = figures.tasks or 1
-            had = max(1, figures.cores // tasks)
-            is_busy = (figures.cpu_efficiency_percent or 0) >= settings.hints.cpu_percent
-            cores.append(
-                had if is_busy else min(had, max(1, math.ceil(figures.cpu_seconds / elapsed / tasks)))
-            )
+        if per_task := _cores_per_task(job, figures, settings.hints):
+            cores.append(per_task)
     suggestion = Suggestion(
-        _format_memory(max(memory)) if any(memory) else None,
+        _format_memory(max(memory)) if 0 < max(memory, default=0) < math.inf else None,
         _format_time(max(seconds)) if seconds else None,
         max(cores, default=None),
     )
     return None if suggestion == Suggestion() else suggestion
+
+
+def _cores_per_task(job: Job, figures: Figures, rules: HintSettings) -> int | None:
+    """None where Slurm did not count the tasks: mpirun starts one helper on a node, and the ranks itself."""
+    tasks = figures.tasks or 1
+    has_own_launcher = any(step.name in _MPI_HELPERS for part in last_attempt(job) for step in part.steps)
+    if has_own_launcher or tasks < (figures.node_count or 1) or figures.cpu_efficiency_percent is None:
+        return None
+    had = max(1, (figures.cores or 1) // tasks)
+    if figures.cpu_efficiency_percent >= rules.cpu_percent:
+        return had
+    busy = (figures.cpu_seconds or 0) / (figures.elapsed_seconds or 1) / tasks
+    return min(had, max(1, math.ceil(busy)))
 
 
 def _memory_per_node(job: Job, figures: Figures) -> float:

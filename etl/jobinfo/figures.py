@@ -1,15 +1,17 @@
 """What a report says. These fields, by these names, are the `--json` output."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from etl.jobinfo.lookup import Job
 from etl.sources.slurm.record import Record
-from etl.sources.slurm.run import Run
+from etl.sources.slurm.run import Run, is_possible
 
-# Twice Slurm's default time between samples, in seconds.
-_SURELY_MEASURED_AFTER = 60
+STEP_KILLED = "step-killed"
+_STEP_OUT_OF_MEMORY = "step-out-of-memory"
+_OUT_OF_MEMORY = "OUT_OF_MEMORY"
+_MOST_STEPS_NAMED = 10
 
 
 @dataclass
@@ -78,10 +80,19 @@ class Figures:
     partial: bool
     """The usage lacks a step: one that still runs and is hidden from this user, or one that was lost."""
     earlier_runs: list[EarlierRun]
+    warnings: list[Hint]
     gpu_percent: dict[str, float | None] = field(default_factory=dict)
     gpu_error: str | None = None
     hints: list[Hint] = field(default_factory=list)
     suggestion: Suggestion | None = None
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        """The job did, or one of its steps, after which a script may carry on and complete."""
+        return self.state == _OUT_OF_MEMORY or self.has_warning(_STEP_OUT_OF_MEMORY)
+
+    def has_warning(self, code: str) -> bool:
+        return any(warning.code == code for warning in self.warnings)
 
 
 @dataclass
@@ -111,7 +122,7 @@ def measure(job: Job) -> Figures:
     record, resources = run.job, run.resources
     steps = [step for part in parts for step in part.steps]
     has_run = run.start is not None
-    partial = (run.is_active and not job.is_live) or any(map(_is_lost, steps))
+    partial = (run.is_active and not job.is_live) or any(part.has_lost_step for part in parts)
     core_seconds = sum((part.elapsed or 0) * (part.resources.cpus or 0) for part in parts)
     cpu_seconds = _total(part.cpu_seconds for part in parts)
     # Only finished steps say how their time divides.
@@ -119,6 +130,9 @@ def measure(job: Job) -> Figures:
     system = 0 if run.is_active else sum(part.job.system_cpu or 0 for part in parts)
     fullest = max(reversed(parts), key=lambda part: part.peak_memory or 0)
     largest = max((step for step in steps if step.max_rss), key=lambda step: step.max_rss or 0, default=None)
+    elapsed = _total(part.elapsed for part in parts)
+    most_cores = max(part.resources.cpus or 0 for part in parts)
+    impossible = _impossible_cpu_time(cpu_seconds, most_cores, elapsed or 0)
     return Figures(
         job_id=str(record.id),
         jobs=record.id.size,
@@ -142,11 +156,11 @@ def measure(job: Job) -> Figures:
         expected_start=record.start if run.is_waiting else None,
         end=record.end,
         time_limit_seconds=record.time_limit,
-        elapsed_seconds=_total(part.elapsed for part in parts),
+        elapsed_seconds=elapsed,
         suspended_seconds=_total(part.job.suspended for part in parts),
         core_seconds=core_seconds,
         cpu_seconds=cpu_seconds,
-        cpu_efficiency_percent=None if partial else _percent(cpu_seconds, core_seconds),
+        cpu_efficiency_percent=None if partial or impossible else _percent(cpu_seconds, core_seconds),
         user_percent=_percent(user, user + system),
         system_percent=_percent(system, user + system),
         memory_reserved_bytes=fullest.resources.memory,
@@ -166,6 +180,7 @@ def measure(job: Job) -> Figures:
             )
             for old in job.runs[: -len(parts)]
         ],
+        warnings=[*_step_warnings(record, steps), *filter(None, [impossible])],
     )
 
 
@@ -190,11 +205,29 @@ def summarize(members: list[Figures]) -> Summary:
     )
 
 
-def _is_lost(step: Record) -> bool:
-    """A step reports its usage as it ends, which it cannot if its node fails."""
-    is_measured = step.total_cpu or step.max_rss or step.usage_in.cpu is not None
-    is_long = step.end is not None and (step.elapsed or 0) >= _SURELY_MEASURED_AFTER
-    return is_long and not is_measured and step.id.step != "extern"
+def _step_warnings(job: Record, steps: list[Record]) -> Iterator[Hint]:
+    """What the job's own state hides: a script can carry on after a step is killed."""
+    if names := [step.id.step or "" for step in steps if step.state.name == _OUT_OF_MEMORY]:
+        yield Hint(_STEP_OUT_OF_MEMORY, f"{_named(names)} ran out of memory, and needed more than is shown.")
+    # Without cgroups (OverMemoryKill), this is all that accounting shows of a step over its memory.
+    names = [step.id.step or "" for step in steps if step.state.cancelled_by == "0"]
+    if names and job.state.name == "COMPLETED":
+        yield Hint(STEP_KILLED, f"Slurm or root killed {_named(names).lower()}, perhaps for lack of memory.")
+
+
+def _named(steps: list[str]) -> str:
+    more = f" and {len(steps) - _MOST_STEPS_NAMED:,} more" if len(steps) > _MOST_STEPS_NAMED else ""
+    return f"{'Steps' if len(steps) > 1 else 'Step'} {', '.join(steps[:_MOST_STEPS_NAMED])}{more}"
+
+
+def _impossible_cpu_time(cpu_seconds: float | None, cores: int, seconds: float) -> Hint | None:
+    if not (cpu_seconds and cores) or is_possible(cpu_seconds, cores, seconds):
+        return None
+    return Hint(
+        "impossible-cpu-time",
+        f"The job cannot have used {cpu_seconds / max(seconds, 1):,.0f} CPUs, since it had {cores:,}. "
+        "Either Slurm's count of CPU time is wrong, or the job was not confined to its cores.",
+    )
 
 
 def _total(amounts: Iterable[float | None]) -> float | None:

@@ -7,7 +7,8 @@ from etl.log import log
 from etl.sources.slurm.commands import REPORT_COLUMNS, Slurm, SlurmError
 from etl.sources.slurm.names import JobId
 from etl.sources.slurm.record import Record
-from etl.sources.slurm.run import ACTIVE_STATES, Run
+from etl.sources.slurm.run import Run
+from etl.sources.slurm.values import ACTIVE_STATES
 
 MOST_LIVE_JOBS = 200
 """sstat calls on every node of each job."""

@@ -25,10 +25,19 @@ def render(report: Report, more_help: str) -> str:
     if report.kind == "array":
         hints = Counter(hint.text for member in report.members for hint in member.hints)
         advice = [f"{text} ({times} of {report.summary.jobs} tasks)" for text, times in hints.items()]
+        warnings = [
+            ("Warning", f"{task.job_id}: {found.text}") for task in report.members for found in task.warnings
+        ]
         blocks = [
             _labelled(_array_heading(report)),
             _task_table(report.members),
-            _labelled([*_summary(report.summary, "Tasks"), *_advice(advice, report.suggestion, more_help)]),
+            _labelled(
+                [
+                    *_summary(report.summary, "Tasks"),
+                    *warnings,
+                    *_advice(advice, report.suggestion, more_help),
+                ]
+            ),
         ]
     else:
         blocks = [_labelled(_job(member, more_help)) for member in report.members]
@@ -64,6 +73,7 @@ def _job(job: Figures, more_help: str) -> Iterator[Line]:
     for run in job.earlier_runs:
         where = f"after {format_clock(run.elapsed_seconds)} on {run.nodes}, from {format_local(run.start)}"
         yield "Earlier run", f"{run.state} {where if run.start else 'before it started'}"
+    yield from (("Warning", warning.text) for warning in job.warnings)
     yield from _advice([hint.text for hint in job.hints], job.suggestion, more_help)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
 import orjson
 
 from etl.cluster import bulk, indices, paging
 from etl.cluster.client import Index, Json
 from etl.cluster.errors import ClusterError, TransientError
+from etl.errors import OccupancyError
 from etl.spans.schema import AMOUNTS, KEYS, OPEN_MARK, PENDING, SEEN, WAIT, WAITING_AMOUNTS
 from etl.spans.span import Span, is_open, time_of
 
@@ -82,8 +82,13 @@ class SpanStore:
         """
         self.prepare()
         saved = Saved()
-        for batch in _batches(spans):
-            self._save_batch(batch, choose, saved)
+        try:
+            for batch in _batches(spans):
+                self._save_batch(batch, choose, saved)
+        except OccupancyError as error:
+            if not isinstance(error, ClusterError):
+                self.refresh()
+            raise
         if saved.rejected:
             raise bulk.rejection_error(self.index, saved.rejected)
         saved.deleted = bulk.send_all(self.index, map(bulk.delete, sorted(self._retired)))
@@ -184,6 +189,20 @@ def _query(source: str, filters: Iterable[Json]) -> Json:
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    remaining = iter(spans)
-    while batch := list(islice(remaining, _BATCH)):
+    """When the scheduler or a file fails midway, the spans up to there still come, before the error."""
+    batch: list[Span] = []
+    failure = None
+    try:
+        for span in spans:
+            batch.append(span)
+            if len(batch) == _BATCH:
+                yield batch
+                batch = []
+    except ClusterError:
+        raise
+    except OccupancyError as error:
+        failure = error
+    if batch:
         yield batch
+    if failure:
+        raise failure

@@ -1,7 +1,7 @@
 """A cluster's capacity less its downtime, as spans."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from etl.sources.slurm.claims import SOURCE
@@ -13,17 +13,24 @@ from etl.spans.span import Span
 HOUR = 3600
 
 
-def offers(events: Iterable[Event], after: int, before: int, site: str | None) -> Iterator[Span]:
+def offers(
+    events: Iterable[Event],
+    after: int,
+    before: int,
+    site: str | None,
+    edges: Mapping[str, Iterable[int]] | None = None,
+) -> Iterator[Span]:
     """Spans end at each event's edge and at each whole hour, where `after` must lie.
 
     So the spans, and their ids, are the same however a range is sliced, and a later event splits the span
-    that it falls in by overwriting it.
+    that it falls in by overwriting it. They also end at a pool's `edges`: given the starts of the stored
+    spans, a restated event overwrites every one of them, and the summaries never see one disappear.
     """
     by_cluster = defaultdict(list)
     for event in events:
         by_cluster[event.cluster].append(event)
     for pool, own in by_cluster.items():
-        for start, end, levels, has_gpus in _steps(own, after, before):
+        for start, end, levels, has_gpus in _steps(own, after, before, (edges or {}).get(pool, ())):
             # Slurm keeps no history of which CPUs sit beside GPUs.
             kinds = {"CPU": ["Cpus", "Memory"], "GPU": ["GPUs"]} if has_gpus else {"CPU": ["Cpus", "Memory"]}
             for slot_type, resources in kinds.items():
@@ -40,9 +47,11 @@ def offers(events: Iterable[Event], after: int, before: int, site: str | None) -
                 )
 
 
-def _steps(events: list[Event], after: int, before: int) -> Iterator[tuple[int, int, dict[str, int], bool]]:
+def _steps(
+    events: list[Event], after: int, before: int, edges: Iterable[int]
+) -> Iterator[tuple[int, int, dict[str, int], bool]]:
     changes: dict[int, list[tuple[Event, bool]]] = {
-        edge: [] for edge in [*range(after, before, HOUR), before]
+        edge: [] for edge in [*range(after, before, HOUR), *edges, before]
     }
     for event in events:
         start, end = int(max(event.start, after)), int(min(event.end or before, before))

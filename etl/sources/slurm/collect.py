@@ -2,24 +2,31 @@
 
 import itertools
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 
+from etl.cluster.client import Json
+from etl.cluster.queries import time_range
 from etl.errors import UsageError
 from etl.log import log
+from etl.sources.slurm import doubts
 from etl.sources.slurm.capacity import HOUR, offers
-from etl.sources.slurm.claims import claim, identity
-from etl.sources.slurm.commands import Slurm
+from etl.sources.slurm.claims import SOURCE, identity
+from etl.sources.slurm.commands import DeniedError, Slurm, SlurmError
+from etl.sources.slurm.conversion import Conversion
 from etl.sources.slurm.run import Run
-from etl.sources.slurm.stored import Stored, StoredSpan
-from etl.spans.span import Span
+from etl.spans.schema import WAIT
+from etl.spans.span import Span, time_of
+from etl.spans.store import RUNNING, STILL_WAITING, SpanStore
 from etl.timetext import format_instant
 from etl.window import snap
 
 MOST_SLICES = 100_000
 _IDS_PER_CALL = 500
-# Sites may let jobs overrun their limit, but not by this much.
-_RUNAWAY_AFTER = 86400
+_OFFERS = {"bool": {"should": [{"exists": {"field": f"offered.{name}"}} for name in ("Cpus", "GPUs")]}}
+_UNFINISHED = "unfinished"
+"""A label on the last capacity span of a collection that failed: the instant that it should have reached."""
 
 
 def slices(after: float, before: float, length: float, now: int) -> list[tuple[int, int]]:
@@ -36,94 +43,127 @@ def slices(after: float, before: float, length: float, now: int) -> list[tuple[i
     return list(itertools.pairwise([*starts, last])) or [(first, last)]
 
 
-@dataclass
 class Collection:
-    slurm: Slurm
-    slices: list[tuple[int, int]]
-    now: int
-    site: str | None = None
-    stored: Stored | None = None
-    """None in a dry run."""
-    outdated: set[str] = field(default_factory=set)
-    """Ids of stored spans that Slurm's records no longer yield. Delete them once the others are stored."""
-    faults: list[str] = field(default_factory=list)
-    """What needs a person."""
-    _pools: set[str] = field(default_factory=set)
-    _runaways: set[str] = field(default_factory=set)
+    """Each slice's jobs come before its capacity, so stored capacity shows how far a collection got."""
+
+    def __init__(
+        self,
+        slurm: Slurm,
+        slices: list[tuple[int, int]],
+        now: int,
+        conversion: Conversion,
+        store: SpanStore | None = None,
+    ) -> None:
+        """`store` is None in a dry run."""
+        self._slurm, self._slices, self._now, self._store = slurm, slices, now, store
+        self._after, self._before = slices[0][0], slices[-1][1]
+        self._conversion = replace(conversion, before=self._before if self._before < now else math.inf)
+        self._pools: set[str] = set()
+        self._carried: set[str] = set()
+        self._last_offer: Span | None = None
+        self._are_events_private = False
 
     def spans(self) -> Iterator[Span]:
-        after, before = self.slices[0][0], self.slices[-1][1]
-        if (cluster := self.slurm.cluster) and cluster not in (known := self.slurm.clusters()):
+        if (cluster := self._slurm.cluster) and cluster not in (known := self._slurm.clusters()):
             raise UsageError(f'Slurm knows no cluster "{cluster}".', f"It knows: {', '.join(known)}.")
-        running = self.stored.running(before) if self.stored else {}
-        offered_until = self.stored.offered_until() if self.stored and before == self.now else {}
-        offered = 0
-        for start, end in self.slices:
-            for found in self._offers(start, end):
-                offered += 1
-                yield found
-        for found in self._claims(self._runs()):
-            running.pop(found.id, None)
-            yield found
-        yield from self._settle({id: old for id, old in running.items() if old.pool in self._pools})
-        if not offered:
+        if self._slurm.hides_jobs():
             log.warning(
-                "sacctmgr shows no capacity from %s to %s, so nothing is offered. "
-                "The cluster is younger than that, or its events are purged or private.",
-                *map(format_instant, (after, before)),
+                "Slurm shows this user only some of the jobs (PrivateData=jobs), so the hours are too low.\n"
+                "For all of them, run this as a Slurm operator."
             )
-        for pool in self._pools:
-            if (until := offered_until.get(pool, after)) < after:
-                self.faults.append(
-                    f"nothing was collected for {pool} from {format_instant(until)} to "
-                    f"{format_instant(after)}.\n"
-                    f"To fill the hole, run this once with --after {format_instant(until)}"
-                )
-        if self._runaways:
-            log.warning(
-                "jobs that are listed as running over a day past their time limit count only up to it: %s.\n"
-                "Close them with: sacctmgr show runawayjobs",
-                ", ".join(sorted(self._runaways)[:20]),
-            )
+        kinds = [RUNNING, STILL_WAITING] if self._conversion.with_waits else [RUNNING]
+        still_open = self._find({"bool": {"should": kinds}}, time_range("start", lt=self._before))
+        unfinished = self._find({"exists": {"field": _UNFINISHED}})
+        is_up_to_now = self._before == self._now
+        offered_until = self._store.latest_ends(SOURCE, _OFFERS) if self._store and is_up_to_now else {}
+        try:
+            for start, end in self._slices:
+                log.debug("collecting %s to %s", format_instant(start), format_instant(end))
+                for found in self._slice(start, end):
+                    self._pools.add(found.pool)
+                    still_open.pop(id := found.id, None)
+                    unfinished.pop(id, None)
+                    yield found
+        except SlurmError:
+            if self._last_offer and self._store:
+                yield replace(self._last_offer, labels={_UNFINISHED: format_instant(self._before)})
+            raise
+        yield from self._settle(self._of_these_pools(still_open))
+        if self._last_offer:
+            self._name_holes(offered_until, self._of_these_pools(unfinished).values())
+        else:
+            self._explain_missing_capacity()
+
+    def _slice(self, start: int, end: int) -> Iterator[Span]:
+        for run in self._runs(start, end):
+            yield from self._conversion.spans(run, "", doubts.LEFT_OUT, self._now)
+        if offered := self._offers(start, end):
+            self._last_offer = offered[-1]
+        yield from offered
+
+    def _find(self, *filters: Json) -> dict[str, Json]:
+        return self._store.find(SOURCE, *filters) if self._store else {}
+
+    def _retire(self, ids: Iterable[str]) -> None:
+        if self._store:
+            self._store.retire(ids)
+
+    def _of_these_pools(self, stored: dict[str, Json]) -> dict[str, Json]:
+        return {id: old for id, old in stored.items() if old["pool"] in self._pools}
 
     def _offers(self, start: int, end: int) -> list[Span]:
-        fresh = list(offers(self.slurm.events(start - 1, end + 1), start, end, self.site))
-        self._pools.update(found.pool for found in fresh)
-        if self.stored and fresh:
-            # Only within what Slurm still remembers: spans outlive purged events.
-            known_since = {found.pool: found.start for found in reversed(fresh)}
-            ids = {found.id for found in fresh}
-            self.outdated.update(
-                id
-                for id, old in self.stored.offers(start, end).items()
-                if id not in ids and old.start >= known_since.get(old.pool, math.inf)
-            )
+        if self._are_events_private:
+            return []
+        try:
+            events = list(self._slurm.events(start - 1, end + 1))
+        except DeniedError:
+            self._are_events_private = True
+            return []
+        stored = self._find(_OFFERS, time_range("start", gte=start, lt=end)) if events else {}
+        edges = defaultdict(set)
+        for old in stored.values():
+            edges[old["pool"]].add(int(time_of(old, "start")))
+        fresh = list(offers(events, start, end, self._conversion.site, edges))
+        # Only within what Slurm still remembers: spans outlive purged events.
+        known_since = {found.pool: found.start for found in reversed(fresh)}
+        ids = {found.id for found in fresh}
+        self._retire(
+            id
+            for id, old in stored.items()
+            if id not in ids and time_of(old, "start") >= known_since.get(old["pool"], math.inf)
+        )
         return fresh
 
-    def _runs(self) -> Iterator[Run]:
-        """Each run once, with all its steps."""
-        carried: set[str] = set()
-        for start, end in self.slices:
-            log.debug("collecting %s to %s", format_instant(start), format_instant(end))
-            seen, carried, cut = carried, set(), []
-            for run in self.slurm.runs_between(start, end + 1):
-                if run.start is None or (run.start >= end and end < self.now):
-                    continue
-                name, job = identity(run), run.job
-                if job.end is None or job.end >= end:
-                    carried.add(name)
-                if name in seen:
-                    continue
-                if job.end is None or start < run.start <= job.end < end:
-                    yield run
-                    continue
-                cut.append(run)
-                if len(cut) == _IDS_PER_CALL:
-                    yield from self._made_whole(cut)
-                    cut = []
-            yield from self._made_whole(cut)
+    def _runs(self, start: int, end: int) -> Iterator[Run]:
+        """The runs that no earlier slice gave, each with all its steps."""
+        seen, self._carried, cut = self._carried, set(), []
+        # Not a second more than the slice, which may be all that MaxQueryTimeRange allows.
+        for run in self._slurm.runs_between(start, end):
+            job, began = run.job, run.start
+            if began is not None and began >= end and end < self._before:
+                continue
+            name = f"{job.id.job} waiting since {job.submit}" if began is None else identity(run)
+            if job.end is None or job.end >= end:
+                self._carried.add(name)
+            if name in seen:
+                continue
+            if not self._may_lack_steps(run, start, end):
+                yield run
+                continue
+            cut.append(run)
+            if len(cut) == _IDS_PER_CALL:
+                yield from self._with_all_steps(cut)
+                cut = []
+        yield from self._with_all_steps(cut)
 
-    def _made_whole(self, cut: list[Run]) -> Iterator[Run]:
+    def _may_lack_steps(self, run: Run, start: int, end: int) -> bool:
+        """Only a run that has ended, and that the window wants, needs its steps."""
+        began, ended = run.start, run.job.end
+        if began is None or ended is None or began >= self._conversion.before:
+            return False
+        return not start < began <= ended < end
+
+    def _with_all_steps(self, cut: list[Run]) -> Iterator[Run]:
         """A run that reaches out of its slice lacks some steps; asked for by id, it has them all."""
         wanted = {identity(run): run for run in cut}
         for run in self._runs_of({run.job.id.job for run in cut}):
@@ -134,36 +174,56 @@ class Collection:
     def _runs_of(self, jobs: set[str]) -> Iterator[Run]:
         ordered = sorted(jobs)
         for first in range(0, len(ordered), _IDS_PER_CALL):
-            yield from self.slurm.runs_of(ordered[first : first + _IDS_PER_CALL])
+            yield from self._slurm.runs_of(ordered[first : first + _IDS_PER_CALL])
 
-    def _claims(self, runs: Iterable[Run]) -> Iterator[Span]:
-        for run in runs:
-            job, latest = run.job, float(self.now)
-            if run.is_active and job.time_limit and (job.elapsed or 0) > job.time_limit + _RUNAWAY_AFTER:
-                self._runaways.add(job.id.job)
-                latest = (job.start or 0) + job.time_limit + (job.suspended or 0)
-            try:
-                found = claim(run, job.cluster, self.site, latest)
-            except ValueError as error:
-                log.warning("left out: %s.", error)
-                continue
-            if found:
-                self._pools.add(found.pool)
-                yield found
-
-    def _settle(self, unseen: dict[str, StoredSpan]) -> Iterator[Span]:
-        """Spans stored as running that the window did not show: they ended before it, or were restated."""
+    def _settle(self, unseen: dict[str, Json]) -> Iterator[Span]:
+        """Spans stored as open that the window did not show: they ended before it, or were restated."""
         since: dict[str, float] = {}
+        asked: set[str] = set()
         for old in unseen.values():
-            since[old.job] = min(old.start, since.get(old.job, math.inf))
+            if job := old.get("job"):
+                since[job] = min(time_of(old, "start"), since.get(job, math.inf))
+                # sacct finds a task that never started only under its array's number.
+                asked.add(job.partition("_")[0] if WAIT in old else job)
+        # These jobs are no part of the window's count.
+        findings = self._conversion.findings
+        conversion = replace(self._conversion, findings=replace(findings, jobs=Counter()), before=math.inf)
         remembered: set[str] = set()
-        for run in self._runs_of({job for job in since if job}):
-            job = run.job
-            if job.id.job in since and (job.end or math.inf) >= since[job.id.job]:
+        for run in self._runs_of(asked):
+            ended, submitted = run.job.end or math.inf, run.job.submit or 0
+            if members := [job for job in run.job.id.members() if job in since and ended >= since[job]]:
                 # A later job that took the id of a purged one says nothing about the stored span.
-                if (job.submit or 0) <= since[job.id.job]:
-                    remembered.add(job.id.job)
-                for found in self._claims([run]):
+                remembered.update(job for job in members if submitted <= since[job])
+                for found in conversion.spans(run, "", doubts.LEFT_OUT, self._now):
                     unseen.pop(found.id, None)
                     yield found
-        self.outdated.update(id for id, old in unseen.items() if old.job in remembered)
+        self._retire(id for id, old in unseen.items() if old.get("job") in remembered)
+
+    def _name_holes(self, offered_until: dict[str, float], unfinished: Iterable[Json]) -> None:
+        faults, after = self._conversion.findings.faults, self._after
+        for mark in unfinished:
+            start, end = (format_instant(time_of(mark, edge)) for edge in ("start", "end"))
+            faults.append(
+                f"an earlier collection for {mark['pool']} failed when it had reached {end}.\n"
+                f"To finish it, run this once with --after {start} --before {mark[_UNFINISHED]}"
+            )
+        for pool in sorted(self._pools):
+            if (until := offered_until.get(pool, after)) < after:
+                faults.append(
+                    f"nothing was collected for {pool} from {format_instant(until)} to "
+                    f"{format_instant(after)}.\n"
+                    f"To fill the hole, run this once with --after {format_instant(until)}"
+                )
+
+    def _explain_missing_capacity(self) -> None:
+        if self._are_events_private:
+            log.warning(
+                "Slurm keeps its events from this user (PrivateData=events), so no capacity is stored.\n"
+                "The jobs are. For capacity too, run this as a Slurm operator."
+            )
+        else:
+            log.warning(
+                "sacctmgr shows no capacity from %s to %s, so nothing is offered. "
+                "The cluster is younger than that, or its events are purged.",
+                *map(format_instant, (self._after, self._before)),
+            )

@@ -1,6 +1,7 @@
 """Asking Slurm's client commands. No argument passes through a shell."""
 
 import os
+import pwd
 import secrets
 import subprocess
 import tempfile
@@ -16,11 +17,11 @@ from etl.sources.slurm.run import Run, group_runs
 from etl.timetext import format_duration, format_instant
 
 SPAN_COLUMNS = (
-    "JobID,Cluster,User,Account,Partition,NodeList,NNodes,NCPUS,NTasks,State,Submit,Start,End,Timelimit,"
-    "ElapsedRaw,Suspended,TotalCPU,ReqMem,AllocTRES,MaxRSS,TRESUsageInTot"
+    "JobID,Cluster,User,Account,Partition,NodeList,NNodes,NCPUS,NTasks,State,Submit,Eligible,Start,End,"
+    "Timelimit,ElapsedRaw,Suspended,TotalCPU,ReqMem,ReqTRES,AllocTRES,MaxRSS,TRESUsageInTot"
 )
 REPORT_COLUMNS = (
-    f"{SPAN_COLUMNS},JobIDRaw,JobName,Comment,ExitCode,UserCPU,SystemCPU,ReqTRES,MaxRSSNode,TRESUsageOutTot"
+    f"{SPAN_COLUMNS},JobIDRaw,JobName,Comment,ExitCode,UserCPU,SystemCPU,MaxRSSNode,TRESUsageOutTot"
 )
 _LIVE_COLUMNS = "JobID,NTasks,MaxRSS,MaxRSSNode,TRESUsageInTot,TRESUsageOutTot"
 _QUEUE_COLUMNS = (
@@ -35,6 +36,10 @@ _LONGEST_COMPLAINT = 600
 
 class SlurmError(OccupancyError):
     pass
+
+
+class DeniedError(SlurmError):
+    """PrivateData keeps this user from what was asked for."""
 
 
 class Event(NamedTuple):
@@ -85,6 +90,22 @@ class Slurm:
         return [
             name for (name,) in self._rows(["sacctmgr", "-np", "show", "cluster", "format=Cluster"], 1, "|")
         ]
+
+    def hides_jobs(self) -> bool:
+        """Whether PrivateData keeps other people's jobs from this user, as sacct does without a word."""
+        settings = [line.partition("=") for line in self._lines(["sacctmgr", "show", "config"])]
+        # slurm.conf comes first, and slurmdbd.conf, which decides, overrides it.
+        config = {name.strip(): value.strip() for name, _, value in settings}
+        uid = os.geteuid()
+        is_slurms_own = uid == 0 or config.get("SlurmUser", "").endswith(f"({uid})")
+        if is_slurms_own or "jobs" not in config.get("PrivateData", ""):
+            return False
+        try:
+            user = pwd.getpwuid(uid).pw_name
+        except KeyError:
+            return True
+        levels = self._rows(["sacctmgr", "-np", "show", "user", f"name={user}", "format=AdminLevel"], 1, "|")
+        return all(level == "None" for (level,) in levels)
 
     def events(self, after: float, before: float) -> Iterator[Event]:
         command = ["sacctmgr", "-np", "show", "event", f"format={_EVENT_COLUMNS}"]
@@ -189,9 +210,15 @@ def _failure(program: str, code: int, complaint: str) -> SlurmError:
             f"{program} cannot reach Slurm's accounting database:\n{complaint}",
             "Check that slurmdbd is running.",
         )
+    if "permission denied" in complaint and program == "sacctmgr":
+        return DeniedError(f"sacctmgr refuses this user: {complaint}", "Run this as a Slurm operator.")
     fix = ""
     if "accounting storage is disabled" in complaint or "supported accounting_storage" in complaint:
         fix = "This needs Slurm's accounting: set AccountingStorageType=accounting_storage/slurmdbd."
+    elif "Too wide of a date range" in complaint:
+        fix = (
+            "Shorten --slice to the MaxQueryTimeRange in `sacctmgr show config`, or run this as an operator."
+        )
     elif "contact slurm controller" in complaint:
         fix = "Check that slurmctld is running."
     return SlurmError(f"{program} failed (exit {code}): {complaint or 'it gave no reason.'}", fix)

@@ -1,6 +1,7 @@
 """Job ids and host lists."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ MOST_HOSTS = 100_000
 
 _JOB_ID = re.compile(r"(\d{1,10})(?:_(\d{1,7}|\[[\d,:%.-]+\]?)|\+(\d{1,4}))?(?:\.([\w+]{1,20}))?", re.A)
 _TASK_RANGE = re.compile(r"(\d{1,7})(?:-(\d{1,7})(?::([1-9]\d{0,6}))?)?", re.A)
+_HOST_RANGE = re.compile(r"(?<=[\[,])(\d+)-(\d+)")
+_LONGEST_HOST_LIST = 100_000
 _NOT_AN_ID = "is not a job id such as 123, 123_4, 123+1 or 123.0"
 
 
@@ -28,6 +31,16 @@ class JobId(NamedTuple):
     def size(self) -> int:
         """How many jobs it stands for."""
         return sum(map(len, self.tasks)) or 1
+
+    @property
+    def is_cut_short(self) -> bool:
+        return "[" in self.job and (not self.job.endswith("]") or "..." in self.job)
+
+    def members(self) -> Iterator[str]:
+        """The id of each job that it stands for."""
+        if "[" not in self.job:
+            return iter([self.job])
+        return (f"{self.number}_{task}" for part in self.tasks for task in part)
 
     @property
     def order(self) -> tuple[int, int]:
@@ -90,6 +103,10 @@ def hosts(host_list: str) -> list[str]:
     """Every host of a list such as gpu[01-03,7],x9."""
     from ClusterShell import NodeSet  # type: ignore[import-untyped]
 
+    # The library expands a range before it can be asked how large that is.
+    ranges = _HOST_RANGE.findall(host_list)
+    if len(host_list) > _LONGEST_HOST_LIST or sum(abs(float(b) - float(a)) for a, b in ranges) > MOST_HOSTS:
+        raise ValueError(f"the job has more than {MOST_HOSTS:,} hosts")
     try:
         found = NodeSet.NodeSet(host_list, resolver=NodeSet.RESOLVER_NOGROUP)
     except NodeSet.NodeSetException:

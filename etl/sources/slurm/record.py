@@ -3,12 +3,14 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
 
 from etl.sources.slurm import values
+from etl.sources.slurm.dates import DateOrder
 from etl.sources.slurm.names import JobId, job_id
 from etl.sources.slurm.values import MemoryRequest, State, Tres, Usage
 
@@ -37,6 +39,8 @@ class Record:
     cpu_count: int | None = None
     task_count: int | None = None
     submit: float | None = None
+    eligible: float | None = None
+    """Infinity if the job has not been free to start."""
     start: float | None = None
     end: float | None = None
     time_limit: float | None = None
@@ -48,6 +52,9 @@ class Record:
     memory_request: MemoryRequest | None = None
     requested: Tres | None = None
     allocated: Tres | None = None
+    gres: int | None = None
+    gres_per_node: int | None = None
+    """GPUs, from the columns that versions before 20.11 had for them."""
     max_rss: float | None = None
     max_rss_node: str = ""
     usage_in: Usage = Usage()  # noqa: RUF009
@@ -73,9 +80,10 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
     "cpu_count": (values.count, "NCPUS AllocCPUS NumCPUs"),
     "task_count": (values.count, "NTasks NumTasks"),
     "submit": (values.instant, "Submit SubmitTime"),
+    "eligible": (values.eligible_instant, "Eligible"),
     "start": (values.instant, "Start StartTime"),
     "end": (values.instant, "End EndTime"),
-    "time_limit": (values.duration, "Timelimit"),
+    "time_limit": (values.duration, "Timelimit TimelimitRaw"),
     "elapsed": (values.duration, "ElapsedRaw Elapsed TimeUsed"),
     "suspended": (values.duration, "Suspended"),
     "total_cpu": (values.duration, "TotalCPU"),
@@ -84,17 +92,23 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
     "memory_request": (values.memory_request, "ReqMem"),
     "requested": (values.tres, "ReqTRES"),
     "allocated": (values.tres, "AllocTRES tres-alloc"),
+    "gres": (values.gres_gpus, "AllocGRES"),
+    "gres_per_node": (values.gres_gpus, "ReqGRES"),
     "max_rss": (values.measured_size, "MaxRSS"),
     "max_rss_node": (str, "MaxRSSNode"),
     "usage_in": (values.usage, "TRESUsageInTot"),
     "usage_out": (values.usage, "TRESUsageOutTot"),
 }
+_RAW_READERS: dict[str, Callable[..., Any]] = {"elapsedraw": values.count, "timelimitraw": values.minutes}
 # A record is built from a list, which is quicker than from keywords.
 _PLACES = {field.name: place for place, field in enumerate(fields(Record))}
 _DEFAULTS: list[Any] = [field.default for field in fields(Record)]
 _TIMES = ("submit", "start", "end")
 _ESSENTIAL = ("id", "state")
-_STEP_USAGE = (*_ESSENTIAL, "start", "end", "task_count", "total_cpu", "max_rss", "usage_in")
+STEP_USAGE = {
+    *(*_ESSENTIAL, "start", "end", "node_list", "task_count"),
+    *("total_cpu", "user_cpu", "system_cpu", "max_rss", "usage_in"),
+}
 _Reader = tuple[int, int, Callable[[str], Any], bool]
 """A cell's position, its place in a Record, its reader, and whether it is read even when empty."""
 
@@ -107,13 +121,23 @@ def column_key(title: str) -> str:
     return re.sub(r'[\s_"\ufeff-]', "", title).lower()
 
 
+KNOWN_COLUMNS = {column_key(title): title for _, titles in _FIELDS.values() for title in titles.split()}
+
+
 class Layout:
     """Reads lines that have the given columns, in any order and letter case."""
 
-    def __init__(self, titles: Sequence[str], zone: tzinfo = UTC, *, brief_steps: bool = False) -> None:
+    def __init__(
+        self,
+        titles: Sequence[str],
+        zone: tzinfo = UTC,
+        dates: DateOrder | None = None,
+        *,
+        brief_steps: bool = False,
+    ) -> None:
         """With `brief_steps`, only what adds to its job's CPU time and memory is read of a step."""
         self.titles = list(titles)
-        self._zone = zone
+        self._zone, self._dates = zone, dates or DateOrder()
         keys = [column_key(title) for title in titles]
         self.positions: dict[str, int] = {}
         self._readers: list[_Reader] = []
@@ -121,14 +145,17 @@ class Layout:
         for attribute, (read, names) in _FIELDS.items():
             if key := next((key for key in map(column_key, names.split()) if key in keys), None):
                 if attribute in _TIMES:
-                    read = partial(read, zone, 0)
-                elif key == "elapsedraw":
-                    read = values.count
+                    read = partial(read, zone, self._dates, 0)
+                elif attribute == "eligible":
+                    read = partial(read, zone, self._dates)
+                elif key in _RAW_READERS:
+                    read = _RAW_READERS[key]
                 self.positions[attribute] = keys.index(key)
                 reader = (keys.index(key), _PLACES[attribute], read, attribute in _ESSENTIAL)
                 self._readers.append(reader)
-                if attribute in _STEP_USAGE or not brief_steps:
+                if attribute in STEP_USAGE or not brief_steps:
                     self._step_readers.append(reader)
+        self.time_positions = [self.positions[name] for name in _TIMES if name in self.positions]
 
     def read(self, cells: Sequence[str]) -> Record:
         found = _DEFAULTS.copy()
@@ -144,7 +171,9 @@ class Layout:
                     ) from None
         record = Record(*found)
         if self._zone is not UTC and _disagreement(record) >= _SHORTEST_CLOCK_CHANGE:
-            self._settle_repeated_hour(record, cells)
+            # A step's Submit is first read here, and may be no time.
+            with suppress(ValueError):
+                self._settle_repeated_hour(record, cells)
         return record
 
     def _settle_repeated_hour(self, record: Record, cells: Sequence[str]) -> None:
@@ -155,7 +184,9 @@ class Layout:
             record.submit, record.start, record.end = times
             return _disagreement(record)
 
-        readings = [[values.instant(self._zone, fold, text) for fold in (0, 1)] for text in texts]
+        readings = [
+            [values.instant(self._zone, self._dates, fold, text) for fold in (0, 1)] for text in texts
+        ]
         apply(min(itertools.product(*readings), key=apply))
 
 

@@ -4,14 +4,17 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from etl.sources.slurm.names import hosts
 from etl.sources.slurm.record import Record
-from etl.sources.slurm.values import Tres
+from etl.sources.slurm.values import ACTIVE_STATES, WAITING_STATES, Tres
 
-ACTIVE_STATES = frozenset(
-    ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
-)
-_WAITING_STATES = frozenset(["PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"])
-_WRAPPER_STEPS = ("batch", "extern", "interactive")
+# As prefixes, since a narrow column shows 1234567.ext+.
+_WRAPPER_STEPS = ("b", "e", "i")
+"""batch, extern and interactive. The steps that a job launches have numbers."""
+# Twice Slurm's default time between samples, in seconds.
+_SURELY_MEASURED_AFTER = 60
+# A core may have two threads that Slurm does not count, and the clock may miss a short job's first seconds.
+_MOST_CPU_PER_CORE, _CPU_SLACK_SECONDS = 2, 60
 _NOTHING = Tres()
 
 
@@ -22,7 +25,7 @@ class Run:
 
     @property
     def is_waiting(self) -> bool:
-        return self.job.state.name in _WAITING_STATES
+        return self.job.state.name in WAITING_STATES
 
     @property
     def is_active(self) -> bool:
@@ -60,21 +63,81 @@ class Run:
         memory = (
             given.memory or (job.memory_request and job.memory_request.total(cpus, nodes)) or asked.memory
         )
-        return Tres(cpus, memory, (job.allocated or asked).gpus, nodes)
+        gpus = (job.allocated or asked).gpus or job.gres or (job.gres_per_node or 0) * (nodes or 0)
+        return Tres(cpus, memory, gpus, nodes)
+
+    @property
+    def may_have_usage(self) -> bool:
+        """A quick test, which spares the sums over steps where there are none."""
+        job = self.job
+        return bool(self.steps or job.total_cpu or job.user_cpu or job.max_rss or job.usage_in.cpu)
 
     @property
     def cpu_seconds(self) -> float | None:
         """None if nothing was measured: `sacct -X` shows a zero then."""
-        of_steps = sum(max(step.total_cpu or 0, step.usage_in.cpu or 0) for step in self.steps)
-        seconds = max(of_steps, self.job.total_cpu or 0, self.job.usage_in.cpu or 0)
+        seconds = max(sum(map(_cpu_seconds, self.steps)), _cpu_seconds(self.job))
         return seconds if seconds or any(step.usage_in.cpu is not None for step in self.steps) else None
 
     @property
+    def has_lost_step(self) -> bool:
+        """A step reports its usage as it ends, which it cannot if its node fails."""
+        return any(map(_is_lost, self.steps))
+
+    @property
     def peak_memory(self) -> float | None:
-        """The batch script, or the steps that ran side by side: whichever held more."""
-        wrappers = [step_memory(step) or 0 for step in self.steps if step.id.step in _WRAPPER_STEPS]
-        launched = [step for step in self.steps if step.id.step not in _WRAPPER_STEPS]
-        return max(joint_memory(launched), step_memory(self.job) or 0, *wrappers) or None
+        """The steps that ran side by side, or the batch script with the steps on other nodes if that is more.
+
+        On the script's own node, nothing says that its peak and a step's came at the same time.
+        """
+        peak = step_memory(self.job) or 0
+        launched = [step for step in self.steps if not is_wrapper(step)]
+        for wrapper in filter(is_wrapper, self.steps):
+            if memory := step_memory(wrapper):
+                elsewhere = [step for step in launched if self._are_apart(wrapper, step)]
+                peak = max(peak, memory + joint_memory(elsewhere) if elsewhere else memory)
+        return max(peak, joint_memory(launched) if launched else 0) or None
+
+    @property
+    def lacks_task_count(self) -> bool:
+        """Whether one task's MaxRSS would have to stand for a step that may have had several."""
+        return any(
+            step.max_rss and not (step.task_count or step.usage_in.memory or is_wrapper(step))
+            for step in (self.job, *self.steps)
+        )
+
+    def _are_apart(self, one: Record, other: Record) -> bool:
+        lists = (one.node_list, other.node_list)
+        if not all(lists) or self.job.node_list in lists or lists[0] == lists[1]:
+            return False
+        try:
+            return set(hosts(lists[0])).isdisjoint(hosts(lists[1]))
+        except ValueError:
+            return False
+
+
+def is_possible(cpu_seconds: float, cores: int, seconds: float) -> bool:
+    """Whether that many cores can give so much CPU time in that long."""
+    return cpu_seconds <= _MOST_CPU_PER_CORE * cores * (seconds + _CPU_SLACK_SECONDS)
+
+
+def is_wrapper(step: Record) -> bool:
+    return (step.id.step or "").startswith(_WRAPPER_STEPS)
+
+
+def _is_extern(step: Record) -> bool:
+    return (step.id.step or "").startswith("e")
+
+
+def _cpu_seconds(record: Record) -> float:
+    """The larger of what the kernel counted at the end, and what Slurm sampled on the way."""
+    counted = record.total_cpu or (record.user_cpu or 0) + (record.system_cpu or 0)
+    return max(counted, record.usage_in.cpu or 0)
+
+
+def _is_lost(step: Record) -> bool:
+    if step.max_rss or _cpu_seconds(step) or step.usage_in.cpu is not None or _is_extern(step):
+        return False
+    return (step.end or 0) - (step.start or math.inf) >= _SURELY_MEASURED_AFTER
 
 
 def step_memory(step: Record) -> float | None:

@@ -7,9 +7,23 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from etl.errors import UsageError
+from etl.sources.slurm.dates import DateOrder
 from etl.timetext import parse_time
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+ACTIVE_STATES = frozenset(
+    ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
+)
+WAITING_STATES = frozenset(["PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"])
+STATES = frozenset(
+    [
+        *("COMPLETED", "RESIZING", "CANCELLED", "PREEMPTED", "REQUEUED", "NODE_FAIL", "FAILED", "TIMEOUT"),
+        *("OUT_OF_MEMORY", "DEADLINE", "BOOT_FAIL", "LAUNCH_FAILED", "REVOKED"),
+        *ACTIVE_STATES,
+        *WAITING_STATES,
+    ]
+)
 
 _NO_VALUE = {
     "",
@@ -30,11 +44,13 @@ _COUNT = re.compile(
     r"(\d{1,12}|\d{1,3}(?:[,' \xa0\u202f]\d{3})+)(?:[.,]00?)?|(\d{1,4}(?:\.\d+)?)([KM])", re.A
 )
 _USAGE_ITEM = re.compile(r"(?:^|,) ?(cpu|mem|fs/disk)=([^,]*)")
-_STATE = re.compile(r"([A-Z][A-Z_]+)\+?(?: BY (\S+))?")
+_STATE = re.compile(r"([A-Z][A-Z_]+)(\+)?(?: BY (\S+)| (?:BY?)?\+)?")
+# Some versions print the number that Slurm derives from the name "gpu".
+_GPUS = re.compile(r"(?:gres[:/])?(?:gpu|7696487)(?::[^:=]*[^\d:=][^:=]*)?(?:[:=](\d{1,9}))?", re.I | re.A)
 # A counter that wraps shows as millions of years.
 _LONGEST_DURATION = 10**13
 _EPOCH = datetime.fromisoformat("1970-01-01")
-_LAST_INSTANT = 2**32
+LAST_INSTANT = 2**32
 _FIRST_INSTANT = 86400
 # Old versions print this flag bit as part of a per-CPU request.
 _PER_CPU_FLAG = 2**31 * MIB
@@ -144,6 +160,22 @@ def tres(text: str) -> Tres | None:
     )
 
 
+@lru_cache(maxsize=4096)
+def gres_gpus(text: str) -> int:
+    """The GPUs in AllocGRES or ReqGRES, which Slurm had until 20.11: gpu:2, gpu:t4:2,mic:1 or just gpu."""
+    items = re.sub(r"\([^()]*\)", "", text).removeprefix("PER_NODE:").split(",")
+    found = [_GPUS.fullmatch(item.strip()) for item in items]
+    if any("gpu" in item.lower() and not gpus for item, gpus in zip(items, found, strict=True)):
+        raise ValueError("is not a list such as gpu:2")
+    return sum(int(gpus[1] or 1) for gpus in found if gpus)
+
+
+def minutes(text: str) -> float | None:
+    """Seconds, from TimelimitRaw."""
+    whole = count(text)
+    return whole and whole * 60
+
+
 def usage(text: str) -> Usage:
     pairs = dict(_USAGE_ITEM.findall(text))
     cpu = pairs.get("cpu", "")
@@ -159,11 +191,13 @@ def state(text: str) -> State:
     found = _STATE.fullmatch(text.upper())
     if not found:
         raise ValueError("is not a job state")
-    return State(found[1], found[2])
+    # A narrow column shows OUT_OF_ME+.
+    whole = [name for name in STATES if name.startswith(found[1])] if found[2] else []
+    return State(whole[0] if len(whole) == 1 else found[1], found[3])
 
 
 @lru_cache(maxsize=64)
-def instant(zone: tzinfo, fold: int, text: str) -> float | None:
+def instant(zone: tzinfo, dates: DateOrder, fold: int, text: str) -> float | None:
     """Seconds since the epoch. `fold` picks the second of a local hour that repeats."""
     if text.isdecimal() and (len(text) > 8 or text == "0"):
         seconds = float(text)
@@ -179,10 +213,15 @@ def instant(zone: tzinfo, fold: int, text: str) -> float | None:
         except ValueError:
             if text.lower() in _NO_VALUE:
                 return None
-            seconds = _spelled_instant(text, zone)
-    if not -_FIRST_INSTANT < seconds < _LAST_INSTANT:
+            seconds = _spelled_instant(dates.year_first(text), zone)
+    if not -_FIRST_INSTANT < seconds < LAST_INSTANT:
         raise ValueError("is not between the years 1970 and 2106")
     return seconds if seconds > _FIRST_INSTANT else None
+
+
+def eligible_instant(zone: tzinfo, dates: DateOrder, text: str) -> float:
+    """Infinity for a job that is held, or waits for another."""
+    return instant(zone, dates, 0, text) or math.inf
 
 
 def _spelled_instant(text: str, zone: tzinfo) -> float:

@@ -1,6 +1,6 @@
 """Stands in for sacct, sstat, squeue, sinfo and sacctmgr, and answers from rows in a JSON file.
 
-It selects rows as the real commands do, which tests/schedulers/test_slurm*.py check on a real cluster.
+It selects rows as the real commands do, which tests/schedulers/test_slurm.py check on a real cluster.
 """
 
 import json
@@ -51,6 +51,9 @@ def show(rows, columns, separator="|"):
         sys.stdout.buffer.write(line.encode() + b"\n")
 
 
+for failure in tables["failures"]:
+    if failure["program"] == program and failure["argument"] in arguments:
+        sys.exit(failure["says"])
 if program == "sacct":
     show(accounted(), option("-o").split(","), option("--delimiter="))
 elif program == "sstat":

@@ -1,12 +1,21 @@
 """Slurm's commands, replayed from captured or made-up rows."""
 
+import io
 import json
 import os
 import sys
 from collections import Counter
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from etl.sources.findings import Findings
+from etl.sources.slurm import doubts
+from etl.sources.slurm.conversion import Conversion
+from etl.sources.slurm.form import parse_form
+from etl.sources.slurm.saved import read_saved, spans_of
+
+CASES = Path(__file__).parent / "cases"
 CAPTURES = Path(__file__).parent / "captures"
 VERSIONS = ["22.05", "24.11"]
 T0 = 1_700_000_000 // 86400 * 86400
@@ -35,7 +44,7 @@ class Replay:
         for program in ("sacct", "sstat", "squeue", "sinfo", "sacctmgr"):
             self.replace(program, (Path(__file__).parent / "replay.py").read_text())
         self.tables = {}
-        self.set(sacct=[], sstat=[], squeue=[], sinfo=[], events=[])
+        self.set(sacct=[], sstat=[], squeue=[], sinfo=[], events=[], failures=[])
         self.settings = folder / "jobinfo.toml"
         self.settings.touch()
         self.env = {"PATH": str(folder), "TZ": "UTC", "OCCUPANCY_JOBINFO_CONFIG": str(self.settings)}
@@ -79,6 +88,33 @@ class Replay:
                 | {"SubmitTime": jobs[id]["Submit"], "tres-alloc": jobs[id]["ReqTRES"]}
             )
         self.set(sacct=sacct, squeue=queue, sstat=captured(version, "sstat-4.psv"))
+
+
+@dataclass
+class Converted:
+    spans: list
+    findings: Findings
+
+    @property
+    def unreadable(self):
+        return self.findings.doubts[doubts.UNREADABLE]
+
+    @property
+    def doubts(self):
+        """But for the columns that a small sample does without."""
+        usual = (doubts.NO_MEMORY, doubts.NO_GPUS)
+        return {kind: count for kind, count in self.findings.doubts.items() if kind not in usual}
+
+    def hours(self, amount="claimed.total.Cpus"):
+        return totals(self.spans)[amount] / HOUR
+
+
+def convert(text, waits=False, **form):
+    """A saved file's spans, in process. `form` holds options as they are typed."""
+    findings = Findings()
+    saved = read_saved(io.StringIO(text), "saved", parse_form(**form), findings)
+    spans = spans_of(saved, Conversion(findings, "lab", with_waits=waits))
+    return Converted([span.document() for span in spans], findings)
 
 
 def captured(version, name):
@@ -134,7 +170,7 @@ def totals(documents, after=0, before=2**32):
     for document in documents:
         start, end = (datetime.fromisoformat(document[edge]).timestamp() for edge in ("start", "end"))
         for name, level in document.items():
-            if name.startswith(("offered.", "claimed.", "used.")):
+            if name.startswith(("offered.", "claimed.", "used.", "waiting.")):
                 found[name] += level * max(0, min(end, before) - max(start, after))
     return found
 

@@ -1,14 +1,19 @@
 """`collect slurm`, on replayed commands."""
 
 import random
+import re
 import time
 
 import pytest
 
+from etl.sources.findings import Findings
+from etl.sources.slurm import doubts
 from etl.sources.slurm.capacity import offers
 from etl.sources.slurm.collect import Collection, slices
 from etl.sources.slurm.commands import Event, Slurm
+from etl.sources.slurm.conversion import Conversion
 from etl.sources.slurm.values import Tres
+from etl.timetext import format_instant
 from tests.sources.slurm.support import DAY, HOUR, T0, VERSIONS, captured, event, job, step, totals
 from tests.support.command import occupancy
 
@@ -17,8 +22,10 @@ from tests.support.command import occupancy
 def gather(slurm, monkeypatch):
     monkeypatch.setenv("PATH", slurm.env["PATH"])
 
-    def run(after, before, length=DAY, now=T0 + 9 * DAY):
-        spans = list(Collection(Slurm(120), slices(after, before, length, now), now).spans())
+    def run(after, before, length=DAY, now=T0 + 9 * DAY, waits=False):
+        run.findings = Findings()
+        conversion = Conversion(run.findings, with_waits=waits)
+        spans = list(Collection(Slurm(120), slices(after, before, length, now), now, conversion).spans())
         assert len({span.id for span in spans}) == len(spans)
         return {span.id: span.document() for span in spans}
 
@@ -212,6 +219,87 @@ def test_a_hole_since_the_last_collection_needs_a_person(slurm, store, hour):
     assert totals(store("--after", end).values(), hour, hour + 10 * HOUR)["offered.Cpus"] == 16 * 10 * HOUR
 
 
+def test_a_backfill_that_fails_midway_has_no_capacity_without_jobs_and_is_noticed(slurm, store, hour):
+    slurm.set(events=[event(hour)], sacct=[job(n, hour + n * HOUR + 5) for n in range(1, 5)])
+    store("--after", "1h")
+    slurm.set(failures=[{"program": "sacct", "argument": format_instant(hour + 3 * HOUR), "says": "lost"}])
+    stored = store("--after", format_instant(hour), "--slice", "1h", code=1).values()
+    so_far = totals(stored, hour, hour + 8 * HOUR)
+    assert (so_far["offered.Cpus"], so_far["claimed.total.Cpus"]) == (16 * 2 * HOUR, 600)
+    slurm.set(failures=[])
+    store("--after", "1h", code=3)
+    (repair,) = re.findall(r"run this once with (.*)", store.result.err)
+    store(*repair.split())
+    whole = totals(store("--after", "1h").values(), hour, hour + 8 * HOUR)
+    assert (whole["offered.Cpus"], whole["claimed.total.Cpus"]) == (16 * 8 * HOUR, 2400)
+
+
+def test_sacct_is_never_asked_for_more_than_a_slice(slurm, gather):
+    gather(T0, T0 + 2 * DAY)
+    asked = [[call[call.index(edge) + 1] for edge in ("-S", "-E")] for call in slurm.calls("sacct")]
+    assert asked == [[format_instant(T0 + n * DAY) for n in days] for days in ((0, 1), (1, 2))]
+
+
+def test_private_events_cost_only_the_capacity(slurm, hour):
+    refusal = {
+        "program": "sacctmgr",
+        "argument": "event",
+        "says": "sacctmgr: error: Access/permission denied",
+    }
+    slurm.set(events=[event(hour)], sacct=[job(1, hour)], failures=[refusal])
+    result = occupancy("collect", "slurm", "-y", env=slurm.env)
+    assert [row["job"] for row in result.rows] == ["1"]
+    assert result.err.count("PrivateData=events") == 1
+
+
+def test_a_live_collection_passes_the_same_checks_as_a_file(slurm, gather):
+    slurm.set(
+        sacct=[
+            *(job(1, T0 + 9), step("1.0", T0 + 9, cpu=90_000)),
+            job(2, T0, ElapsedRaw=900),
+            job(3, T0, NCPUS=0, AllocTRES=""),
+            job(4, T0, state="CANCELLED", NodeList="None assigned"),
+        ]
+    )
+    gather(T0, T0 + HOUR)
+    kinds = (doubts.IMPOSSIBLE_CPU_TIME, doubts.ELAPSED_DISAGREES, doubts.LEFT_OUT)
+    assert gather.findings.doubts == dict.fromkeys(kinds, 1)
+    assert gather.findings.jobs == {"ran": 2, "could not be used": 1, "never started": 1}
+
+
+def pending(id, submit, **more):
+    unknown = {"Start": "Unknown", "End": "Unknown", "AllocTRES": "", "NodeList": "None assigned"}
+    return job(id, submit, 0, "PENDING", Eligible=submit, ReqTRES="cpu=1,mem=1G") | unknown | more
+
+
+def test_waits_are_the_same_in_any_slices_and_only_on_request(slurm, gather):
+    late = job(1, T0 + 2 * HOUR + 5, Submit=T0, Eligible=T0 + 5)
+    slurm.set(sacct=[late, pending("2_[1-3]", T0 + HOUR), pending(3, T0, Eligible="Unknown")])
+    whole = gather(T0, T0 + 3 * HOUR, now=T0 + 4 * HOUR, waits=True)
+    assert gather(T0, T0 + 3 * HOUR, HOUR, now=T0 + 4 * HOUR, waits=True) == whole
+    assert gather.findings.jobs == {"ran": 1, "still waiting": 4}
+    assert totals(whole.values())["waiting.Cpus"] == 2 * HOUR + 3 * 3 * HOUR
+    assert [span["job"] for span in gather(T0, T0 + 3 * HOUR).values()] == ["1"]
+
+
+def test_a_pending_wait_is_settled_even_outside_the_window(slurm, store, hour):
+    slurm.set(events=[event(hour)], sacct=[pending("7_[1-3]", hour), pending(8, hour)])
+    store("--waiting", "--after", "12h")
+    slurm.set(
+        sacct=[
+            job("7_1", hour + 60, Submit=hour, Eligible=hour),
+            pending("7_[2-3]", hour, State="CANCELLED by 7", End=hour + 90),
+            pending(8, hour, Eligible="Unknown", End="Unknown"),
+        ]
+    )
+    waits = [span for span in store("--waiting", "--after", "1h").values() if "wait" in span]
+    assert {span["job"]: (span["wait"], totals([span])["waiting.Cpus"]) for span in waits} == {
+        "7_1": ("started", 60),
+        "7_2": ("withdrawn", 90),
+        "7_3": ("withdrawn", 90),
+    }
+
+
 DOWN = "import sys; sys.exit('sacct: error: Problem talking to the database: Connection refused')"
 
 
@@ -238,6 +326,8 @@ def test_a_failing_sacct(slurm, source, arguments, says):
         (["--slice", "1h", "--after", "1990-01-01"], "the limit is 100,000"),
         (["--after", "2099-01-01", "--before", "2099-02-01"], "in the future"),
         (["--timezone", "Europe/Berlin"], "is for --file"),
+        (["--date-order", "dmy"], "--date-order is for --file"),
+        (["jobs.txt"], "A file goes after --file"),
         (["--cluster", "other; id"], 'no cluster "other; id"'),
     ],
 )

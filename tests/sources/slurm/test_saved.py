@@ -2,13 +2,13 @@
 
 import csv
 import io
-from datetime import UTC
 
 import pytest
 
-from etl.sources.slurm.claims import saved_claims
-from etl.sources.slurm.saved import LONGEST_LINE, SavedOutput
-from tests.sources.slurm.support import CAPTURES, VERSIONS, captured, totals
+from etl.sources.findings import Findings
+from etl.sources.slurm.form import Form
+from etl.sources.slurm.saved_text import LONGEST_LINE, SavedText
+from tests.sources.slurm.support import CAPTURES, VERSIONS, captured, convert, totals
 from tests.support.command import occupancy
 
 HEADER = "JobID|JobName|Partition|State|Start|End|NCPUS|AllocTRES|Comment"
@@ -19,9 +19,9 @@ LINES = [
 CLEAN = "\n".join([HEADER, *LINES, ""])
 
 
-def read(text):
-    saved = SavedOutput(io.StringIO(text), "saved", UTC)
-    return [span.document() for span in saved_claims(saved, "lab", None, 0, 2**32)], saved.problems
+def read(text, **options):
+    found = convert(text, **options)
+    return found.spans, found.unreadable
 
 
 def load(tmp_path, text, *arguments, code=0):
@@ -105,9 +105,9 @@ def test_windows_files_stray_bytes_and_standard_input(tmp_path):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_captured_names_are_one_field_of_one_record(version):
     with (CAPTURES / version / "sacct-D.psv").open(encoding="utf-8") as file:
-        saved = SavedOutput(file, "saved", UTC)
+        saved = SavedText([file], "saved", Form(), findings := Findings())
         jobs = {run.job.id.job: run for _, run in saved.runs()}
-    assert saved.problems == 0
+    assert not findings.doubts
     assert [jobs[id].job.name for id in ("8", "20", "21")] == ["a|b größe 作业", "snow☃man", "two\nlines"]
     assert (jobs["8"].job.comment, jobs["8"].job.account, len(jobs["21"].steps)) == ("x|y", "biology", 1)
 
@@ -154,7 +154,7 @@ def test_used_and_running_from_a_capture():
 def test_a_bad_line_is_reported_by_number_and_the_rest_load(tmp_path, line, says):
     result = load(tmp_path, "\n".join([HEADER, LINES[0], "", line, LINES[1]]), code=3)
     assert f"line 4: {says}" in result.err
-    assert "1 of the lines" in result.err
+    assert "lines that could not be read: 1\n" in result.err
     assert [row["job"] for row in result.rows] == ["1", "2_1"]
 
 
