@@ -48,8 +48,9 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(BIN)/python -m compileall -q etl
 	touch $@
 
-$(NEWEST)/.ready: $(READY) tests/support/newest_python.py
-	$(BIN)/python -m tests.support.newest_python $(NEWEST)
+# The newest Python for which orjson and the HTCondor bindings have wheels.
+$(NEWEST)/.ready: $(READY)
+	$(BIN)/python -m tests.support.conda $(NEWEST) 'python 3.14.* *_cp314' pip
 	$(NEWEST)/bin/python -m pip install --quiet --root-user-action ignore \
 		--requirement requirements-dev.txt --editable .
 	touch $@

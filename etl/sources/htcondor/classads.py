@@ -28,9 +28,10 @@ def plain(ad: Any, keep: Callable[[dict[str, Any]], Ad] = lowered) -> Ad:
 def _evaluate(ad: Any, name: str) -> Any:
     try:
         value = ad.eval(name)
+        if isinstance(value, classad2.ClassAd):
+            # Not evaluated further: one that refers to itself would crash the library.
+            return lowered(orjson.loads(value.printJson()))
     except (ValueError, RuntimeError, classad2.ClassAdException):
         # As for a string that is not UTF-8.
         return None
-    if isinstance(value, classad2.ClassAd):
-        return plain(value)
     return None if isinstance(value, classad2.Value) else value

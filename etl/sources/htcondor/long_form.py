@@ -100,7 +100,7 @@ class LongFormReader:
 def _with_references(values: _Values, wanted: frozenset[str]) -> _Values:
     """The wanted values, and every other whose name is a word in one that is taken."""
     taken: _Values = {}
-    names = wanted & values.keys()
+    names = values.keys() & wanted
     while names:
         more = {name: values[name].strip() for name in sorted(names)}
         taken |= more

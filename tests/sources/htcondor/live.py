@@ -18,14 +18,14 @@ COLLECTOR = "127.0.0.1:9618"
 class Pool:
     def __init__(self, folder, engine_url):
         self.folder = folder
-        self._relay = Relay(folder, engine_url)
+        self.relay = Relay(folder, engine_url)
 
     def collect(self, index, *arguments, code=0, env=None):
         """The real command, inside the namespace. With no `env`, HTCondor has no configuration."""
         where = () if env else ("--collector", COLLECTOR)
-        with mock.patch.object(command, "COMMAND", [*self._relay.enter, *command.COMMAND]):
+        with mock.patch.object(command, "COMMAND", [*self.relay.enter, *command.COMMAND]):
             return command.occupancy(
-                *("collect", "htcondor", "-o", f"{self._relay.url}/{index}", *where, *arguments),
+                *("collect", "htcondor", "-o", f"{self.relay.url}/{index}", *where, *arguments),
                 code=code,
                 fresh=True,
                 env={"CONDOR_CONFIG": "ONLY_ENV", **(env or {})},
@@ -62,7 +62,7 @@ class Pool:
         self.until(f"condor_history {job} -af JobStatus", "3", schedd)
 
     def close(self):
-        self._relay.close()
+        self.relay.close()
 
 
 @contextlib.contextmanager

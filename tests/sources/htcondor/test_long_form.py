@@ -133,3 +133,8 @@ def test_an_ad_that_is_cut_short_is_left_out_and_needs_attention(read, content, 
 def test_a_bad_file_is_refused_with_its_cause(convert, content, cause):
     with pytest.raises(UsageError, match=cause):
         convert(content)
+
+
+@pytest.mark.parametrize("value", ["self", "[ Who = ToE ]", "{ self }"])
+def test_an_ad_that_holds_itself(convert, value):
+    assert convert(f"{JOB}ToE = {value}\n") == convert(JOB)

@@ -1,4 +1,4 @@
-"""Installs the Python that the quick tests also run on, from conda-forge, into the folder that is named."""
+"""Installs packages from conda-forge: python -m tests.support.conda FOLDER PACKAGE..."""
 
 import asyncio
 import sys
@@ -7,14 +7,11 @@ import rattler
 
 from etl.sandbox.install import cache_folder
 
-# The newest for which orjson and the HTCondor bindings have wheels.
-NEWEST = "python 3.14.* *_cp314"
 
-
-async def install(prefix):
+async def install(prefix, packages):
     records = await rattler.solve(
         ["conda-forge"],
-        [NEWEST, "pip"],
+        packages,
         gateway=rattler.Gateway(cache_dir=cache_folder() / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
@@ -22,4 +19,4 @@ async def install(prefix):
 
 
 if __name__ == "__main__":
-    asyncio.run(install(sys.argv[1]))
+    asyncio.run(install(sys.argv[1], sys.argv[2:]))
