@@ -109,7 +109,7 @@ class FieldReader:
             return sorted(parsed, key=_address_order)
         if self._types and self._types <= NUMBER_TYPES:
             return [str(int(number)) for number in self.numbers(hit, sent)]
-        return sorted(map(key_text, parsed or sent.get(self.name, ())))
+        return sorted(map(key_text, parsed or sent.get(self.name, [])))
 
     def _parsed(self, hit: Json) -> list[Any]:
         found: list[Any] = hit.get("fields", {}).get(self._parsed_name, [])

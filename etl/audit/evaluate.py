@@ -75,6 +75,10 @@ def _are_equal(left: Value, right: Value) -> bool:
     return left == right or not (left or right)
 
 
+def _chosen(test: Value, if_true: Value, otherwise: Value) -> Value:
+    return if_true if test else otherwise
+
+
 def _item(text: Value, name: Value) -> Value:
     items = (item.partition("=") for item in text.split(",")) if isinstance(text, str) else ()
     return next((value.strip() for key, equals, value in items if equals and key.strip() == name), None)
@@ -109,12 +113,12 @@ _FUNCTIONS: dict[Op, Callable[..., Value]] = {
     Op.AT_LEAST: _of_numbers(operator.ge),
     Op.MIN: _of_numbers(lambda *numbers: min(numbers)),
     Op.MAX: _of_numbers(lambda *numbers: max(numbers)),
-    Op.EQUAL: lambda left, right: float(_are_equal(left, right)),
-    Op.NOT_EQUAL: lambda left, right: float(not _are_equal(left, right)),
+    Op.EQUAL: lambda *pair: float(_are_equal(*pair)),
+    Op.NOT_EQUAL: lambda *pair: float(not _are_equal(*pair)),
     Op.AND: lambda *values: float(all(values)),
     Op.OR: lambda *values: float(any(values)),
-    Op.NOT: lambda value: float(not value),
-    Op.IF: lambda test, chosen, otherwise: chosen if test else otherwise,
+    Op.NOT: lambda *values: float(not any(values)),
+    Op.IF: _chosen,
     Op.FIRST: lambda *values: next((value for value in values if value not in (None, "")), None),
     Op.ITEM: _item,
     Op.NUMBER: _number,

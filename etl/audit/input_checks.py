@@ -137,13 +137,15 @@ def duplicates(job: Job, source: Source) -> Findings:
         homes: dict[int, str] = {}
         twins = []
         for hit in islice(hits, MOST_RECORDS_READ):
-            # Ids alone may repeat by chance, where each index numbers its own records.
-            identity = hash((hit["_id"], str(sorted(hit.get("fields", {}).items()))))
-            if (home := homes.setdefault(identity, hit["_index"])) != hit["_index"]:
+            if (home := homes.setdefault(hash(patterns.identity(hit)), hit["_index"])) != hit["_index"]:
                 twins.append(f"{hit['_id']} in {home} and {hit['_index']}")
         return len(homes), twins
 
-    body = {"query": _records(job, source), "_source": False, "docvalue_fields": patterns.first_times(source)}
+    body = {
+        "query": _records(job, source),
+        "_source": False,
+        "docvalue_fields": patterns.identifying_fields(source),
+    }
     records, twins = read_hits(source.index, body, find_twins)
     if twins:
         yield (

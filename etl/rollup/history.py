@@ -9,7 +9,7 @@ A stored figure may fall only when the run can tell why:
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -183,13 +183,13 @@ class History:
     def _moves_to_unknown(self, losers: list[Identity], before: Groups, after: Groups) -> bool:
         """Records that lose their label were not relabelled."""
         trading = {self._root(group) for group in losers}
-        for place in range(len(self._layout.keys)):
-            labelled = {self._root(group) for group in losers if group[place] != UNKNOWN}
-            for group, new in after.items():
-                has_gained = new.records > self._of(before, group).records
-                if group[place] == UNKNOWN and has_gained and self._root(group) in trading & labelled:
-                    return True
-        return False
+        gains: Counter[tuple[Identity, int, bool]] = Counter()
+        for sign, groups in ((-1, before), (1, after)):
+            for group, tally in groups.items():
+                if (root := self._root(group)) in trading:
+                    for place, value in enumerate(group):
+                        gains[root, place, value == UNKNOWN] += sign * tally.records
+        return any(gains[root, place, True] > 0 > gains[root, place, False] for root, place, _ in gains)
 
     def _join(self, groups: Sequence[Identity]) -> None:
         root = self._root(groups[0])

@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from itertools import chain
 
 from etl.cluster.client import Json
 from etl.cluster.errors import ClusterError, DeniedError
@@ -57,13 +58,11 @@ def check_no_twins(source: Source, window: Window, now: float) -> None:
         "size": 10_000,
         "query": {"bool": {"filter": [records, {"ids": {"values": ids}}]}},
         "_source": False,
-        "docvalue_fields": first_times(source),
+        "docvalue_fields": identifying_fields(source),
     }
     homes: dict[tuple[str, str], str] = {}
     for hit in source.index.search(body)["hits"]["hits"]:
-        # Ids alone may repeat by chance, where each index numbers its own records.
-        identity = (hit["_id"], str(sorted(hit.get("fields", {}).items())))
-        if (home := homes.setdefault(identity, hit["_index"])) != hit["_index"]:
+        if (home := homes.setdefault(identity(hit), hit["_index"])) != hit["_index"]:
             raise OccupancyError(
                 f"{source.index.name} takes in the same records twice, such as {hit['_id']} in "
                 f"{' and '.join(sorted([home, hit['_index']]))}.",
@@ -71,9 +70,18 @@ def check_no_twins(source: Source, window: Window, now: float) -> None:
             )
 
 
-def first_times(source: Source) -> list[Json]:
-    lifetime = source.profile.lifetime
+def identity(hit: Json) -> tuple[str, str]:
+    """Ids alone may repeat by chance, where each index numbers its own records."""
+    return hit["_id"], str(sorted(hit.get("fields", {}).items()))
+
+
+def identifying_fields(source: Source) -> list[Json]:
+    """For `identity`: what stays the same throughout a record's life."""
+    profile = source.profile
+    keys = [profile.fields_of(key) for key in profile.group_by if key not in profile.changing_keys]
+    names = [*(profile.lifetime.start or profile.lifetime.end), *map(source.doc_field, chain(*keys))]
     return [
         {"field": name} | ({"format": "epoch_millis"} if source.fields.types(name) & DATE_TYPES else {})
-        for name in lifetime.start or lifetime.end
+        for name in names
+        if source.fields.types(name)
     ]

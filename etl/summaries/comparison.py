@@ -1,7 +1,8 @@
 """Finds the stored rows that differ from fresh ones, while reading as few of them as it can."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from etl.cluster.client import Json
 from etl.summaries import names
@@ -52,19 +53,23 @@ def _read(
     query: Json = {"bool": {"filter": [rows_in_any(join_bins(starts, layout.interval))]}}
     if agreed:
         query["bool"]["must_not"] = [{"terms": {names.DIGEST: [row.digest for row in agreed]}}]
-    by_id = {row.id: row for start in starts for row in fresh.get(start, ())}
+    found = store.read(query, partial(sort_out, layout, {start: fresh.get(start, ()) for start in starts}))
+    for row in agreed:
+        found[row.start].equal_ids.add(row.id)
+    return found
 
-    def sort_out(hits: Iterator[Hit]) -> dict[int, Comparison]:
-        found = {start: Comparison(set(), []) for start in starts}
-        for row in agreed:
-            found[row.start].equal_ids.add(row.id)
-        for start, id, document in hits:
-            comparison, twin = found[snap(start, layout.interval)], by_id.get(id)
-            stored = (document.get(names.DIGEST), record_count(document))
-            if twin and stored == (twin.digest, twin.tally.records):
-                comparison.equal_ids.add(id)
-            else:
-                comparison.differing.append(layout.stored_row(id, start, document))
-        return found
 
-    return store.read(query, sort_out)
+def sort_out(
+    layout: Layout, fresh: Mapping[int, Sequence[Row]], hits: Iterable[Hit]
+) -> dict[int, Comparison]:
+    """For each bin of `fresh`, which must have those of all the hits."""
+    by_id = {row.id: row for rows in fresh.values() for row in rows}
+    found = {start: Comparison(set(), []) for start in fresh}
+    for start, id, document in hits:
+        comparison, twin = found[snap(start, layout.interval)], by_id.get(id)
+        stored = (document.get(names.DIGEST), record_count(document))
+        if twin and stored == (twin.digest, twin.tally.records):
+            comparison.equal_ids.add(id)
+        else:
+            comparison.differing.append(layout.stored_row(id, start, document))
+    return found

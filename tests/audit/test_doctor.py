@@ -74,3 +74,33 @@ def test_faults_of_the_output_are_found(server):
     assert 'origin "other"' in origin
     server.call("PUT", f"/{job.output}/_settings", {"index.blocks.write": True})
     assert "cluster_block_exception" in faults(job)[0]
+
+
+def test_an_output_that_a_template_would_make_a_data_stream_is_a_fault(server):
+    job = Job.over(server, [RECORD])
+    server.call("PUT", f"/_index_template/{job.output}", {"index_patterns": [job.output], "data_stream": {}})
+    try:
+        (found,) = faults(job)
+    finally:
+        server.call("DELETE", f"/_index_template/{job.output}")
+    assert "data stream" in found
+
+
+def test_an_output_past_the_shard_limit_is_a_fault(server):
+    job = Job.over(server, [RECORD])
+    template = {"index_patterns": [job.output], "template": {"settings": {"number_of_shards": 1000}}}
+    server.call("PUT", f"/_index_template/{job.output}", template)
+    try:
+        (found,) = faults(job)
+    finally:
+        server.call("DELETE", f"/_index_template/{job.output}")
+    assert "shards open" in found
+
+
+def test_an_alias_that_may_roll_over_draws_a_warning(server):
+    job = Job.over(server, [RECORD])
+    alias, job.output = job.output, server.name("rows-000001")
+    job.run()
+    server.call("PUT", f"/{job.output}/_alias/{alias}")
+    job.output = alias
+    assert "rolls over" in job.run(command="doctor").out

@@ -2,7 +2,14 @@ import time
 
 import pytest
 
-from tests.support.glideins import HOUR, T0, Job, figures, glidein, random_pool
+from etl.audit.verify import Verifier
+from etl.rollup.job import define_job
+from etl.rollup.source import Source
+from etl.summaries.store import Store
+from tests.support import oracle
+from tests.support.command import occupancy, suggested_command
+from tests.support.glideins import HOUR, MAPPING, T0, Job, figures, glidein, random_pool
+from tests.support.oracle import stamp
 
 
 @pytest.fixture
@@ -82,3 +89,57 @@ def test_bins_of_a_running_record_drift_and_others_differ(server):
 
 def test_a_missing_output_is_an_error(server):
     assert "does not exist" in verify(Job.over(server, [glidein(T0, T0)]), code=1).err
+
+
+@pytest.mark.parametrize("fault", ["empty", "halved", "another group's"])
+def test_a_living_record_excuses_no_wrong_output(server, fault):
+    now = int(time.time())
+    edge = now // HOUR * HOUR - 6 * HOUR
+    records = [glidein(edge, now), glidein(edge, edge + 3 * HOUR, "B")]
+    job = Job.over(server, records, after=edge, before=edge + 4 * HOUR)
+    job.run()
+    rows = job.stored()
+    if fault == "empty":
+        server.remove(job.output, list(rows))
+    else:
+        site = "A" if fault == "halved" else "B"
+        server.load(
+            job.output, {id: row | {"offered.Cpus": 2.0} for id, row in rows.items() if row["site"] == site}
+        )
+    occupancy(*suggested_command(verify(job, code=3).err))
+    # Nothing after the window's last bin shows that the living record had left it.
+    job.before -= 1200
+    oracle.assert_equal(
+        [row for row in job.stored().values() if row["timestamp"] < stamp(job.before)], job.expected()
+    )
+
+
+def test_decades_cost_a_few_searches(job, proxy):
+    job.after = 0
+    job.run()
+    job.run(command="verify", url=proxy.url)
+    assert len(proxy.requests) < 30
+
+
+def test_reading_in_small_parts_finds_the_same(server, job):
+    server.remove(job.output, list(job.stored())[::3])
+    window = {"after": stamp(job.after), "before": stamp(job.before), "interval": None}
+    indices = {"input_index": server.target(job.source), "output_index": job.output}
+    asked = define_job(**window, **indices, profile="glidein", origin=None, filter=None, needs_output=True)
+    parts = (asked, Source.read(asked.input, asked.profile, True), Store.open(asked.output))
+    whole, in_parts = (list(Verifier(*parts, at_once).findings(asked.window)) for at_once in (None, 5))
+    assert whole == in_parts != []
+
+
+@pytest.mark.parametrize(
+    ("mapping", "sent", "key"),
+    [
+        ({"type": "keyword", "normalizer": "lowercase"}, "DESY", "desy"),
+        ({"type": "ip"}, "2001:0DB8:0:0:0:0:0:1", "2001:db8::1"),
+    ],
+)
+def test_keys_are_read_as_the_mapping_spells_them(server, mapping, sent, key):
+    job = Job.over(server, [glidein(T0, T0 + 60) | {"site": sent}], MAPPING | {"site": mapping})
+    job.run()
+    assert [row["site"] for row in job.stored().values()] == [key]
+    verify(job)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.binning import pages_asked
 from tests.support.glideins import T0, Job, figures, glidein, random_pool, relabelled
 from tests.support.proxy import RESET, STALL, Reply, always, assert_fired, engine_error, first
 
@@ -46,6 +47,10 @@ def assert_untouched_then_repaired(job, proxy, message, *flags):
     job.run()
     job.assert_matches_oracle()
     return result
+
+
+def writes_rows(request):
+    return request.body.startswith(b'{"index"')
 
 
 def lose_the_answer(request):
@@ -102,12 +107,10 @@ def test_busy_items_are_retried_alone(job, proxy, status, kind):
 def test_a_rejected_item_is_named_and_keeps_the_row_that_it_would_replace(job, proxy):
     stored = job.stored()
     proxy.rule = first(
-        1, STEPS["bulk"], lambda request: request.forward_except({0}, 400, "mapper_parsing_exception")
+        1, writes_rows, lambda request: request.forward_except({0}, 400, "mapper_parsing_exception")
     )
     result = run(job, proxy, code=1)
-    id = json.loads(next(request for request in proxy.requests if request.is_bulk).body.splitlines()[0])[
-        "index"
-    ]["_id"]
+    id = json.loads(next(filter(writes_rows, proxy.requests)).body.splitlines()[0])["index"]["_id"]
     assert f"{id}: mapper_parsing_exception: injected" in result.err
     left = {key for key, row in job.stored().items() if row["site"] == "S1"}
     assert (
@@ -125,20 +128,20 @@ def test_a_batch_is_split_on_413(job, proxy):
 
 
 def test_pages_shrink_when_a_breaker_trips(job, proxy):
-    def is_large(request):
-        if not request.is_page:
-            return request.is_rollup
-        return json.loads(request.body)["aggs"]["groups"]["composite"]["size"] > 2
-
-    proxy.rule = always(is_large, engine_error(429, "circuit_breaking_exception"))
+    proxy.rule = always(
+        lambda request: request.is_rollup and not request.is_page,
+        engine_error(429, "circuit_breaking_exception"),
+    )
     job.run(url=proxy.url)
     assert proxy.rule.hits > 2
     job.assert_matches_oracle()
 
 
 def test_a_breaker_that_trips_on_the_smallest_page_is_waited_out(job, proxy):
-    proxy.rule = first(3, lambda request: request.is_page, engine_error(429, "circuit_breaking_exception"))
-    job.run("--page-size=1", url=proxy.url)
+    proxy.rule = first(7, lambda request: request.is_rollup, engine_error(429, "circuit_breaking_exception"))
+    job.run(url=proxy.url)
+    sixth, seventh, eighth = pages_asked(proxy)[5:8]
+    assert sixth == seventh == eighth
     job.assert_matches_oracle()
 
 
@@ -173,10 +176,17 @@ def test_a_partial_answer_for_all_groups_at_once_is_refused(job, proxy, flaw):
     assert not any(request.is_page for request in proxy.requests)
 
 
-def test_a_lost_bucket_is_not_taken_for_an_empty_source(job, proxy):
-    emptied = changed(lambda answer: answer["aggregations"]["groups"]["buckets"].clear())
-    proxy.rule = first(1, lambda request: request.is_rollup, emptied)
-    job.run("--force", "--allow-empty", url=proxy.url)
+def test_a_lost_result_is_not_taken_for_an_empty_source(job, proxy):
+    emptied = changed(lambda answer: answer["aggregations"]["bins"].update(value=None))
+    proxy.rule = always(lambda request: request.is_rollup, emptied)
+    assert_untouched_then_repaired(job, proxy, "partial answer", "--force", "--allow-empty", "--retry-for=0s")
+
+
+@pytest.mark.parametrize("fault", [STALL, changed(PARTIAL["timed out"])], ids=["no answer", "cut short"])
+def test_a_search_that_stays_too_slow_is_asked_for_in_smaller_pieces(job, proxy, fault):
+    proxy.rule = always(lambda request: request.is_rollup and request.page["bins"] > 3, fault)
+    job.run("--timeout=2s", url=proxy.url)
+    assert [page["bins"] for page in pages_asked(proxy)] == [12, 12, 3, 3, 3, 3]
     job.assert_matches_oracle()
 
 
@@ -194,10 +204,13 @@ def test_stored_rows_that_end_early_are_refused(job, proxy):
 def test_a_repeated_after_key_stops_the_run(job, proxy):
     def first_page_again(request):
         body = json.loads(request.body)
-        del body["aggs"]["groups"]["composite"]["after"]
-        return request.forward(json.dumps(body))
+        composite = body["aggs"]["bins"]["composite"]
+        composite.pop("after", None)
+        reply = request.forward(json.dumps(body))
+        reply.body["aggregations"]["bins"]["buckets"] *= composite["size"]
+        return reply
 
-    proxy.rule = always(STEPS["page two"], first_page_again)
+    proxy.rule = always(lambda request: b"sum of digest" in request.body, first_page_again)
     assert_untouched_then_repaired(job, proxy, "after_key repeats")
 
 
@@ -235,10 +248,10 @@ def test_the_deadline_ends_a_hung_run_and_frees_its_lock(job, proxy):
     job.assert_matches_oracle()
 
 
-@pytest.mark.parametrize(("old", "new"), [("S0", "Z"), ("S4", "A")], ids=["seen twice", "never seen"])
-def test_a_relabel_between_two_pages_counts_each_record_once(server, proxy, old, new):
+@pytest.mark.parametrize("new", ["A", "B", "Z"])
+def test_a_relabel_between_two_pages_counts_each_record_once(server, proxy, new):
     job = Job.over(server, random_pool(1))
-    moved = relabelled(job.records, old, new)
+    moved = [record | {"site": new} for record in job.records]
     proxy.rule = first(1, STEPS["page two"], lambda request: job.replace_source(moved))
     run(job, proxy)
     assert job.records == moved
@@ -250,18 +263,20 @@ def test_records_that_arrive_between_pages_cause_no_second_reading(server, proxy
     arrivals = [glidein(T0, T0 + 60, site) for site in ("A", "Z")]
     proxy.rule = always(STEPS["page two"], lambda request: job.replace_source(job.records + arrivals))
     run(job, proxy)
-    assert sum(request.is_page and not request.is_later_page for request in proxy.requests) == 1
+    assert sum(request.is_rollup and not request.is_page for request in proxy.requests) == 1
     job.run()
     job.assert_matches_oracle()
 
 
-def test_a_source_that_never_settles_is_summarized_with_a_warning(server, proxy):
-    job = Job.over(server, random_pool(1))
-    original, moved = job.records, relabelled(job.records, "S4", "A")
+def test_a_chunk_that_stays_miscounted_is_held_whatever_the_flags(job, proxy):
+    original, moved = job.records, [record | {"site": "A"} for record in job.records]
+    stored = job.stored()
     proxy.rule = always(
         lambda request: request.is_rollup,
         lambda request: job.replace_source(moved if request.is_later_page else original),
     )
-    assert "records keep changing their groups" in run(job, proxy).err
+    assert "kept changing while they were read" in run(job, proxy, "--force", "--allow-empty", code=3).err
+    assert job.stored() == stored
+    job.replace_source(original)
     job.run()
     job.assert_matches_oracle()

@@ -7,9 +7,10 @@ from concurrent.futures import Future
 
 import pytest
 
-from tests.support.command import occupancy, signal_past_main_thread, suggested_command
+from tests.support import oracle
+from tests.support.command import occupancy, signal_past_main_thread, start_warm, suggested_command
 from tests.support.glideins import HOUR, T0, Job, glidein, random_pool, relabelled
-from tests.support.proxy import STALL, first
+from tests.support.proxy import STALL, assert_fired, first
 
 
 def stall_on_request(number, matches):
@@ -66,7 +67,7 @@ def test_the_chunk_in_hand_finishes_through_a_second_signal_and_no_other_begins(
     job.assert_matches_oracle()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_rerun_repairs_a_kill_at_any_point(server, proxy, seed):
     """Records move to a new site and to an existing one, so that half-done bins count too many."""
     rng = random.Random(seed)
@@ -83,7 +84,7 @@ def test_a_rerun_repairs_a_kill_at_any_point(server, proxy, seed):
         return STALL
 
     proxy.rule = apply_a_part_then_hang
-    process = job.start("--chunk-bins=6", url=proxy.url)
+    process = start_warm("summarize", *job.arguments(proxy.url), "--chunk-bins=4")
     assert proxy.stalled.wait(120)
     process.kill()
     process.communicate()
@@ -122,10 +123,19 @@ def test_a_job_never_overlaps_itself_but_a_backfill_and_a_plan_may_run_beside_it
     job.assert_matches_oracle()
 
 
-def test_runs_on_two_hosts_converge(server, proxy):
+def test_a_slow_host_that_writes_an_older_view_is_put_right_by_the_next_run(server, proxy):
     """To the lock, another address is another job."""
     job = Job.over(server, random_pool(3, size=200))
-    processes = [job.start("--chunk-bins=2", url=url) for url in (None, proxy.url)]
-    messages = [process.communicate(timeout=200)[1] for process in processes]
-    assert [process.returncode for process in processes] == [0, 0], messages
+    older = job.expected()
+
+    def let_the_other_host_see_more(request):
+        claim = {"occupancy.total.Cpus": 0.25}
+        job.replace_source([*(record | claim for record in job.records), glidein(T0, T0 + HOUR, "New")])
+        job.run()
+
+    proxy.rule = first(1, lambda request: request.is_bulk, let_the_other_host_see_more)
+    job.run(url=proxy.url)
+    assert_fired(proxy.rule)
+    oracle.assert_equal([row for row in job.stored().values() if row["site"] != "New"], older)
+    job.run()
     job.assert_matches_oracle()

@@ -155,8 +155,8 @@ def test_many_shards_and_full_chunks_stay_under_the_loop_limit(server):
     assert [(row["count"], row["m0"], row["m255"]) for row in rows] == [(400, 400.0, 400.0)] * 256
 
 
-def test_odd_keys_are_the_same_in_one_bucket_as_in_pages(server, proxy):
-    sites = ["", " ", "unknown", "null", "1", "a", "A", "Zürich", "東京", "\U0001f600", "a\nb"]
+def test_odd_keys_are_the_same_at_once_as_in_pages(server, proxy):
+    sites = ["", " ", "unknown", "null", "1", "a", "A", "Zürich", "東京", "\U0001f600", "a\nb", "a|b", "%7C"]
     job = Job.over(server, [glidein(T0, T0 + 60 + n, site) for n, site in enumerate(sites)], shards=2)
     job.source += "," + server.load(
         server.create(), [{"DaemonStartTime": stamp(T0), "LastHeardFrom": stamp(T0 + 9)}]
@@ -169,7 +169,7 @@ def test_odd_keys_are_the_same_in_one_bucket_as_in_pages(server, proxy):
 
 @pytest.mark.parametrize("indices", [1, 4], ids=["in a shard", "only in all shards together"])
 @pytest.mark.parametrize(("page_size", "is_paged"), [(4, False), (3, True)])
-def test_too_many_groups_for_one_bucket_are_paged_from_then_on(server, proxy, indices, page_size, is_paged):
+def test_too_many_groups_for_one_search_are_paged_from_then_on(server, proxy, indices, page_size, is_paged):
     records = [glidein(T0, T0 + 4 * HOUR, site) for site in "ABCD"]
     names = [server.load(server.create(MAPPING), records[place::indices]) for place in range(indices)]
     job = Job(server, records, ",".join(names), server.name("output"))
@@ -177,14 +177,15 @@ def test_too_many_groups_for_one_bucket_are_paged_from_then_on(server, proxy, in
     oracle.assert_equal(result.rows, job.expected())
     assert figures(result)["records"] == 4
     searches = [request.is_page for request in proxy.requests if request.is_rollup]
-    assert searches == ([False, True, True, True, True] if is_paged else [False, False])
+    assert searches.count(False) == (1 if is_paged else 2)
+    assert any(searches) == is_paged
 
 
-def test_many_sparse_groups_share_pages(server, proxy):
+def test_many_sparse_groups_share_one_search(server, proxy):
     records = [glidein(T0 + n * 5, T0 + n * 5 + 30, f"S{n}") for n in range(1500)]
     job = Job.over(server, records, interval=60)
     oracle.assert_equal(job.run("-y", url=proxy.url).rows, job.expected())
-    assert sum(request.is_page for request in proxy.requests) == 2
+    assert sum(request.is_rollup for request in proxy.requests) == 1
 
 
 def test_a_chunk_with_too_many_rows_is_cut(server, proxy):
@@ -193,16 +194,7 @@ def test_a_chunk_with_too_many_rows_is_cut(server, proxy):
     result = job.run("-y", url=proxy.url)
     assert figures(result)["rows"] == 250 * 240
     assert {row["offered.Cpus"] for row in result.rows} == {4.0}
-    assert (
-        len(
-            {
-                json.loads(r.body)["aggs"]["groups"]["aggs"]["bins"]["scripted_metric"]["params"]["bins"]
-                for r in proxy.requests
-                if r.is_rollup
-            }
-        )
-        > 1
-    )
+    assert len({request.page["bins"] for request in proxy.requests if request.is_rollup}) > 1
 
 
 def test_a_window_that_starts_decades_early_skips_the_empty_years(server, proxy):

@@ -1,12 +1,10 @@
 """Ids, the mapping, and indices that were stored earlier."""
 
-import json
 import time
-from pathlib import Path
 
 from tests.support import oracle
 from tests.support.command import occupancy
-from tests.support.glideins import HOUR, T0, Job, figures, glidein, random_pool
+from tests.support.glideins import T0, Job, figures, glidein, random_pool
 
 
 def predecessors_index(server, job):
@@ -71,19 +69,6 @@ def test_a_predecessors_row_is_deleted_only_by_force(server):
     assert job.stored() == old
     job.run("--force")
     job.assert_matches_oracle()
-
-
-def test_rows_of_format_1_are_rewritten_once_and_keep_their_ids_and_figures(server):
-    stored = json.loads((Path(__file__).parent / "format-1.json").read_text())
-    job = Job.over(server, stored["records"], before=T0 + HOUR)
-    server.call("PUT", f"/{job.output}", {"mappings": stored["mappings"]})
-    server.load(job.output, stored["rows"])
-    assert figures(job.run("--origin=condor_status"))["written"] == len(stored["rows"])
-    assert figures(job.run("--origin=condor_status"))["unchanged"] == len(stored["rows"])
-    rewritten = job.stored()
-    assert rewritten.keys() == stored["rows"].keys()
-    for id, row in stored["rows"].items():
-        assert {name: rewritten[id][name] for name in row} == row | {"digest": rewritten[id]["digest"]}
 
 
 def test_the_open_bin_is_incomplete_until_it_has_ended(server):

@@ -1,6 +1,5 @@
 """Runs the binner in process against the real engine, and compares what it gives with the oracle."""
 
-import json
 import math
 
 from etl.cluster.opening import open_index
@@ -23,9 +22,7 @@ def chunks_of(source, window, now=None, **tuning):
 
 
 def pages_asked(proxy):
-    """What each rollup search was for: its bins, its range of key hashes and its stretch for peaks."""
-    bodies = (json.loads(request.body) for request in proxy.requests if request.is_rollup)
-    return [body["aggs"]["bins"]["scripted_metric"]["params"]["page"] for body in bodies]
+    return [request.page for request in proxy.requests if request.is_rollup]
 
 
 def tallies_of(chunks):

@@ -99,7 +99,9 @@ class Job:
         return oracle.expected_rows(self.records, self.after, self.before, self.interval)
 
     def stored(self):
-        return self.server.documents(self.output) if self.server.exists(self.output) else {}
+        """The rows, by id. A note has no timestamp."""
+        documents = self.server.documents(self.output) if self.server.exists(self.output) else {}
+        return {id: document for id, document in documents.items() if not id.startswith("occupancy-note-")}
 
     def assert_matches_oracle(self):
         oracle.assert_equal(self.stored().values(), self.expected())

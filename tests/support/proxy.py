@@ -44,12 +44,17 @@ class Request:
 
     @property
     def is_page(self):
-        """A rollup with a bucket for each group."""
-        return self.is_rollup and b'"keys":[]' in self.body
+        """A rollup of only some of the groups."""
+        return self.is_rollup and self.page["hashes_to"] - self.page["hashes_from"] < 2**32
 
     @property
     def is_later_page(self):
-        return self.is_rollup and "after" in json.loads(self.body)["aggs"]["groups"]["composite"]
+        return self.is_rollup and self.page["hashes_from"] > 0
+
+    @property
+    def page(self):
+        """What a rollup asks for: its bins, its range of key hashes and its stretch for peaks."""
+        return json.loads(self.body)["aggs"]["bins"]["scripted_metric"]["params"]["page"]
 
     def forward(self, body=None, path=None):
         """The engine's reply, with its JSON parsed so that a rule can change it."""

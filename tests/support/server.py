@@ -24,8 +24,15 @@ class Server:
 
     def name(self, label="index"):
         """An index name of this test's own; the index is deleted afterwards."""
-        self._names.append(f"{self._prefix}-{len(self._names)}-{label}")
-        return self._names[-1]
+        return self.name_as(f"{self._prefix}-{len(self._names)}-{label}")
+
+    def name_as(self, name):
+        self._names.append(name)
+        return name
+
+    def pattern(self, label):
+        """Matches this test's indices that have the label."""
+        return f"{self._prefix}-*-{label}"
 
     def target(self, name):
         return f"{self.url}/{name}"

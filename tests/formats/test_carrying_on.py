@@ -1,0 +1,96 @@
+"""Indices that each release really wrote are carried on, under the smallest roles of docs/clusters.md."""
+
+import json
+import re
+
+import pytest
+
+from tests.formats.scenarios import FOLDER, SACCT_HEADER, SCENARIOS, WINDOW
+from tests.support.command import occupancy
+from tests.support.glideins import figures
+from tests.support.proxy import engine_error
+
+pytestmark = pytest.mark.compatibility
+
+FORMATS = [1, 2]
+TODAYS_FORMAT = FORMATS[-1]
+
+
+class Site:
+    """A sample's two indices, behind a proxy that refuses all that the roles do not allow."""
+
+    def __init__(self, server, proxy, name, format):
+        self.server, self.sample = server, json.loads((FOLDER / f"{name}-{format}.json").read_text())
+        self.source, self.output = (self._restore(self.sample[role]) for role in ("source", "output"))
+        self.url, self.profile = proxy.url, f"--profile={SCENARIOS[name].profile}"
+        self.writable, self.refused = [self.output], []
+        proxy.rule = self._authorize
+
+    def _restore(self, index):
+        name = self.server.name()
+        self.server.call("PUT", f"/{name}", {"mappings": index["mappings"]})
+        return self.server.load(name, index["documents"])
+
+    def _authorize(self, request):
+        path = request.path.partition("?")[0]
+        reading = rf"(GET|POST) /({self.source}|{self.output})/(_search|_field_caps)"
+        writing = rf"(POST|PUT) /({'|'.join(self.writable)})/_bulk"
+        if re.fullmatch(rf"{reading}|{writing}|(POST|DELETE) /_search/scroll", f"{request.method} {path}"):
+            return None
+        # The right to refresh is optional, so it is asked for and may be refused.
+        if not path.endswith("/_refresh"):
+            self.refused.append(f"{request.method} {path}")
+        return engine_error(403, "security_exception")
+
+    def run(self, command, *flags, **expectations):
+        indices = ["-i", f"{self.url}/{self.source}", "-o", self.output]
+        result = occupancy(command, self.profile, *indices, *WINDOW, *flags, **expectations)
+        assert self.refused == []
+        return result
+
+    def rows(self):
+        return self.server.documents(self.output)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_rows_are_rewritten_at_most_once_and_keep_their_ids_and_figures(server, proxy, name, format):
+    site = Site(server, proxy, name, format)
+    stored = site.sample["output"]["documents"]
+    site.run("verify")
+    assert occupancy("report", "-i", f"{site.url}/{site.output}", "--format=json", *WINDOW[:4]).out
+
+    first = figures(site.run("summarize"))
+    assert (first["written"], first["deleted"]) == (0 if format == TODAYS_FORMAT else len(stored), 0)
+    rows = site.rows()
+    assert rows.keys() == stored.keys()
+    for id, row in stored.items():
+        assert {field: rows[id][field] for field in row} == row | {"digest": rows[id]["digest"]}
+    assert figures(site.run("summarize"))["unchanged"] == len(stored)
+    site.run("verify")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_stored_rows_are_protected_from_the_first_run(server, proxy, name, format):
+    site = Site(server, proxy, name, format)
+    server.remove(site.source, list(site.sample["source"]["documents"]))
+    site.run("summarize", code=3)
+    assert site.rows() == site.sample["output"]["documents"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_stored_running_span_ends_sooner_than_it_seemed(server, proxy, format):
+    site = Site(server, proxy, "spans", format)
+    site.writable.append(site.source)
+    ended = (
+        "2|lab|chemistry|bob|FAILED|2026-03-01T10:10:00|2026-03-01T10:15:00|05:00||cpu=4,mem=8G,gres/gpu=1\n"
+    )
+    occupancy("collect", "slurm", "--file=-", "-o", f"{site.url}/{site.source}", stdin=SACCT_HEADER + ended)
+    assert server.documents(site.source).keys() == site.sample["source"]["documents"].keys()
+    site.run("summarize")
+    seconds = {"running": 0, "failed": 4 * 300, "finished": 2 * 1200}
+    assert {
+        status: sum(row[f"claimed.{status}.Cpus"] * 1200 for row in site.rows().values())
+        for status in seconds
+    } == pytest.approx(seconds)
