@@ -4,10 +4,10 @@ READY := .venv/.ready
 NEWEST := .venv/newest
 # More workers than cores, because many tests wait for a clock or a server.
 WORKERS ?= 4
-PARALLEL := --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
-UNPRIVILEGED := not scheduler and not browser
+PARALLEL := --numprocesses $(WORKERS) --dist loadfile
+QUICK := not own_engine and not scheduler and not browser
 
-.PHONY: demo test test-compatibility test-newest-python test-browser test-schedulers soak lint bench
+.PHONY: demo test test-own-engines test-compatibility test-newest-python test-browser test-schedulers soak lint bench
 
 demo: $(READY)
 	$(BIN)/occupancy demo $(ARGS)
@@ -15,11 +15,14 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
+test-own-engines: $(READY)
+	$(BIN)/pytest $(PARALLEL) -m own_engine $(ARGS)
+
 test-compatibility: $(READY)
-	OCCUPANCY_TEST_OPENSEARCH=2.19 $(BIN)/pytest $(PARALLEL) -m 'compatibility and $(UNPRIVILEGED)' $(ARGS)
+	OCCUPANCY_TEST_OPENSEARCH=2.19 $(BIN)/pytest $(PARALLEL) -m 'compatibility and $(QUICK)' $(ARGS)
 
 test-newest-python: $(NEWEST)/.ready
-	$(NEWEST)/bin/python -m pytest $(PARALLEL) -m 'not engine and $(UNPRIVILEGED)' $(ARGS)
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) -m 'not engine and $(QUICK)' $(ARGS)
 
 # These two install Debian packages, so they need root.
 test-browser: $(READY)

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import glideins, jobs
-from benchmarks.stage import PREFIX, Program, Stage
+from benchmarks.stage import PREFIX, RELEASE, Program, Stage
 from etl.sandbox import engine
 
-RELEASE = "867b3ef"
 CASES = {
     "jobs": jobs.beside_the_peer,
     "kinds": jobs.kinds,

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.stage import beside_the_release
 from benchmarks.timing import median_of, time_process
 from tests.sources.slurm.support import Replay
 
@@ -19,14 +20,6 @@ _HEADER = (
     "ReqMem|AllocTRES|Timelimit|NodeList|TotalCPU|MaxRSS|TRESUsageInTot|JobName\n"
 )
 _STATES = ["COMPLETED"] * 7 + ["FAILED", "TIMEOUT", "CANCELLED by 1001"]
-_READ_ONLY = """
-import sys
-from etl.sources.findings import Findings
-from etl.sources.slurm.form import Form
-from etl.sources.slurm.saved_text import SavedText
-with open(sys.argv[1]) as file:
-    assert sum(1 for _ in SavedText([file], "", Form(), Findings()).runs()) == int(sys.argv[2])
-"""
 
 
 def _lines(jobs: int, with_steps: bool) -> Iterator[str]:
@@ -60,20 +53,16 @@ def _clock(seconds: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=1_000_000)
+    parser.add_argument("--jobs", type=int, default=200_000)
     jobs = parser.parse_args().jobs
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "saved.sacct")
-        collect = [sys.executable, "-m", "etl", "collect", "slurm", "-q", "-y", "--file", path]
         for with_steps in (False, True):
             with path.open("w") as file:
                 file.write(_HEADER)
                 file.writelines(_lines(jobs, with_steps))
-            stages = {"parsed": [sys.executable, "-c", _READ_ONLY, path, jobs], "printed as spans": collect}
-            for stage, command in stages.items():
-                timing = time_process(command)
-                label = f"{jobs:,} jobs{', each with a step' if with_steps else ''}, {stage}"
-                print(f"{label}: {jobs / timing.seconds:,.0f} jobs/s, {timing.megabytes:.0f} MB", flush=True)
+            case = f"{jobs:,} Slurm jobs{', each with a step' if with_steps else ''}"
+            beside_the_release(case, "collect", "slurm", "-q", "-y", "--file", str(path))
         slurm = Replay(Path(folder, "bin"))
         slurm.load_capture("22.05")
         # An installed package has its bytecode ready.
@@ -83,7 +72,7 @@ def main() -> None:
         }
         jobinfo = Path(sys.executable).with_name("jobinfo")
         timing = median_of(11, lambda: time_process([jobinfo, 5], env))
-        print(f"jobinfo of a finished job, with a replayed sacct: {timing.seconds:.3f} s")
+        print(f"| jobinfo, with a replayed sacct | {timing.seconds:.2f} | {timing.megabytes:.0f} |")
 
 
 if __name__ == "__main__":

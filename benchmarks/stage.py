@@ -3,17 +3,20 @@
 import compileall
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import Timing, time_process
+from benchmarks.timing import Timing, in_turns, time_process
 from etl.cluster import indices
 from etl.cluster.client import Access, Cluster, Index, Json
 from etl.cluster.target import parse_address
 from etl.sandbox.pool import Record, load
 from etl.timetext import format_instant
 
+RELEASE = "867b3ef"
 END = 1772323200
 DAY = 86400
 PREFIX = "occupancy-bench-"
@@ -36,11 +39,24 @@ class Program:
         return self.run(source, output, after, before, *flags)
 
 
-def summarize_from(checkout: Path, state: Path) -> Program:
+def command_from(checkout: Path, *words: str, **env: str) -> Program:
     # As pip does on installing; a checkout may have no bytecode.
     compileall.compile_dir(checkout / "etl", quiet=1)
-    env = {"PYTHONPATH": str(checkout), "OCCUPANCY_STATE_DIR": str(state)}
-    return Program([sys.executable, "-P", "-m", "etl", "summarize"], env)
+    return Program([sys.executable, "-P", "-m", "etl", *words], {"PYTHONPATH": str(checkout), **env})
+
+
+def summarize_from(checkout: Path, state: Path) -> Program:
+    return command_from(checkout, "summarize", OCCUPANCY_STATE_DIR=str(state))
+
+
+def beside_the_release(case: str, *words: str) -> None:
+    """Prints a table's lines for one command, in the release and in the working tree."""
+    with tempfile.TemporaryDirectory() as folder:
+        earlier = command_from(check_out(RELEASE, Path(folder, "earlier")), *words)
+        programs = {f"{case}, {RELEASE}": earlier, case: command_from(ROOT, *words)}
+        cases = {name: partial(time_process, own.words, own.env) for name, own in programs.items()}
+        for name, timing in in_turns(3, cases, warm_ups=0).items():
+            print(f"| {name} | {timing.seconds:.1f} | {timing.megabytes:.0f} |", flush=True)
 
 
 def check_out(revision: str, folder: Path) -> Path:

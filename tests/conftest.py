@@ -9,8 +9,6 @@ from tests.support.server import Server
 pytest.register_assert_rewrite("tests.support.oracle", "tests.support.glideins")
 
 _KEEPER = pytest.StashKey[shared_engine.EngineKeeper]()
-# These start engines of their own. Begun last, they would leave the other workers idle.
-_SLOWEST_FILES = ("test_own_engines.py", "test_demo.py")
 
 
 def pytest_configure(config):
@@ -26,7 +24,6 @@ def pytest_configure_node(node):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name not in _SLOWEST_FILES)
     for item in items:
         if "engine_version" in item.fixturenames:
             item.add_marker(pytest.mark.engine)

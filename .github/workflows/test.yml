@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: ["lint test", "test-compatibility", "test-newest-python"]
+        targets: ["lint test", "test-own-engines", "test-compatibility", "test-newest-python"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -46,7 +46,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      # The tests that are left out start OpenSearch nodes of their own.
-      - run: make test ARGS="-m 'engine and not scheduler and not browser' --ignore tests/rollup/test_own_engines.py"
+      - run: make test ARGS="-m 'engine and not own_engine and not scheduler and not browser'"
         env:
           OCCUPANCY_TEST_URL: http://127.0.0.1:${{ job.services.elasticsearch.ports['9200'] }}

@@ -358,7 +358,7 @@ class TestTheStatusTellsTheTruth:
         job.run(url=proxy.url, code=1)
         assert len(job.stored()) == 2
         report = occupancy("report", "-i", server.target(job.output), "--during=2026-03")
-        assert "counted twice" in report.err
+        assert "may count twice" in report.err
         findings = job.run(command="doctor", code=3).out
         assert "counted twice" in findings
         occupancy(*suggested_command(findings))

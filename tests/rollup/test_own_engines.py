@@ -10,6 +10,8 @@ from tests.support.glideins import MAPPING, Job, random_pool, relabelled
 from tests.support.proxy import RESET, Proxy
 from tests.support.server import Server
 
+pytestmark = pytest.mark.own_engine
+
 
 @pytest.fixture(scope="module")
 def strict(engine_version):

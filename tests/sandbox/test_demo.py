@@ -87,7 +87,7 @@ def test_an_unreachable_cluster_gets_one_message(tmp_path):
     assert "warning" not in result.err
 
 
-@pytest.mark.engine
+@pytest.mark.own_engine
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_the_engine(open_folder, number):
     # A test run under nohup would pass its deafness on.
@@ -104,7 +104,7 @@ def test_a_signal_stops_the_engine(open_folder, number):
     assert list(open_folder.iterdir()) == []
 
 
-@pytest.mark.engine
+@pytest.mark.own_engine
 def test_a_kept_engine_answers_the_printed_commands(open_folder, misleading):
     out = occupancy("demo", "--keep", env={**misleading, "TMPDIR": str(open_folder)}, timeout=900).out
     stop = re.search(r"^  (kill -9 (\d+); rm -rf .*)$", out, re.M)

@@ -153,7 +153,12 @@ def _become(arguments, env, folder):
     os.environ.update(env)
     time.tzset()
     sys.argv = ["occupancy", *arguments]
-    main()
+    try:
+        main()
+    except SystemExit as end:
+        # Taking every module apart would cost as much as a small command. Tests of the exit start afresh.
+        sys.stderr.flush()
+        os._exit(end.code)
 
 
 if __name__ == "__main__":
