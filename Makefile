@@ -26,8 +26,8 @@ test-newest-python: $(NEWEST)/.ready
 
 # These two install Debian packages, so they need root.
 test-browser: $(READY)
-	command -v chromedriver >/dev/null || \
-		{ apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium chromium-driver; }
+	{ command -v chromedriver && command -v pdftotext; } >/dev/null || \
+		{ apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium chromium-driver poppler-utils; }
 	$(BIN)/pytest -m browser $(ARGS)
 
 test-schedulers: $(READY)

@@ -30,7 +30,7 @@ def store(server, rows, shards=1):
     types = {str: KEYWORD, float: {"type": "double"}, int: {"type": "long"}, bool: {"type": "boolean"}}
     types[list] = {"type": "keyword"}
     mapping = {name: types[type(value)] for row in rows for name, value in row.items()}
-    return server.load(server.create({**mapping, "timestamp": {"type": "date"}}, shards, "rows"), rows)
+    return server.load(server.create({**mapping, "timestamp": {"type": "date"}}, shards, "summaries"), rows)
 
 
 def report(server, index, *arguments, **settings):
