@@ -24,7 +24,7 @@ def write_guesses(page: Page, sample: Sample, keys: Sequence[str] | None, now: f
         raise _no_lifetime(sample)
     lifetime = lifetimes[0]
     page.set("interval", _interval_for(lifetime.median_length))
-    _write_lifetime(page, lifetime, lifetimes[1:], now)
+    _write_lifetime(page, lifetime, lifetimes[1:], sample.size, now)
     names = _Names()
     key_fields = _write_keys(page, sample, keys, names)
     _write_metrics(
@@ -50,7 +50,9 @@ def _interval_for(median_length: float) -> str:
     return "5m" if median_length < 600 else "20m" if median_length < 6 * 3600 else "1h"
 
 
-def _write_lifetime(page: Page, best: LifetimeGuess, others: list[LifetimeGuess], now: float) -> None:
+def _write_lifetime(
+    page: Page, best: LifetimeGuess, others: list[LifetimeGuess], sampled: int, now: float
+) -> None:
     page.gap()
     page.comment(
         f"Read like this, half of the sampled records last under {_length(best.median_length)}, "
@@ -65,7 +67,13 @@ def _write_lifetime(page: Page, best: LifetimeGuess, others: list[LifetimeGuess]
         guess for guess in others if guess.likelihood > best.likelihood - 1 and guess.fields != best.fields
     ]:
         page.comment(f"Also possible: {'; '.join(' with '.join(guess.fields) for guess in rivals[:3])}.")
-    for name, value in best.settings.items():
+    settings: dict[str, str | list[str]] = dict(best.settings)
+    if fuller := next((guess for guess in others if guess.has_more_starts_than(best)), None):
+        page.comment("Some records lack the first of these starts, and use the second.")
+        settings["start"] = [best.settings["start"], fuller.settings["start"]]
+    if lacking := sampled - (fuller or best).records:
+        page.comment(f"{lacking:,} of the sampled records have no such lifetime, and are left out.")
+    for name, value in settings.items():
         page.set(name, value)
     if "start" not in best.settings:
         return
@@ -74,10 +82,8 @@ def _write_lifetime(page: Page, best: LifetimeGuess, others: list[LifetimeGuess]
         page.comment("Some recent records have no end yet. They are alive until now, for at most this long:")
         page.set("running", format_duration(limit))
     else:
-        sampled = f" ({len(best.open_since):,} in the sample)" if best.open_since else ""
-        page.comment(
-            f"Records with no end{sampled} are skipped. To take them as alive, for at most this long:"
-        )
+        count = f" ({len(best.open_since):,} in the sample)" if best.open_since else ""
+        page.comment(f"Records with no end{count} are skipped. To take them as alive, for at most this long:")
         page.offer("running", format_duration(limit))
 
 

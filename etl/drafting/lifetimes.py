@@ -49,6 +49,15 @@ class LifetimeGuess:
         return [self.settings[role] for role in _WORDS if role in self.settings]
 
     @property
+    def records(self) -> int:
+        return len(self.lengths) + len(self.open_since)
+
+    def has_more_starts_than(self, other: "LifetimeGuess") -> bool:
+        """Whether it differs only in its start, which sounds like one and is set in more records."""
+        differing = {name for name, _ in self.settings.items() ^ other.settings.items()}
+        return differing == {"start"} and self.records > other.records and _fit(self.fields[0], "start") > 0
+
+    @property
     def median_length(self) -> float:
         return statistics.median(self.lengths)
 

@@ -48,6 +48,8 @@ class Run:
         self._finishing: Future[None] | None = None
         self._handing_over = threading.Lock()
         self._is_stopped = False
+        self._unchanged_until: dict[int, int] = {}
+        """Where each stretch that the cache passes over ends, by its start."""
 
     @property
     def has_begun_writing(self) -> bool:
@@ -123,6 +125,8 @@ class Run:
             return [window]
         parts, agreed = cache.memory.divide(window, store.bins(window))
         log.debug("%d of %d bins have not changed, and are not computed.", len(agreed), window.bins)
+        starts = [*(part.after for part in parts[1:]), window.before]
+        self._unchanged_until = {part.before: start for part, start in zip(parts, starts, strict=True)}
         for known in agreed:
             self.result.records += known.begun
             self.result.skipped += known.skipped
@@ -168,7 +172,7 @@ class Run:
         self.result.records += chunk.records
         self.result.skipped += chunk.skipped
         self.result.rows += sum(map(len, chunk.bins.values()))
-        self._advance(chunk.window.before)
+        self._advance(self._unchanged_until.get(chunk.window.before, chunk.window.before))
 
     def _advance(self, until: int) -> None:
         self.result.done_until = until

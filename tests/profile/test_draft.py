@@ -80,3 +80,10 @@ def test_what_cannot_be_drafted_is_explained(server, record, flags, code, messag
     _, result = draft(server, [record], *flags, code=code)
     assert message in result.err
     assert result.out == ""
+
+
+def test_a_start_that_some_records_lack_gets_a_fallback_and_the_rest_are_counted(server):
+    dialled = {"dialled": stamp(T0), "billsec": 60}
+    _, result = draft(server, [dialled | {"answered": stamp(T0 + 5)}] * 8 + [dialled] * 2 + [{"billsec": 1}])
+    assert tomllib.loads(result.out)["start"] == ["answered", "dialled"]
+    assert "1 of the sampled records have no such lifetime" in result.out
