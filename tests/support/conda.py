@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from pathlib import Path
 
 import rattler
 
@@ -19,4 +20,5 @@ async def install(prefix, packages):
 
 
 if __name__ == "__main__":
-    asyncio.run(install(sys.argv[1], sys.argv[2:]))
+    # The folder's name is written into the packages, where a relative one would not be found.
+    asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))

@@ -53,9 +53,10 @@ def settings(prefix):
 
 
 @pytest.fixture
-def client(pool, settings):
+def client(pool, settings, tmp_path):
+    # condor_adstash leaves a file in the folder that it runs in.
     return lambda *words: subprocess.check_output(
-        [*pool.relay.enter, *words], env=settings, text=True, timeout=120
+        [*pool.relay.enter, *words], env=settings, cwd=tmp_path, text=True, timeout=120
     )
 
 
