@@ -51,11 +51,13 @@ class Supervised:
     """One run of a scheduled command, as a context. An error that escapes it goes into the metrics file."""
 
     def __init__(self, supervision: Supervision, *, command: str, after: str, is_writing: bool) -> None:
-        from etl.rollup.metrics_file import MetricsFile
-
         self._supervision = supervision
         self._is_writing = is_writing
-        self._metrics = MetricsFile(supervision.metrics_file if is_writing else None, after, command)
+        self._metrics = None
+        if is_writing and supervision.metrics_file is not None:
+            from etl.rollup.metrics_file import MetricsFile
+
+            self._metrics = MetricsFile(supervision.metrics_file, after, command)
         self._started = time.monotonic()
         self._held = contextlib.ExitStack()
 
@@ -66,8 +68,9 @@ class Supervised:
         from etl.rollup.lock import AlreadyRunningError
 
         with self._held:
-            # The run that holds the lock will say how it went.
-            if isinstance(error, OccupancyError) and not isinstance(error, AlreadyRunningError):
+            if isinstance(error, AlreadyRunningError):
+                return  # The run that holds the lock will say how it went.
+            if self._metrics and isinstance(error, OccupancyError):
                 self._metrics.write(error.exit_code, self.seconds())
 
     def seconds(self) -> float:
@@ -92,7 +95,8 @@ class Supervised:
         return None
 
     def finish(self, code: int, output: "Index", result: "Result") -> NoReturn:
-        self._metrics.write(code, self.seconds(), output.name, result.figures(), result.newest_record)
+        if self._metrics:
+            self._metrics.write(code, self.seconds(), output.name, result.figures(), result.newest_record)
         raise typer.Exit(code)
 
 

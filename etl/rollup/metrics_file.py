@@ -29,7 +29,7 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class MetricsFile:
-    path: Path | None
+    path: Path
     after: str
     """The option as it was typed, which tells one cron line from another."""
     command: str = ""
@@ -47,9 +47,7 @@ class MetricsFile:
 
         A failure here only warns: monitoring must not fail the job.
         """
-        if self.path is None:
-            return
-        ended, earlier = time.time(), self._earlier(self.path)
+        ended, earlier = time.time(), self._earlier()
         kept = {name: sample.value for name, sample in earlier.items()}
         if output is None:
             output = earlier[_LAST_SUCCESS].labels.get("output", "") if _LAST_SUCCESS in earlier else ""
@@ -76,10 +74,10 @@ class MetricsFile:
         except OSError as error:
             log.warning("cannot write --metrics-file %s: %s.", self.path, error.strerror)
 
-    def _earlier(self, path: Path) -> dict[str, Sample]:
-        samples = _read(path)
+    def _earlier(self) -> dict[str, Sample]:
+        samples = _read(self.path)
         if any(sample.labels.get("command", "") != self.command for sample in samples.values()):
-            log.warning("--metrics-file %s was another command's. Give each a file of its own.", path)
+            log.warning("--metrics-file %s was another command's. Give each a file of its own.", self.path)
             return {}
         return samples
 
