@@ -55,7 +55,7 @@ def beside_the_release(case: str, *words: str) -> None:
         earlier = command_from(check_out(RELEASE, Path(folder, "earlier")), *words)
         programs = {f"{case}, {RELEASE}": earlier, case: command_from(ROOT, *words)}
         cases = {name: partial(time_process, own.words, own.env) for name, own in programs.items()}
-        for name, timing in in_turns(3, cases, warm_ups=0).items():
+        for name, timing in in_turns(9, cases, warm_ups=0).items():
             print(f"| {name} | {timing.seconds:.1f} | {timing.megabytes:.0f} |", flush=True)
 
 

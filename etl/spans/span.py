@@ -3,10 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from etl.spans.schema import KEYS, OPEN_MARK, PENDING, SEEN, WAIT
+
+# Without a zone, which makes a time slower to format.
+_EPOCH = datetime.fromisoformat("1970-01-01")
 
 
 @dataclass(slots=True)
@@ -84,4 +87,4 @@ def _amounts(kinds: Iterable[str], levels: Mapping[str, float | None]) -> dict[s
 
 def _format(seconds: float) -> str:
     precision = "milliseconds" if seconds % 1 else "seconds"
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+    return (_EPOCH + timedelta(0, seconds)).isoformat("T", precision) + "Z"
