@@ -7,6 +7,8 @@ from decimal import Decimal
 from etl.errors import UsageError
 
 LONGEST_TEXT = 100
+# It has no zone, because times with one are slower to compute and to format.
+NAIVE_EPOCH = datetime.fromisoformat("1970-01-01")
 
 _UNIT_SECONDS = {
     name: seconds

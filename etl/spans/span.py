@@ -7,9 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from etl.spans.schema import KEYS, OPEN_MARK, PENDING, SEEN, WAIT
-
-# Without a zone, which makes a time slower to format.
-_EPOCH = datetime.fromisoformat("1970-01-01")
+from etl.timetext import NAIVE_EPOCH
 
 
 @dataclass(slots=True)
@@ -87,4 +85,4 @@ def _amounts(kinds: Iterable[str], levels: Mapping[str, float | None]) -> dict[s
 
 def _format(seconds: float) -> str:
     precision = "milliseconds" if seconds % 1 else "seconds"
-    return (_EPOCH + timedelta(0, seconds)).isoformat("T", precision) + "Z"
+    return (NAIVE_EPOCH + timedelta(0, seconds)).isoformat("T", precision) + "Z"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from etl.errors import UsageError
 from etl.sources.slurm.dates import DateOrder
-from etl.timetext import parse_time
+from etl.timetext import NAIVE_EPOCH, parse_time
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
@@ -49,7 +49,6 @@ _STATE = re.compile(r"([A-Z][A-Z_]+)(\+)?(?: BY (\S+)| (?:BY?)?\+)?")
 _GPUS = re.compile(r"(?:gres[:/])?(?:gpu|7696487)(?::[^:=]*[^\d:=][^:=]*)?(?:[:=](\d{1,9}))?", re.I | re.A)
 # A counter that wraps shows as millions of years.
 _LONGEST_DURATION = 10**13
-_EPOCH = datetime.fromisoformat("1970-01-01")
 LAST_INSTANT = 2**32
 _FIRST_INSTANT = 86400
 # Old versions print this flag bit as part of a per-CPU request.
@@ -209,7 +208,7 @@ def instant(zone: tzinfo, dates: DateOrder, fold: int, text: str) -> float | Non
             else:
                 # Several times faster than attaching the zone and asking for a timestamp.
                 offset = zone.utcoffset(moment.replace(fold=1) if fold else moment) or timedelta()
-                seconds = (moment - _EPOCH - offset).total_seconds()
+                seconds = (moment - NAIVE_EPOCH - offset).total_seconds()
         except ValueError:
             if text.lower() in _NO_VALUE:
                 return None
