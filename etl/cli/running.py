@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from etl.cluster.client import Index
     from etl.rollup.job import Job
     from etl.rollup.result import Result
-    from etl.summaries.row import Row
+    from etl.summaries.row import Rows
 
 _LONGEST_DEADLINE = 366 * 86400
 
@@ -131,15 +131,16 @@ def run_job(
         supervised.finish(outcome.report(run, failure, supervised.seconds()), job.output, run.result)
 
 
-def _printer(job: "Job") -> Callable[[list["Row"]], None]:
+def _printer(job: "Job") -> Callable[["Rows"], None]:
     import orjson
 
-    dumps, document = orjson.dumps, job.layout.document
-    head = b'{"_index":%b,"_id":' % dumps(job.output.name if job.has_output else None)
+    from etl.summaries.encoding import texts
 
-    def print_rows(rows: list["Row"]) -> None:
-        lines = [b"%b%b,%b\n" % (head, dumps(row.id), dumps(document(row))[1:]) for row in rows]
-        sys.stdout.buffer.write(b"".join(lines))
+    head = b'{"_index":%b,"_id":' % orjson.dumps(job.output.name if job.has_output else None)
+
+    def print_rows(rows: "Rows") -> None:
+        encoded = zip(texts(rows.ids), job.layout.documents(rows), strict=True)
+        sys.stdout.buffer.write(b"".join([b"%b%b,%b\n" % (head, id, text[1:]) for id, text in encoded]))
         streams.stop_if_unread()
 
     return print_rows

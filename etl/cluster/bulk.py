@@ -35,7 +35,11 @@ class Action(NamedTuple):
 
 
 def put(id: str, document: Json) -> Action:
-    return Action(id, b'{"index":{"_id":%b}}\n%b\n' % (orjson.dumps(id), orjson.dumps(document)))
+    return put_encoded(id, orjson.dumps(document))
+
+
+def put_encoded(id: str, document: bytes) -> Action:
+    return Action(id, b'{"index":{"_id":%b}}\n%b\n' % (orjson.dumps(id), document))
 
 
 def amend(id: str, fields: Json) -> Action:

@@ -6,6 +6,8 @@ from datetime import date
 from os import PathLike, fspath
 from typing import Any, Unpack
 
+import orjson
+
 from etl.cluster.opening import InputOutputKeywords
 from etl.errors import ExitCode, OccupancyError
 from etl.rollup.concerns import concerns
@@ -13,7 +15,7 @@ from etl.rollup.job import Job, Manner, define_job
 from etl.rollup.result import Result
 from etl.rollup.risks import Overrides
 from etl.rollup.run import Run
-from etl.summaries.row import Row
+from etl.summaries.row import Rows
 from etl.timetext import format_instant
 from etl.window import Window
 
@@ -133,8 +135,9 @@ def rows(
     job = manner.applied_to(job)
     documents: list[dict[str, Any]] = []
 
-    def collect(bin_rows: list[Row]) -> None:
-        documents.extend({"_id": row.id, **job.layout.document(row)} for row in bin_rows)
+    def collect(bin_rows: Rows) -> None:
+        encoded = zip(bin_rows.ids, job.layout.documents(bin_rows), strict=True)
+        documents.extend({"_id": id, **orjson.loads(document)} for id, document in encoded)
 
     _judged(job, Run(job, collect).execute())
     return documents

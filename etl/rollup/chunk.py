@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from etl.summaries.row import Tally
+from etl.summaries.row import Tallies
 from etl.window import Window
 
 
 @dataclass
 class Chunk:
     window: Window
-    bins: dict[int, list[Tally]] = field(default_factory=dict)
+    bins: dict[int, Tallies] = field(default_factory=dict)
     """By start, oldest first, for the bins that hold a record. A bin has a tally per group, in key order."""
     begun: dict[int, int] = field(default_factory=dict)
     """Records by the bin where they start, or by the whole window's first bin if they began earlier."""

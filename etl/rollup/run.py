@@ -22,7 +22,7 @@ from etl.rollup.scope import Scope, find_scope
 from etl.rollup.scripted.binner import ScriptedBinner
 from etl.rollup.source import Source
 from etl.rollup.upkeep import Upkeep
-from etl.summaries.row import Row
+from etl.summaries.row import Rows
 from etl.summaries.store import Store
 from etl.window import Window
 
@@ -36,7 +36,7 @@ class Run:
     def __init__(
         self,
         job: Job,
-        on_rows: Callable[[list[Row]], None] = lambda rows: None,
+        on_rows: Callable[[Rows], None] = lambda rows: None,
         on_progress: Callable[[Result], None] = lambda result: None,
     ) -> None:
         """A dry run gives `on_rows` each bin's rows, from which `job.layout` makes documents."""
@@ -162,7 +162,8 @@ class Run:
 
     def _keep(self, store: Store, upkeep: Upkeep, cache: ChangeCache | None, chunk: Chunk) -> None:
         sums = in_background(partial(store.bins, chunk.window))
-        fresh: Fresh = {start: self.job.layout.rows(start, tallies) for start, tallies in chunk.bins.items()}
+        layout = self.job.layout
+        fresh: Fresh = {start: list(layout.rows(start, tallies)) for start, tallies in chunk.bins.items()}
         upkeep.reconcile(chunk, fresh, sums.result())
         if cache:
             cache.note(chunk, fresh)

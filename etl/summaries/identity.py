@@ -1,6 +1,7 @@
 """A row's `_id`: its timestamp, then the profile's `id` keys."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
@@ -25,3 +26,14 @@ def tails_of(key: Key, id_values: list[str]) -> Tails:
     suffix = "~" + hashlib.sha256(orjson.dumps(key)).hexdigest()[:16]
     unique = plain[: _ROOM_AFTER_TIMESTAMP - len(suffix)].decode(errors="ignore") + suffix
     return Tails(plain.decode() if len(plain) <= _ROOM_AFTER_TIMESTAMP else unique, unique)
+
+
+def displaced(plain: Sequence[str], unique: Sequence[str]) -> list[bool]:
+    """For each of a bin's groups, in key order, whether it must take its unique tail."""
+    are_displaced = [False] * len(plain)
+    if len(set(plain)) < len(plain):
+        taken: set[str] = set()
+        for place in reversed(range(len(plain))):
+            are_displaced[place] = plain[place] in taken
+            taken.add(unique[place] if are_displaced[place] else plain[place])
+    return are_displaced

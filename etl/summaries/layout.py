@@ -2,19 +2,21 @@
 
 import hashlib
 import math
+import operator
 import struct
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import orjson
 
 from etl.metric import Kind
 from etl.profile import Profile
-from etl.summaries import names
-from etl.summaries.identity import Tails, tails_of
-from etl.summaries.row import UNKNOWN_MEMBERS, Key, Row, StoredRow, Tally
+from etl.summaries import encoding, names
+from etl.summaries.identity import displaced, tails_of
+from etl.summaries.row import UNKNOWN_MEMBERS, Key, Rows, StoredRow, Tallies, Tally
 from etl.timetext import format_instant
 
 Document = dict[str, Any]
@@ -22,7 +24,6 @@ Document = dict[str, Any]
 # 40 bits: the digests of a bin's rows then add up exactly in a double, which is how an engine sums.
 _DIGEST_BYTES = 5
 DIGEST_LIMIT = 1 << 8 * _DIGEST_BYTES
-_TIMESTAMP_LENGTH = len("2000-01-01T00:00:00")
 _MOST_GROUPS_KEPT = 50_000
 # Keeps a mark far below the 32 KB that a keyword can hold.
 _MOST_SETTLING_VALUES = 32
@@ -31,9 +32,10 @@ _MOST_SETTLING_VALUES = 32
 class _Group(NamedTuple):
     """What a group's rows share, worked out once."""
 
-    tails: Tails
+    tail: str
+    unique_tail: str
     hasher: hashlib.blake2b
-    template: Document
+    template: bytes
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,6 @@ class Layout:
     """The finer indices behind a coarse tier's rows."""
     incomplete_bins: frozenset[int] = frozenset()
     """The starts of the bins whose input is known to be incomplete, whatever the clock says."""
-    _groups: dict[Key, _Group] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -68,37 +69,35 @@ class Layout:
         meanings = [self.profile.lifetime_definition, *([n, self.profile.definition(n)] for n in defined)]
         return "d" + hashlib.sha256(orjson.dumps(meanings)).hexdigest()[:11]
 
-    def rows(self, start: int, tallies: Sequence[Tally]) -> list[Row]:
-        """One bin's rows, in the order of its tallies."""
-        stamp, is_complete = format_instant(start), self.is_complete(start)
-        pack, groups = self._digested.pack, self._groups
-        rows: dict[str, Row] = {}
-        # Backwards, because the last in key order keeps an id that several rows of a bin would share.
-        for tally in reversed(tallies):
-            key, records, provisional, members, values = tally
-            tails, hasher, _ = groups.get(key) or self._new_group(key)
-            is_displaced = tails.plain in rows
-            tail = tails.unique if is_displaced else tails.plain
-            hasher = hasher.copy()
-            hasher.update(pack(start, is_complete, is_displaced, records, provisional, members, *values))
-            rows[tail] = Row(stamp + tail, start, tally, int.from_bytes(hasher.digest()))
-        return list(reversed(rows.values()))
+    def rows(self, start: int, tallies: Tallies) -> Rows:
+        """Of a whole bin, whose tallies are in key order."""
+        stamp = format_instant(start)
+        tails, unique_tails, hashers, _ = zip(*map(self._group, tallies.keys), strict=True)
+        are_displaced = displaced(tails, unique_tails)
+        if any(are_displaced):
+            tails = tuple(map(operator.getitem, zip(tails, unique_tails, strict=True), are_displaced))
+        counts = (tallies.records, tallies.provisional, tallies.members)
+        shared = (repeat(start), repeat(self.is_complete(start)))
+        figures = map(self._digested.pack, *shared, are_displaced, *counts, *tallies.columns)
+        return Rows([stamp + tail for tail in tails], start, tallies, _digests(hashers, figures))
 
-    def document(self, row: Row) -> Document:
-        id, start, (key, records, provisional, members, values), digest = row
-        document = (self._groups.get(key) or self._new_group(key)).template.copy()
-        document.update(zip(self.columns, values, strict=False))
-        document[names.TIMESTAMP] = id[:_TIMESTAMP_LENGTH]
-        document[self._count_name] = records
-        document[names.COMPLETE] = self.is_complete(start)
-        document[names.DIGEST] = digest
-        document[names.MEMBERS] = members
-        if provisional:
-            document[names.PROVISIONAL] = provisional
+    def documents(self, rows: Rows, *, is_doubtful: bool = False) -> list[bytes]:
+        """As JSON. Rows that are doubtful say that they are incomplete."""
+        tallies = rows.tallies
+        provisional = b",%b:%%d" % orjson.dumps(names.PROVISIONAL)
+        # In the order of the template's fields.
+        gaps = [
+            repeat(orjson.dumps(format_instant(rows.start))),
+            *map(encoding.texts, (tallies.records, *tallies.columns)),
+            repeat(orjson.dumps(self.is_complete(rows.start) and not is_doubtful)),
+            *map(encoding.texts, (rows.digests, tallies.members)),
+            [provisional % count if count else b"" for count in tallies.provisional],
+        ]
+        documents = encoding.filled([group.template for group in map(self._group, tallies.keys)], gaps)
         if self.coarsened_from:
             # A metric that no fine row had is unknown, not zero.
-            return {name: value for name, value in document.items() if not _is_nan(value)}
-        return document
+            return [encoding.without_nulls(document, self.columns) for document in documents]
+        return documents
 
     def settling_mark(self, whole_bin: Tally) -> Document:
         """The fields that a row gains while its records move to other rows of the bin."""
@@ -152,10 +151,6 @@ class Layout:
         return struct.Struct(f"<q??qqq{len(self.columns)}d")
 
     @cached_property
-    def _count_name(self) -> str:
-        return names.FINE_COUNT if self.coarsened_from else names.COUNT
-
-    @cached_property
     def _shared(self) -> Document:
         """The fields that follow the metrics. Those that are None differ from row to row."""
         kinds = [f"{c.kind}:{name}" for name, c in self.profile.columns.items() if c.kind is not Kind.LEVEL]
@@ -170,21 +165,22 @@ class Layout:
             **{name: entries for name, entries in lists.items() if entries},
         }
 
+    @cached_property
+    def _group(self) -> Callable[[Key], _Group]:
+        return lru_cache(_MOST_GROUPS_KEPT)(self._new_group)
+
     def _new_group(self, key: Key) -> _Group:
-        if len(self._groups) >= _MOST_GROUPS_KEPT:
-            self._groups.clear()
         keys = dict(zip(self.keys, key, strict=True))
         tails = tails_of(key, [keys[name] for name in self.profile.id_keys])
-        template = {
+        fields = {
             names.TIMESTAMP: None,
             **keys,
-            self._count_name: None,
+            names.FINE_COUNT if self.coarsened_from else names.COUNT: None,
             **dict.fromkeys(self.columns),
             **self._shared,
         }
-        hasher = hashlib.blake2b(orjson.dumps([template, tails.plain]), digest_size=_DIGEST_BYTES)
-        group = self._groups[key] = _Group(tails, hasher, template)
-        return group
+        hasher = hashlib.blake2b(orjson.dumps([fields, tails.plain]), digest_size=_DIGEST_BYTES)
+        return _Group(*tails, hasher, encoding.template(fields))
 
     def _may_have_been_running(self, start: float, document: Document) -> bool:
         """For rows of format 1, which do not count their provisional records."""
@@ -215,5 +211,10 @@ def _numbers(document: Document, columns: Sequence[str]) -> tuple[float, ...]:
     return tuple([v if isinstance(v, float | int) else math.nan for v in map(document.get, columns)])
 
 
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)
+def _digests(hashers: Iterable[hashlib.blake2b], figures: Iterable[bytes]) -> list[int]:
+    digests = []
+    for of_group, of_row in zip(hashers, figures, strict=True):
+        hasher = of_group.copy()
+        hasher.update(of_row)
+        digests.append(hasher.digest())
+    return list(map(int.from_bytes, digests))

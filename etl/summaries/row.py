@@ -1,8 +1,11 @@
 """The summary row as plain values: freshly computed, or read back from the index."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
+from typing import NamedTuple, Self
 
 Key = tuple[str, ...]
 """A group: one text for each of a profile's keys."""
@@ -21,6 +24,31 @@ class Tally(NamedTuple):
     """The sum of a 24-bit hash of each record's start, which tells one set of records from another."""
     values: tuple[float, ...]
     """One for each of the profile's columns. In a stored row, one that is not known is NaN."""
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """Tallies of one bin, at least one. They are kept as columns, because a run may have millions."""
+
+    keys: Sequence[Key]
+    records: Sequence[int]
+    provisional: Sequence[int]
+    members: Sequence[int]
+    columns: Sequence[Sequence[float]]
+
+    @classmethod
+    def of(cls, tallies: Iterable[Tally]) -> Self:
+        keys, records, provisional, members, values = zip(*tallies, strict=True)
+        return cls(keys, records, provisional, members, list(zip(*values, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __iter__(self) -> Iterator[Tally]:
+        values = zip(*self.columns, strict=True) if self.columns else repeat((), len(self))
+        return map(
+            _new_tally, zip(self.keys, self.records, self.provisional, self.members, values, strict=True)
+        )
 
 
 def add_up(tallies: Sequence[Tally], columns: int) -> Tally:
@@ -43,6 +71,29 @@ class Row(NamedTuple):
     tally: Tally
     digest: int
     """A 40-bit hash of the whole document, so an equal one means that there is nothing to write."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of one bin, as columns."""
+
+    ids: Sequence[str]
+    start: int
+    tallies: Tallies
+    digests: Sequence[int]
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> Self:
+        ids, starts, tallies, digests = zip(*rows, strict=True)
+        return cls(ids, starts[0], Tallies.of(tallies), digests)
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(_new_row, zip(self.ids, repeat(self.start), self.tallies, self.digests))
+
+
+# Three times as quick as calling the classes.
+_new_tally = partial(tuple.__new__, Tally)
+_new_row = partial(tuple.__new__, Row)
 
 
 class StoredRow(NamedTuple):

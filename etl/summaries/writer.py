@@ -1,7 +1,9 @@
 """Creates a summaries index, and carries changes out in it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from etl.cluster import bulk, indices
 from etl.cluster.client import Index, Json
@@ -9,7 +11,7 @@ from etl.cluster.indices import KEY_MAPPING
 from etl.summaries import names
 from etl.summaries.changes import Changes
 from etl.summaries.layout import Layout
-from etl.summaries.row import Row
+from etl.summaries.row import Row, Rows
 
 FORMAT = 2
 
@@ -65,11 +67,11 @@ class Writer:
         self.create()
         written = Written()
 
-        def put(row: Row) -> bulk.Action:
-            document = self.layout.document(row)
-            if is_doubtful(row.start):
-                document[names.COMPLETE] = False
-            return bulk.put(row.id, document)
+        def puts(rows: Iterable[Row]) -> Iterator[bulk.Action]:
+            for start, of_bin in groupby(rows, attrgetter("start")):
+                columns = Rows.of(of_bin)
+                documents = self.layout.documents(columns, is_doubtful=is_doubtful(start))
+                yield from map(bulk.put_encoded, columns.ids, documents)
 
         def send(actions: Iterable[bulk.Action]) -> int:
             outcome = bulk.send_overlapping(self.index, actions)
@@ -83,8 +85,8 @@ class Writer:
 
         marks = (mark for changes in stretches for mark in changes.marks)
         send(bulk.amend(mark.id, self.layout.settling_mark(mark.whole_bin)) for mark in marks)
-        written.rows += send(put(row) for changes in without_rejections() for row in changes.gains)
-        written.rows += send(put(row) for changes in without_rejections() for row in changes.reductions)
+        written.rows += send(puts(row for changes in without_rejections() for row in changes.gains))
+        written.rows += send(puts(row for changes in without_rejections() for row in changes.reductions))
         deletions = (deletion for changes in without_rejections() for deletion in changes.deletions)
         written.deleted += send(bulk.delete(deletion.id) for deletion in deletions)
         return written

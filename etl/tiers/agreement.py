@@ -1,7 +1,7 @@
 """Whether a coarse bin holds what its fine rows hold. Pure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Terms:
     tolerance: float
 
     def difference(
-        self, fine: Sequence[Tally], coarse: Sequence[Tally], *, is_remainder: bool
+        self, fine: Iterable[Tally], coarse: Iterable[Tally], *, is_remainder: bool
     ) -> Difference | None:
         """`is_remainder` says that the whole bin once agreed, and some of its fine rows may be deleted."""
         ours, theirs = ({tally.key: tally for tally in tallies} for tallies in (fine, coarse))

@@ -12,7 +12,7 @@ from etl.log import log
 from etl.metric import Kind
 from etl.rollup.chunk import Chunk
 from etl.summaries import names
-from etl.summaries.row import UNKNOWN_MEMBERS, Key, Tally
+from etl.summaries.row import UNKNOWN_MEMBERS, Key, Tallies, Tally
 from etl.summaries.store import rows_in
 from etl.tiers.tier import Tier
 from etl.timetext import format_instant
@@ -73,9 +73,11 @@ class RowBinner:
                 *(self.tier.index, format_instant(start)),
             )
         chunk = Chunk(window, is_miscounted=bool(half_done) or not is_steady)
+        bins: dict[int, list[Tally]] = defaultdict(list)
         for (start, key), parts in sorted(groups.items()):
             chunk.begun[start] = chunk.begun.get(start, 0) + sum(bucket["doc_count"] for bucket in parts)
-            chunk.bins.setdefault(start, []).append(self._tally(key, parts, window.interval))
+            bins[start].append(self._tally(key, parts, window.interval))
+        chunk.bins = {start: Tallies.of(tallies) for start, tallies in bins.items()}
         return chunk
 
     def _read(self, window: Window) -> tuple[list[Json], bool]:

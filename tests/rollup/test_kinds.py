@@ -294,11 +294,22 @@ def test_keys_of_other_types_also_with_several_values(server, caplog, kind, valu
     assert caplog.text.count('several values of "k"') == 1
 
 
+@pytest.mark.compatibility
+@pytest.mark.parametrize(
+    "names", [["a", "a0", "a|", "b%20", "b%"], ["a b", "a!", "a\t", ""], ["\uff21", "\U0001f600"]], ids=ascii
+)
+def test_groups_come_in_the_order_of_their_keys_whatever_the_characters(server, names):
+    keys = [(first, second) for first in names for second in names]
+    records = [{"from": iso(T0), "to": iso(T0 + 9), "k": k, "l": other} for k, other in keys]
+    source = over(server, records, DATES | {"group_by": ["k", "l"], "metrics": {"n": 1}})
+    assert [key for _, key in tallies_of(chunks_of(source, WINDOW))] == sorted(keys)
+
+
 def test_an_amount_with_several_values_is_named_unless_it_is_summed(server, caplog):
     records = [{"from": iso(T0), "to": iso(T0 + 2 * HOUR), "x": [3, 2], "y": [4, 5], "z": 7}]
     settings = {"fields": {"all": "sum(y) + `to` - `from`"}, "metrics": {"m": "x", "n": "all", "o": "z"}}
     source = over(server, records, DATES | settings | {"group_by": []})
-    assert chunks_of(source, WINDOW, chunk_bins=4)[0].bins[T0][0].values == (2.0, 9.0 + 2 * HOUR, 7.0)
+    assert chunks_of(source, WINDOW, chunk_bins=4)[0].bins[T0].columns == [(2.0,), (9.0 + 2 * HOUR,), (7.0,)]
     assert [message.split('"')[1] for message in caplog.messages if "several" in message] == ["x"]
 
 

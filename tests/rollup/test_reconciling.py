@@ -1,6 +1,7 @@
 """Reconciling, in process, against a model of a source whose records come, change and go."""
 
 import itertools
+import json
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from etl.rollup.risks import Overrides
 from etl.summaries.changes import Deletion, Mark
 from etl.summaries.comparison import sort_out
 from etl.summaries.layout import Layout
-from etl.summaries.row import BinSums, Tally
+from etl.summaries.row import BinSums, Rows, Tallies, Tally
 from etl.summaries.store import Hit
 from etl.window import Window
 from tests.support import oracle
@@ -219,7 +220,8 @@ class Pool(RuleBasedStateMachine):
         self.fresh, self.members = {}, {}
         for start in WINDOW.starts:
             groups = list(tallies([r for r in self.records.values() if r.is_in(start)], self.layout, start))
-            self.fresh[start] = self.layout.rows(start, [tally for tally, _ in groups])
+            found = [tally for tally, _ in groups]
+            self.fresh[start] = list(self.layout.rows(start, Tallies.of(found))) if found else []
             self.members |= {row.id: group[1] for row, group in zip(self.fresh[start], groups, strict=True)}
 
     def plan(self, overrides):
@@ -258,8 +260,11 @@ class Pool(RuleBasedStateMachine):
         elif isinstance(step, Deletion):
             del self.documents[step.id], self.counted[step.id]
         else:
-            self.documents[step.id] = self.layout.document(step)
+            self.documents[step.id] = self.document(step)
             self.counted[step.id] = (step.start, self.members[step.id])
+
+    def document(self, row):
+        return json.loads(*self.layout.documents(Rows.of([row])))
 
     def keeping_history(self, steps):
         """After every single write, each record that rows counted is still counted, or has an excuse."""
@@ -296,7 +301,7 @@ class Pool(RuleBasedStateMachine):
     def assert_right(self, starts):
         for start in starts:
             stored = {id: self.documents[id] for id, (place, _) in self.counted.items() if place == start}
-            assert stored == {row.id: self.layout.document(row) for row in self.fresh[start]}
+            assert stored == {row.id: self.document(row) for row in self.fresh[start]}
             self.agreed[start] = [record for record in self.records.values() if record.is_in(start)]
             self.cut_off.discard(start)
 

@@ -1,22 +1,18 @@
 """What the reduce script returns, as plain values. Its bytes go no further than this."""
 
 import binascii
-import operator
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import lru_cache, partial
-from itertools import chain, repeat
+from functools import lru_cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from etl.cluster.client import Json
-from etl.summaries.row import Key, Tally
-
-# Three times as quick as calling the class, which shows in a million rows.
-_new_tally = partial(tuple.__new__, Tally)
+from etl.summaries.row import Key, Tallies, Tally
 
 
 class Overflow(StrEnum):
@@ -44,12 +40,12 @@ class Census(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
-    """The rows of one page. Lists have an entry for each bin."""
+    """The rows of one page."""
 
-    bins: list[list[Tally]]
-    """Each in key order."""
+    bins: dict[int, Tallies]
+    """By their place in the chunk, for those that have rows. Each is in key order."""
     begun: list[int]
-    """As `skipped`, of the whole chunk: every page counts the same."""
+    """As `skipped`, for each bin of the whole chunk: every page counts the same."""
     skipped: list[int]
     matched: int
     """The documents that the scripts were given."""
@@ -64,7 +60,7 @@ class Answer:
     def with_peaks_of(self, stretches: Sequence[Sequence["Answer"]], peak_columns: int) -> "Answer":
         """For a page of one bin: each peak becomes the highest in any stretch. A stretch comes in pages."""
         found = [
-            {tally.key: tally.values[-peak_columns:] for page in pages for tally in page.bins[0]}
+            {tally.key: tally.values[-peak_columns:] for page in pages for tally in page.bins.get(0, ())}
             for pages in stretches
         ]
         idle = (0.0,) * peak_columns
@@ -73,17 +69,19 @@ class Answer:
             highest = map(max, zip(*(peaks.get(tally.key, idle) for peaks in found), strict=True))
             return tally._replace(values=(*tally.values[:-peak_columns], *highest))
 
-        return replace(self, bins=[list(map(completed, self.bins[0]))])
+        return replace(
+            self, bins={bin: Tallies.of(map(completed, found)) for bin, found in self.bins.items()}
+        )
 
 
-def decode(value: Json, columns: int) -> Answer | Overflow | HugeAmount:
+def decode(value: Json) -> Answer | Overflow | HugeAmount:
     if "overflow" in value:
         return Overflow(value["overflow"])
     if "too_large" in value:
         return HugeAmount(value["too_large"], _key(value["key"]), value["start"])
     matched, *counts = value["census"]
     return Answer(
-        bins=_tallies_by_bin(value, columns),
+        bins=_tallies_by_bin(value),
         begun=value["begun"],
         skipped=value["skipped"],
         matched=matched,
@@ -98,26 +96,41 @@ def decode(value: Json, columns: int) -> Answer | Overflow | HugeAmount:
 @lru_cache(maxsize=100_000)
 def _key(text: str) -> Key:
     """As the map script writes it. The cache also lets every chunk share one copy of a key."""
-    return tuple([sys.intern(unquote(part)) for part in text.split("|")[:-1]])
+    return tuple([sys.intern(unquote(part)) for part in text.split(" ")[:-1]])
 
 
-def _tallies_by_bin(value: Json, columns: int) -> list[list[Tally]]:
-    """The rows come group after group, in no order of groups; `stops` says where each one's rows end."""
+def _tallies_by_bin(value: Json) -> dict[int, Tallies]:
+    """Every list has the rows bin after bin, and `stops` says where each bin's rows end."""
     keys = list(map(_key, value["keys"]))
-    stops: list[int] = value["stops"]
-    starts = [0, *stops]
-    key_of_each_row = chain.from_iterable(map(repeat, keys, map(operator.sub, stops, starts)))
-    values = struct.iter_unpack(f"<{columns}d", binascii.a2b_base64(value["values"]))
-    fields = zip(
-        key_of_each_row, value["records"], value["provisional"], value["members"], values, strict=True
-    )
-    tallies: list[Tally] = list(map(_new_tally, fields))
-    bin_of_row = value["bins"]
-    by_bin: list[list[Tally]] = [[] for _ in value["begun"]]
-    for group in sorted(range(len(keys)), key=keys.__getitem__):
-        for row in range(starts[group], stops[group]):
-            by_bin[bin_of_row[row]].append(tallies[row])
-    return by_bin
+    rows = len(value["groups"])
+    columns = [struct.unpack(f"<{rows}d", binascii.a2b_base64(column)) for column in value["columns"]]
+    bins = {
+        bin: Tallies(
+            [keys[group] for group in value["groups"][start:stop]],
+            value["records"][start:stop],
+            value["provisional"][start:stop],
+            value["members"][start:stop],
+            [column[start:stop] for column in columns],
+        )
+        for bin, (start, stop) in enumerate(pairwise([0, *value["stops"]]))
+        if start < stop
+    }
+    # The script sorts keys as it writes them, in UTF-16, which puts a few rare characters elsewhere.
+    return bins if keys == sorted(keys) else {bin: _in_key_order([found]) for bin, found in bins.items()}
+
+
+def _in_key_order(parts: Iterable[Tallies]) -> Tallies:
+    return Tallies.of(sorted(chain(*parts)))
+
+
+def joined_bins(pages: Sequence[Answer]) -> dict[int, Tallies]:
+    """Of the pages of one chunk."""
+    if len(pages) == 1:
+        return pages[0].bins
+    return {
+        bin: _in_key_order(page.bins[bin] for page in pages if bin in page.bins)
+        for bin in sorted({bin for page in pages for bin in page.bins})
+    }
 
 
 def add_up(pages: Sequence[Answer]) -> bool:

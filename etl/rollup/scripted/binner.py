@@ -7,7 +7,6 @@ stretches of time. docs/method.md has the reasons.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 from etl.cluster.client import Json
 from etl.cluster.errors import ClusterError, PartialAnswerError, TooLargeError, TooSlowError
@@ -15,7 +14,7 @@ from etl.errors import OccupancyError, UsageError
 from etl.log import log
 from etl.metric import Kind
 from etl.rollup.chunk import Chunk
-from etl.rollup.scripted.answer import Answer, HugeAmount, Overflow, add_up, decode
+from etl.rollup.scripted.answer import Answer, HugeAmount, Overflow, add_up, decode, joined_bins
 from etl.rollup.scripted.huge import huge_amount_error
 from etl.rollup.scripted.pace import MOST_CHUNK_BINS, MOST_PAGE_GROUPS, Pace, Tuning
 from etl.rollup.scripted.page import ALL_HASHES, Page
@@ -41,10 +40,9 @@ class ScriptedBinner:
         kinds = [column.kind for column in source.profile.columns.values()]
         self._source = source
         self._now = now
-        self._columns = len(kinds)
         self._peak_columns = kinds.count(Kind.PEAK)
         self._requests = Requests(source, whole_window, now, tuning.stored_scripts)
-        self._pace = Pace(tuning, self._columns)
+        self._pace = Pace(tuning, len(kinds))
         self._multi_valued: set[str] = set()
 
     def chunks(self, window: Window) -> Iterator[Chunk]:
@@ -74,7 +72,7 @@ class ScriptedBinner:
         answers: list[Answer] = []
         for page in pages:
             answers += self._read(page, limits)
-            rows = sum(len(tallies) for answer in answers for tallies in answer.bins)
+            rows = sum(len(tallies) for answer in answers for tallies in answer.bins.values())
             if rows > limits.most_rows and page.window.bins > 1:
                 raise _ChunkTooLongError
         return answers
@@ -136,7 +134,7 @@ class ScriptedBinner:
     def _decoded(self, response: Json) -> Answer | Overflow | HugeAmount:
         value = response["aggregations"].get(AGGREGATION, {}).get("value")
         matches = response["hits"]["total"]["value"]
-        outcome = decode(value, self._columns) if value else None
+        outcome = decode(value) if value else None
         if outcome is None or (isinstance(outcome, Answer) and outcome.matched != matches):
             raise PartialAnswerError(
                 f"searching {self._source.index} gave a partial answer: it lacks some of its records.",
@@ -169,12 +167,9 @@ def _can_shrink(page: Page) -> bool:
 
 def _joined(window: Window, pages: list[Answer], is_miscounted: bool) -> Chunk:
     first = pages[0]
-    by_bin = first.bins
-    if len(pages) > 1:
-        by_bin = [sorted(chain(*parts)) for parts in zip(*(page.bins for page in pages), strict=True)]
     return Chunk(
         window,
-        bins={start: tallies for start, tallies in zip(window.starts, by_bin, strict=True) if tallies},
+        bins={window.starts[bin]: tallies for bin, tallies in joined_bins(pages).items()},
         begun={start: count for start, count in zip(window.starts, first.begun, strict=True) if count},
         skipped_in={start: count for start, count in zip(window.starts, first.skipped, strict=True) if count},
         is_miscounted=is_miscounted,

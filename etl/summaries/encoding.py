@@ -1,0 +1,40 @@
+"""JSON for many documents of one shape, made a column at a time, which is far quicker than one by one."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+
+import orjson
+
+_INDENT = b"\n  "
+
+
+def template(fields: Mapping[str, object]) -> bytes:
+    """A document with a gap for each value that is None, and one for more fields at its end."""
+    members = [
+        _literal(name) + b":" + (b"%b" if value is None else _literal(value))
+        for name, value in fields.items()
+    ]
+    return b"{" + b",".join(members) + b"%b}"
+
+
+def filled(templates: Iterable[bytes], gaps: Iterable[Iterable[bytes]]) -> list[bytes]:
+    """`gaps` has a column for each gap, in which each template has an entry."""
+    return list(map(operator.mod, templates, zip(*gaps, strict=False)))
+
+
+def texts(column: Sequence[str | float]) -> list[bytes]:
+    """Each entry as JSON. NaN is null."""
+    # A string may hold commas and quotes, but no bare line break.
+    lines = orjson.dumps(list(column), option=orjson.OPT_INDENT_2)
+    return lines.removeprefix(b"[" + _INDENT).removesuffix(b"\n]").split(b"," + _INDENT) if column else []
+
+
+def without_nulls(document: bytes, names: Iterable[str]) -> bytes:
+    """None of the `names` may be the first field's."""
+    for name in names:
+        document = document.replace(b",%b:null" % orjson.dumps(name), b"")
+    return document
+
+
+def _literal(value: object) -> bytes:
+    return orjson.dumps(value).replace(b"%", b"%%")
