@@ -5,16 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import orjson
 
+# JSON has no bare control characters within a string, so neither of these can come from a user's text.
+_GAP = orjson.Fragment(b"\0")
 _INDENT = b"\n  "
 
 
 def template(fields: Mapping[str, object]) -> bytes:
     """A document with a gap for each value that is None, and one for more fields at its end."""
-    members = [
-        _literal(name) + b":" + (b"%b" if value is None else _literal(value))
-        for name, value in fields.items()
-    ]
-    return b"{" + b",".join(members) + b"%b}"
+    text = orjson.dumps({name: _GAP if value is None else value for name, value in fields.items()})
+    return text[:-1].replace(b"%", b"%%").replace(b"\0", b"%b") + b"%b}"
 
 
 def filled(templates: Iterable[bytes], gaps: Iterable[Iterable[bytes]]) -> list[bytes]:
@@ -24,7 +23,6 @@ def filled(templates: Iterable[bytes], gaps: Iterable[Iterable[bytes]]) -> list[
 
 def texts(column: Sequence[str | float]) -> list[bytes]:
     """Each entry as JSON. NaN is null."""
-    # A string may hold commas and quotes, but no bare line break.
     lines = orjson.dumps(list(column), option=orjson.OPT_INDENT_2)
     return lines.removeprefix(b"[" + _INDENT).removesuffix(b"\n]").split(b"," + _INDENT) if column else []
 
@@ -34,7 +32,3 @@ def without_nulls(document: bytes, names: Iterable[str]) -> bytes:
     for name in names:
         document = document.replace(b",%b:null" % orjson.dumps(name), b"")
     return document
-
-
-def _literal(value: object) -> bytes:
-    return orjson.dumps(value).replace(b"%", b"%%")

@@ -4,9 +4,9 @@ import hashlib
 import math
 import operator
 import struct
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -48,6 +48,7 @@ class Layout:
     """The finer indices behind a coarse tier's rows."""
     incomplete_bins: frozenset[int] = frozenset()
     """The starts of the bins whose input is known to be incomplete, whatever the clock says."""
+    _groups: dict[Key, _Group] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -72,7 +73,7 @@ class Layout:
     def rows(self, start: int, tallies: Tallies) -> Rows:
         """Of a whole bin, whose tallies are in key order."""
         stamp = format_instant(start)
-        tails, unique_tails, hashers, _ = zip(*map(self._group, tallies.keys), strict=True)
+        tails, unique_tails, hashers, _ = zip(*self._groups_of(tallies), strict=True)
         are_displaced = displaced(tails, unique_tails)
         if any(are_displaced):
             tails = tuple(map(operator.getitem, zip(tails, unique_tails, strict=True), are_displaced))
@@ -93,7 +94,7 @@ class Layout:
             *map(encoding.texts, (rows.digests, tallies.members)),
             [provisional % count if count else b"" for count in tallies.provisional],
         ]
-        documents = encoding.filled([group.template for group in map(self._group, tallies.keys)], gaps)
+        documents = encoding.filled([group.template for group in self._groups_of(tallies)], gaps)
         if self.coarsened_from:
             # A metric that no fine row had is unknown, not zero.
             return [encoding.without_nulls(document, self.columns) for document in documents]
@@ -165,11 +166,13 @@ class Layout:
             **{name: entries for name, entries in lists.items() if entries},
         }
 
-    @cached_property
-    def _group(self) -> Callable[[Key], _Group]:
-        return lru_cache(_MOST_GROUPS_KEPT)(self._new_group)
+    def _groups_of(self, tallies: Tallies) -> list[_Group]:
+        known = self._groups
+        return [known.get(key) or self._new_group(key) for key in tallies.keys]
 
     def _new_group(self, key: Key) -> _Group:
+        if len(self._groups) >= _MOST_GROUPS_KEPT:
+            self._groups.clear()
         keys = dict(zip(self.keys, key, strict=True))
         tails = tails_of(key, [keys[name] for name in self.profile.id_keys])
         fields = {
@@ -180,7 +183,8 @@ class Layout:
             **self._shared,
         }
         hasher = hashlib.blake2b(orjson.dumps([fields, tails.plain]), digest_size=_DIGEST_BYTES)
-        return _Group(*tails, hasher, encoding.template(fields))
+        group = self._groups[key] = _Group(*tails, hasher, encoding.template(fields))
+        return group
 
     def _may_have_been_running(self, start: float, document: Document) -> bool:
         """For rows of format 1, which do not count their provisional records."""
