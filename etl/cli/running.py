@@ -1,10 +1,11 @@
 """Runs a job as a command: under its lock, a deadline and signals, with progress, an outcome and metrics."""
 
 import contextlib
+import gc
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, Protocol, Self
@@ -115,10 +116,11 @@ def run_job(
     command: str = "",
 ) -> NoReturn:
     """`after` and `before` are as typed, and name the lock. `command` is empty for summarize."""
-    from etl.cli import outcome
-    from etl.cli.progress import progress
-    from etl.rollup.job import Mode
-    from etl.rollup.run import Run
+    with _collector_paused():
+        from etl.cli import outcome
+        from etl.cli.progress import progress
+        from etl.rollup.job import Mode
+        from etl.rollup.run import Run
 
     logging.apply()
     with Supervised(supervision, command=command, after=after, is_writing=is_writing) as supervised:
@@ -129,6 +131,17 @@ def run_job(
             run = Run(job, _printer(job), on_progress)
             failure = supervised.execute(run)
         supervised.finish(outcome.report(run, failure, supervised.seconds()), job.output, run.result)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """For imports, whose many objects live to the end, so that searching them for garbage is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _printer(job: "Job") -> Callable[["Rows"], None]:

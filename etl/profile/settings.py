@@ -110,7 +110,8 @@ class Split(BaseModel):
 class ProfileSettings(BaseModel):
     """In the order in which `occupancy profile show` prints them."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    # Only its subclass is ever validated.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     input: str = "condor_status"
     output: str = "glidein_resources"

@@ -19,7 +19,8 @@ def assignment(name: str, value: Any) -> str:
 
 def resolved_text(profile: Profile, is_built_in: bool) -> str:
     """A file that extends nothing, and means the same."""
-    settings = profile.model_dump(exclude_unset=True)
+    # A lone fallback field is kept as a name and not as a list, which pydantic would warn of.
+    settings = profile.model_dump(exclude_unset=True, warnings=False)
     if is_built_in:
         settings["optional"] = optional_fields(profile)
     elif profile.optional:

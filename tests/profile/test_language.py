@@ -96,7 +96,9 @@ def test_tables_merge_other_settings_replace_and_false_removes(save):
 
 @pytest.mark.parametrize("name", built_in_names())
 def test_what_show_prints_is_the_same_profile(save, name):
-    printed = occupancy("profile", "show", name).out
+    shown = occupancy("profile", "show", name)
+    printed = shown.out
+    assert shown.err == ""
     assert "extends" not in tomllib.loads(printed)
     assert meaning(load_profile(save(printed))) == meaning(load_profile(name))
 
