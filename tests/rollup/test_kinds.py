@@ -309,7 +309,8 @@ def test_an_amount_with_several_values_is_named_unless_it_is_summed(server, capl
     records = [{"from": iso(T0), "to": iso(T0 + 2 * HOUR), "x": [3, 2], "y": [4, 5], "z": 7}]
     settings = {"fields": {"all": "sum(y) + `to` - `from`"}, "metrics": {"m": "x", "n": "all", "o": "z"}}
     source = over(server, records, DATES | settings | {"group_by": []})
-    assert chunks_of(source, WINDOW, chunk_bins=4)[0].bins[T0].columns == [(2.0,), (9.0 + 2 * HOUR,), (7.0,)]
+    (tally,) = chunks_of(source, WINDOW, chunk_bins=4)[0].bins[T0]
+    assert tally.values == (2.0, 9.0 + 2 * HOUR, 7.0)
     assert [message.split('"')[1] for message in caplog.messages if "several" in message] == ["x"]
 
 

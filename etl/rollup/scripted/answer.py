@@ -1,8 +1,8 @@
 """What the reduce script returns, as plain values. Its bytes go no further than this."""
 
 import binascii
-import struct
 import sys
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -99,11 +99,18 @@ def _key(text: str) -> Key:
     return tuple([sys.intern(unquote(part)) for part in text.split(" ")[:-1]])
 
 
+def _doubles(base64: str) -> Sequence[float]:
+    """An array takes a quarter of the memory that floats would."""
+    doubles = array("d", binascii.a2b_base64(base64))
+    if sys.byteorder == "big":
+        doubles.byteswap()
+    return doubles
+
+
 def _tallies_by_bin(value: Json) -> dict[int, Tallies]:
     """Every list has the rows bin after bin, and `stops` says where each bin's rows end."""
     keys = list(map(_key, value["keys"]))
-    rows = len(value["groups"])
-    columns = [struct.unpack(f"<{rows}d", binascii.a2b_base64(column)) for column in value["columns"]]
+    columns = list(map(_doubles, value["columns"]))
     bins = {
         bin: Tallies(
             [keys[group] for group in value["groups"][start:stop]],
