@@ -147,12 +147,10 @@ def _collector_paused() -> Iterator[None]:
 def _printer(job: "Job") -> Callable[["Rows"], None]:
     import orjson
 
-    from etl.summaries.encoding import texts
-
     head = b'{"_index":%b,"_id":' % orjson.dumps(job.output.name if job.has_output else None)
 
     def print_rows(rows: "Rows") -> None:
-        encoded = zip(texts(rows.ids), job.layout.documents(rows), strict=True)
+        encoded = zip(map(orjson.dumps, rows.ids), job.layout.documents(rows), strict=True)
         sys.stdout.buffer.write(b"".join([b"%b%b,%b\n" % (head, id, text[1:]) for id, text in encoded]))
         streams.stop_if_unread()
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import orjson
 
-# JSON has no bare control characters within a string, so neither of these can come from a user's text.
+# JSON has no bare control characters, so this cannot come from a user's text.
 _GAP = orjson.Fragment(b"\0")
-_INDENT = b"\n  "
 
 
 def template(fields: Mapping[str, object]) -> bytes:
@@ -21,10 +20,9 @@ def filled(templates: Iterable[bytes], gaps: Iterable[Iterable[bytes]]) -> list[
     return list(map(operator.mod, templates, zip(*gaps, strict=False)))
 
 
-def texts(column: Sequence[str | float]) -> list[bytes]:
-    """Each entry as JSON. NaN is null."""
-    lines = orjson.dumps(list(column), option=orjson.OPT_INDENT_2)
-    return lines.removeprefix(b"[" + _INDENT).removesuffix(b"\n]").split(b"," + _INDENT) if column else []
+def texts(numbers: Sequence[float]) -> list[bytes]:
+    """Each as JSON, for at least one. NaN is null."""
+    return orjson.dumps(list(numbers))[1:-1].split(b",")
 
 
 def without_nulls(document: bytes, names: Iterable[str]) -> bytes:
