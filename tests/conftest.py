@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,8 @@ _KEEPER = pytest.StashKey[shared_engine.EngineKeeper]()
 
 
 def pytest_configure(config):
+    # Collecting tests and working out oracles make many objects, and little garbage.
+    gc.set_threshold(50_000)
     if not hasattr(config, "workerinput"):
         config.stash[_KEEPER] = shared_engine.EngineKeeper()
         config.add_cleanup(config.stash[_KEEPER].close)

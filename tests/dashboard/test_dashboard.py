@@ -51,7 +51,7 @@ def true_seconds(records, metric, after, before, site=None):
     total = Fraction(0)
     for record in records:
         start, end = oracle.lifetime(record)
-        if site in (None, record["site"]):
+        if site in (None, record["site"]) and start < before and end > after:
             total += oracle.amounts(record).get(metric, 0) * max(0, min(end, before) - max(start, after))
     return total, before - after
 

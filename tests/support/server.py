@@ -5,6 +5,9 @@ import uuid
 
 import urllib3
 
+# Engines refuse a request line over 4 KB.
+_NAMES_PER_REQUEST = 40
+
 
 class Server:
     def __init__(self, url):
@@ -78,6 +81,8 @@ class Server:
         return {hit["_id"]: hit["_version"] for hit in self.hits(name)}
 
     def clean_up(self):
-        for name in self._names:
-            # 400: the name was used for an alias, which goes with its indices.
-            self.call("DELETE", f"/{name}", ok=(200, 400, 404))
+        # Each request changes the cluster's state, which is slow. An alias is passed over, and goes with its
+        # indices.
+        for first in range(0, len(self._names), _NAMES_PER_REQUEST):
+            names = ",".join(self._names[first : first + _NAMES_PER_REQUEST])
+            self.call("DELETE", f"/{names}?ignore_unavailable=true")

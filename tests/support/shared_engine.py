@@ -9,6 +9,9 @@ from etl.errors import OccupancyError
 from etl.sandbox.engine import Engine
 from etl.sandbox.install import DEFAULT_VERSION
 
+# Tests make thousands of indices, and these records of them only serve a node that rejoins a cluster.
+_SHORT_LIVED_INDICES = {"cluster.indices.tombstones.size": 0, "gateway.write_dangling_indices_info": False}
+
 
 def engine_version():
     return os.environ.get("OCCUPANCY_TEST_OPENSEARCH", DEFAULT_VERSION)
@@ -38,7 +41,7 @@ class EngineKeeper:
 
     def _start(self):
         try:
-            self._engine = Engine(engine_version(), heap="2g", is_light=True)
+            self._engine = Engine(engine_version(), heap="2g", settings=_SHORT_LIVED_INDICES, is_light=True)
             self._engine.start()
             self._engine.wait()
         except Exception as error:
