@@ -9,8 +9,12 @@ from etl.errors import OccupancyError
 from etl.sandbox.engine import Engine
 from etl.sandbox.install import DEFAULT_VERSION
 
-# Tests make thousands of indices, and these records of them only serve a node that rejoins a cluster.
-_SHORT_LIVED_INDICES = {"cluster.indices.tombstones.size": 0, "gateway.write_dangling_indices_info": False}
+# Tests make thousands of tiny indices, which cost more to keep track of and to map than to search.
+_SHORT_LIVED_INDICES = {
+    "cluster.indices.tombstones.size": 0,
+    "gateway.write_dangling_indices_info": False,
+    "node.store.allow_mmap": False,
+}
 
 
 def engine_version():
