@@ -1,7 +1,7 @@
 """One run of the rollup. A dry run, a plan and a real run share everything but the last step."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from functools import partial
 from itertools import chain
@@ -22,7 +22,7 @@ from etl.rollup.scope import Scope, find_scope
 from etl.rollup.scripted.binner import ScriptedBinner
 from etl.rollup.source import Source
 from etl.rollup.upkeep import Upkeep
-from etl.summaries.row import Rows
+from etl.summaries.row import BinSums, Rows
 from etl.summaries.store import Store
 from etl.window import Window
 
@@ -70,13 +70,19 @@ class Run:
             self._advance(window.after)
             self._overlapping(self._binner(source, window).chunks(window), self._give_out)
             return self.result
-        stretch = check_output(job, source, store, scope.window.since(scope.quiet_before))
+        # The check of the output reads every stored row, so the cache does its own reading meanwhile.
+        checking = in_background(
+            partial(check_output, job, source, store, scope.window.since(scope.quiet_before))
+        )
+        cache = ChangeCache.open(job, source, window)
+        stored = store.bins(window) if cache and cache.memory.bins else {}
+        stretch = checking.result()
+        if stretch != window.interval:
+            cache = None
         self._upkeep = upkeep = Upkeep(job, source, extent, store, scope, stretch, self.result)
         self._advance(window.after)
-        cache = ChangeCache.open(job, source, window) if stretch == window.interval else None
-        chunks = chain.from_iterable(
-            map(self._binner(source, window).chunks, self._parts(window, store, cache))
-        )
+        parts = self._parts(window, stored, cache)
+        chunks = chain.from_iterable(map(self._binner(source, window).chunks, parts))
         self._overlapping(in_whole_stretches(chunks, stretch), partial(self._keep, store, upkeep, cache))
         if not self._is_stopped:
             self._advance(window.before)
@@ -119,11 +125,13 @@ class Run:
             return self.job.binner(source, window)
         return ScriptedBinner(source, window, self.job.now, self.job.tuning)
 
-    def _parts(self, window: Window, store: Store, cache: ChangeCache | None) -> list[Window]:
+    def _parts(
+        self, window: Window, stored: Mapping[int, BinSums], cache: ChangeCache | None
+    ) -> list[Window]:
         """What must be computed. The other bins are counted as if they had been."""
         if not (cache and cache.memory.bins):
             return [window]
-        parts, agreed = cache.memory.divide(window, store.bins(window))
+        parts, agreed = cache.memory.divide(window, stored)
         log.debug("%d of %d bins have not changed, and are not computed.", len(agreed), window.bins)
         starts = [*(part.after for part in parts[1:]), window.before]
         self._unchanged_until = {part.before: start for part, start in zip(parts, starts, strict=True)}
