@@ -7,8 +7,9 @@ from benchmarks.stage import DAY, END, Program, Stage, figure
 from benchmarks.timing import Timing, in_turns, median_of
 from etl.cluster import bulk, indices
 from etl.cluster.client import Index
-from etl.sandbox.pool import Pool, load
+from etl.records.loading import load
 from etl.timetext import format_instant
+from tests.support.pools import Pool
 
 INTERVAL = 1200
 SPAN = 2 * DAY

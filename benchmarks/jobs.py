@@ -15,9 +15,9 @@ from benchmarks.stage import DAY, END, ROOT, Program, Stage, figure
 from benchmarks.timing import Timing, in_turns, time_process
 from etl.cluster import bulk, indices
 from etl.cluster.client import Index
-from etl.sandbox.pool import JOB_MAPPING, JobPool
 from etl.timetext import format_instant
 from etl.window import snap
+from tests.support.pools import JOB_MAPPING, JobPool
 
 HOUR = 3600
 SPAN = 30 * DAY

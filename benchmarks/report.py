@@ -12,12 +12,11 @@ from pathlib import Path
 
 from benchmarks.timing import in_turns, time_process
 from etl.cluster import bulk, indices
-from etl.cluster.opening import open_index
+from etl.cluster.connection import Connection
 from etl.profile import build_profile
 from etl.sandbox.engine import running
-from etl.summaries.layout import Layout
+from etl.summaries.cluster_store import mapping
 from etl.summaries.names import COMPLETE, COUNT, INTERVAL, TIMESTAMP
-from etl.summaries.writer import mapping
 from etl.timetext import format_instant
 
 HOUR = 3600
@@ -60,7 +59,7 @@ def load(index, accounts):
         {"start": "a", "end": "b", "group_by": ["account", "partition"], "metrics": metrics}
     )
     settings = {"number_of_replicas": 0, "refresh_interval": -1, "requests.cache.enable": False}
-    indices.create(index, mapping(Layout(profile, HOUR, "benchmark", YEAR.stop)), settings)
+    indices.create(index, mapping(profile.shape), settings)
     loaded = bulk.send_all(index, rows(accounts))
     indices.refresh(index)
     print(f"Loaded {loaded:,} rows of {len(METRICS)} metrics.\n", flush=True)
@@ -85,7 +84,9 @@ def main():
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         address = options.address or stack.enter_context(running()).url
-        index = open_index(options.index or f"occupancy-benchmark-{os.urandom(6).hex()}", address=address)
+        index = Connection(address=address).open(
+            options.index or f"occupancy-benchmark-{os.urandom(6).hex()}"
+        )
         if not options.index:
             stack.callback(indices.drop, index)
         if indices.inspect_output(index) is None:

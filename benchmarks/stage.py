@@ -11,12 +11,16 @@ from pathlib import Path
 
 from benchmarks.timing import Timing, in_turns, time_process
 from etl.cluster import indices
-from etl.cluster.client import Access, Cluster, Index, Json
+from etl.cluster.client import Access, Cluster, Index
+from etl.cluster.queries import EVERYTHING
+from etl.cluster.searching import count
 from etl.cluster.target import parse_address
-from etl.sandbox.pool import Record, load
+from etl.documents import Json
+from etl.records.loading import load
 from etl.timetext import format_instant
+from tests.support.pools import Record
 
-RELEASE = "867b3ef"
+RELEASE = "d6bf051"
 END = 1772323200
 DAY = 86400
 PREFIX = "occupancy-bench-"
@@ -96,8 +100,7 @@ class Stage:
     ) -> Index:
         """Loads the records, unless an earlier run left them whole."""
         index = self.index(name)
-        count = {"size": 0, "track_total_hits": True}
-        if not indices.inspect_output(index) or index.search(count)["hits"]["total"]["value"] != size:
+        if not indices.inspect_output(index) or count(index, EVERYTHING) != size:
             print(f"Loading {size:,} records into {index}.", file=sys.stderr)
             indices.drop(index)
             load(index, records(), mapping=mapping)

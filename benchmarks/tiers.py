@@ -8,12 +8,14 @@ import sys
 from benchmarks.timing import Timing, in_turns, time_process
 from etl.cluster import bulk, indices
 from etl.cluster.client import Index
-from etl.cluster.opening import open_index
-from etl.cluster.paging import read_hits
+from etl.cluster.connection import Connection
 from etl.cluster.target import index_path
+from etl.records.loading import load
 from etl.sandbox.engine import running
-from etl.sandbox.pool import Pool, load
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.selection import ANY_ROW
 from etl.timetext import format_instant
+from tests.support.pools import Pool
 
 END, DAY = 1767225600, 86400
 
@@ -44,16 +46,10 @@ def size(index: Index) -> str:
 
 def repeat(daily: Index, seconds: int, times: int) -> None:
     """Copies the tier's rows into the stretches before them."""
-    body = {
-        "query": {"exists": {"field": "timestamp"}},
-        "docvalue_fields": [{"field": "timestamp", "format": "epoch_second"}],
-    }
-    hits = read_hits(daily, body, list)
+    hits = ClusterStore(daily).read(ANY_ROW, list)
     copies = (
         bulk.put(
-            f"{number}.{hit['_id']}",
-            hit["_source"]
-            | {"timestamp": format_instant(int(hit["fields"]["timestamp"][0]) - number * seconds)},
+            f"{number}.{hit.id}", hit.document | {"timestamp": format_instant(hit.start - number * seconds)}
         )
         for number in range(1, times)
         for hit in hits
@@ -76,7 +72,7 @@ def main() -> None:
         address = options.address or stack.enter_context(running()).url
         prefix = f"{address}/occupancy-benchmark-{os.urandom(6).hex()}"
         source, fine, daily = (
-            open_index(f"{prefix}-{name}", timeout="15m") for name in ("source", "fine", "daily")
+            Connection(timeout="15m").open(f"{prefix}-{name}") for name in ("source", "fine", "daily")
         )
         for index in (source, fine, daily):
             stack.callback(indices.drop, index)

@@ -1,7 +1,7 @@
-"""Overlapping work that mostly waits for a cluster."""
+"""Work that mostly waits for a cluster can overlap with other work."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread, not an executor: exit must never wait for a request that hangs."""
+    """Do the work on a daemon thread, and not in an executor, since exit must not wait for a hung request."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -20,3 +20,11 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Yield each item while the next is being made. None must not be among them."""
+    coming = in_background(lambda: next(items, None))
+    while (item := coming.result()) is not None:
+        coming = in_background(lambda: next(items, None))
+        yield item

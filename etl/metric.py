@@ -16,3 +16,15 @@ class Kind(StrEnum):
 
 UNKNOWN = "unknown"
 """The value of a key that a record lacks."""
+
+
+def key_text(value: object) -> str:
+    """Return a stored value as a key has it."""
+    if value is None:
+        return UNKNOWN
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def amount_text(metric: str, amount: float, kind: Kind) -> str:
+    number = f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
+    return f"{number} resource-hours of {metric}" if kind is Kind.LEVEL else f"{number} of {metric}"

@@ -5,10 +5,8 @@ from typing import Protocol
 
 from etl.audit.verify import Finding, Verifier
 from etl.errors import OccupancyError
-from etl.rollup.guards import check_output
-from etl.rollup.job import Job
-from etl.rollup.source import Source
-from etl.summaries.store import Store
+from etl.rollup.job import RecordJob
+from etl.rollup.preparing.refusals import check_output, other_intervals
 from etl.window import Window, snap
 
 
@@ -32,17 +30,15 @@ class _Range:
 
 
 class Advice:
-    def __init__(self, job: Job, source: Source, store: Store, verifier: Verifier) -> None:
+    def __init__(self, job: RecordJob, verifier: Verifier) -> None:
         self._job = job
-        self._source = source
-        self._store = store
         self._verifier = verifier
         self._thinned = _Range()
         self._others = _Range()
 
     def note(self, difference: Finding) -> None:
         """Takes them oldest first."""
-        extent = self._verifier.extent
+        extent = self._job.source.extent
         # Retention takes the oldest records, so it thins no bin after the first end that is left.
         may_be_retention = difference.lacks_records and extent and difference.start <= extent.earliest_end
         (self._thinned if may_be_retention else self._others).add(difference.start)
@@ -54,13 +50,13 @@ class Advice:
     def _steps(self, command_line: CommandLine) -> list[str]:
         window = self._verifier.window
         try:
-            check_output(self._job, self._source, self._store, window)
+            check_output(self._job, window, other_intervals(self._job, window))
         except OccupancyError as refusal:
             return [
                 f"They were not made with these options: {refusal.cause}",
                 "Give `verify` the --profile, --interval and --origin that `summarize` is given.",
             ]
-        if truncation := self._source.truncation():
+        if truncation := self._job.source.truncation:
             return [truncation]
         steps = []
         if self._thinned.rows:

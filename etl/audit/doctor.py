@@ -7,25 +7,24 @@ from etl.audit import input_checks, output_checks
 from etl.audit.advice import CommandLine
 from etl.audit.diagnosis import Diagnosis, Findings, Verdict
 from etl.errors import OccupancyError
-from etl.rollup.job import Job
-from etl.rollup.source import Source
+from etl.rollup.job import RecordJob
 
-Check = Callable[[Job, Source], Findings]
+Check = Callable[[RecordJob], Findings]
 
 
-def examine(job: Job, command_line: CommandLine) -> Iterator[Diagnosis]:
+def examine(job: RecordJob, command_line: CommandLine) -> Iterator[Diagnosis]:
     """A check that depends on one which has found a fault is left out."""
     try:
-        source = Source.read(job.input, job.profile, job.is_built_in)
+        index = job.source.mapped.index
     except OccupancyError as error:
         yield Diagnosis(Verdict.FAULT, "input", str(error))
         return
-    yield Diagnosis(Verdict.OK, "input", f"{job.input} answers, and may be read.")
+    yield Diagnosis(Verdict.OK, "input", f"{index} answers, and may be read.")
 
     def run(checks: dict[str, Check]) -> Iterator[Diagnosis]:
         for name, check in checks.items():
             try:
-                yield from (Diagnosis(verdict, name, message) for verdict, message in check(job, source))
+                yield from (Diagnosis(verdict, name, message) for verdict, message in check(job))
             except OccupancyError as error:
                 yield Diagnosis(Verdict.FAULT, name, str(error))
 
@@ -41,6 +40,7 @@ def examine(job: Job, command_line: CommandLine) -> Iterator[Diagnosis]:
                 "indices": input_checks.closed_indices,
                 "duplicates": input_checks.duplicates,
                 "freshness": input_checks.freshness,
+                "cache": input_checks.cache,
             }
         )
     yield from (of_output := list(run({"output": output_checks.output})))

@@ -4,13 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from etl.audit.recompute import Expected
-from etl.metric import Kind
-from etl.profile import Profile
-from etl.profile.expression import Length, walk
 from etl.summaries.row import Key, Tally
-
-LIVING_FOR = 3600
-"""Seconds after its end in which a record may still be changing, or on its way into the summaries."""
+from etl.summaries.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -28,22 +23,12 @@ class BothSides:
 
 
 class Drift:
-    def __init__(self, profile: Profile, interval: int, now: float, tolerances: Sequence[float]) -> None:
-        self.living_since = now - max(LIVING_FOR, profile.provisional_seconds or 0)
+    def __init__(self, shape: Shape, interval: int, now: float, tolerances: Sequence[float]) -> None:
+        self.living_since = now - shape.mutability.living_for
         self._interval = interval
         self._tolerances = tolerances
-        changing = profile.changing_keys
-        self._fixed_keys = [place for place, key in enumerate(profile.keys) if key not in changing]
-        self._has_changing_keys = bool(changing)
-        steady = set(profile.steady_columns)
-        # A total is spread anew, and an end moves on, whenever a record's life grows.
-        self._only_growing = [
-            place
-            for place, (name, column) in enumerate(profile.columns.items())
-            if name in steady
-            and column.kind in (Kind.LEVEL, Kind.AT_START)
-            and Length() not in walk(column.expression)
-        ]
+        self._changing = shape.changing_places
+        self._only_growing = shape.places_of(shape.mutability.only_growing)
 
     def explained(self, keys: Sequence[Key], this: BothSides, following: BothSides | None) -> set[Key]:
         """Those of the groups whose rows may have been right when they were last written."""
@@ -62,7 +47,7 @@ class Drift:
                 (has_living or (stored.provisional and is_recent)) and self._has_the_settled(stored, row)
             ):
                 return False
-            if stored.provisional or self._has_changing_keys:
+            if stored.provisional or self._changing:
                 return True
             # The last run saw every living record outlive this bin, so none has since added time to it.
             is_final = bool(following and following.counts_every_record(key)) and this.counts_every_record(
@@ -73,7 +58,7 @@ class Drift:
         return set(filter(is_explained, keys))
 
     def _lifelong(self, key: Key) -> Key:
-        return tuple(key[place] for place in self._fixed_keys)
+        return tuple(value for place, value in enumerate(key) if place not in self._changing)
 
     def _has_the_settled(self, stored: Tally, row: Expected) -> bool:
         """Whatever the living do, the others' part of the row must be there."""

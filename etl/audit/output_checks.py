@@ -1,18 +1,14 @@
-"""What `doctor` asks of the summaries and their index."""
+"""These are the checks that `doctor` makes of the summaries and their index."""
 
 import re
 from dataclasses import replace
 
 from etl.audit.advice import CommandLine
 from etl.audit.diagnosis import Findings, Verdict
-from etl.cluster import indices
-from etl.cluster.fields import INTEGER_TYPES
-from etl.rollup import lifetimes
-from etl.rollup.guards import check_output
-from etl.rollup.job import Job
-from etl.rollup.scope import find_scope
-from etl.rollup.source import Source
-from etl.summaries.store import Store
+from etl.fields import INTEGER_TYPES
+from etl.rollup.job import RecordJob
+from etl.rollup.preparing.refusals import check_output, other_intervals
+from etl.rollup.preparing.scope import find_scope
 from etl.window import join_bins, snap
 
 # A policy rolls an alias over only if its index has such a name. The policy itself needs more rights to read.
@@ -20,33 +16,32 @@ _NUMBERED = re.compile(r".*-\d+")
 _RANGES_SHOWN = 5
 
 
-def output(job: Job, source: Source) -> Findings:
-    store = Store.open(job.output)
-    if store.fields is None:
-        indices.check_may_create(job.output)
-        yield Verdict.OK, f"{job.output} does not exist yet, and may be created."
+def output(job: RecordJob) -> Findings:
+    store = job.store
+    store.check_rights()
+    if not store.exists:
+        yield Verdict.OK, f"{store} does not exist yet, and may be created."
         return
-    indices.check_may_write(job.output)
-    yield Verdict.OK, f"{job.output} may be read and written."
+    yield Verdict.OK, f"{store} may be read and written."
     for name in store.fields.indices:
-        if name != job.output.name and _NUMBERED.fullmatch(name):
+        if name != store.name and _NUMBERED.fullmatch(name):
             yield (
                 Verdict.WARNING,
                 f"it is an alias for {name}, which is named like an index that rolls over. "
                 "Once the alias has two indices, every run is refused.\n"
                 f"Take the index out of any rollover policy, or pass -o {name}",
             )
-    if cut := [name for name in job.profile.columns if store.fields.types(name) & INTEGER_TYPES]:
+    if cut := [name for name in job.source.shape.metrics if store.fields.types(name) & INTEGER_TYPES]:
         yield (
             Verdict.FAULT,
             f"it maps metrics as integers, so dashboards see them truncated: {', '.join(cut)}.\n"
             "Reindex it with them mapped as double; its documents keep the true values.",
         )
-    check_output(job, source, store, job.window)
+    check_output(job, job.window, other_intervals(job, job.window))
 
 
-def history(job: Job, source: Source, command_line: CommandLine) -> Findings:
-    store, interval = Store.open(job.output), job.window.interval
+def history(job: RecordJob, command_line: CommandLine) -> Findings:
+    store, interval = job.store, job.window.interval
     # Outside the window too, since no scheduled run would ever finish those.
     always = replace(job.window, after=0, before=snap(job.now, interval) + interval)
     half_done = join_bins(store.half_done(always), interval)
@@ -63,7 +58,7 @@ def history(job: Job, source: Source, command_line: CommandLine) -> Findings:
         found.append(
             (Verdict.FAULT, f"so were {len(rest)} later ranges:\n  {command_line('summarize', window)}")
         )
-    if hole := find_scope(job, source, lifetimes.extent(source, job.now), store).hole:
+    if hole := find_scope(job).hole:
         found.append(
             (
                 Verdict.WARNING,

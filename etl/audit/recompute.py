@@ -7,23 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate
-from typing import NamedTuple
 
 from etl.metric import Kind
+from etl.records.reading import Record
+from etl.records.sent import NANOSECONDS
 from etl.summaries.row import Key
 from etl.window import Window
-
-NANOSECONDS = 10**9
-
-
-class Record(NamedTuple):
-    start: int
-    end: int
-    """Nanoseconds since the epoch."""
-    is_open: bool
-    key: Key
-    amounts: Sequence[float]
-    """One for each of the profile's columns."""
 
 
 class Expected:

@@ -12,15 +12,14 @@ from operator import itemgetter
 from typing import Any
 
 from etl.audit.drift import BothSides, Drift
-from etl.audit.recompute import Expected, Record, by_bin, rows_of_bin
-from etl.audit.records import RecordReader
-from etl.cluster.queries import time_extent
-from etl.rollup import lifetimes
-from etl.rollup.job import Job
-from etl.rollup.source import Source
+from etl.audit.recompute import Expected, by_bin, rows_of_bin
+from etl.records.mapped import MappedIndex
+from etl.records.reading import Record, RecordReader
+from etl.rollup.job import RecordJob
 from etl.summaries import names
 from etl.summaries.row import Key, Tally
-from etl.summaries.store import PRUNED, Hit, Store, rows_in
+from etl.summaries.selection import rows_in
+from etl.summaries.store import PRUNED, Hit, Store
 from etl.timetext import format_instant
 from etl.window import Window, join_bins, snap
 
@@ -62,28 +61,29 @@ class Finding:
 
 
 class Verifier:
-    def __init__(self, job: Job, source: Source, store: Store, at_once: int | None = None) -> None:
+    def __init__(self, job: RecordJob, at_once: int | None = None) -> None:
         """`at_once` bounds the records, and the stored rows, in memory; but a bin's rows are held whole."""
-        profile, interval = job.profile, job.window.interval
+        source, store, shape, interval = job.source.mapped, job.store, job.source.shape, job.window.interval
         self.reader = RecordReader(source, job.now)
-        self.extent = lifetimes.extent(source, job.now)
+        self._extent = job.source.extent
         self.window = _without_pruned(job.window, store)
         self.rows = 0
         """How many have been compared."""
         self._store = store
-        self._layout = job.layout
-        self._kinds = [column.kind for column in profile.columns.values()]
-        self._tolerances = [_tolerance(source, name) for name in profile.columns]
+        self._shape = shape
+        self._decoder = job.decoder
+        self._kinds = list(shape.kinds.values())
+        self._tolerances = [_tolerance(source, name) for name in shape.metrics]
         self._at_once = at_once or _VALUES_AT_ONCE // (len(self._kinds) + _OVERHEAD_IN_VALUES)
-        self._drift = Drift(profile, interval, job.now, self._tolerances)
+        self._drift = Drift(shape, interval, job.now, self._tolerances)
         # Drift is what happens between two runs, so there must have been one.
         lately = replace(job.window, after=min(job.window.after, snap(self._drift.living_since, interval)))
         self._may_drift = store.has_any(rows_in(lately))
 
     def sample(self, bins: int, seed: int | None) -> list[Window]:
         """Random bins, from among those that the source or the store reaches back to."""
-        stored = time_extent(self._store.index, names.TIMESTAMP) if self._store.has_rows else None
-        firsts = [*([self.extent.earliest_start] if self.extent else []), *(stored or ())]
+        stored = self._store.extent()
+        firsts = [*([self._extent.earliest_start] if self._extent else []), *(stored or ())]
         starts = self.window.since(max(self.window.after, min(firsts, default=0))).starts
         return join_bins(random.Random(seed).sample(starts, min(bins, len(starts))), self.window.interval)
 
@@ -128,7 +128,7 @@ class Verifier:
         for hit in hits:
             # The values that the row holds count, whichever profile defined them.
             hit.document.pop(names.DEFINITIONS, None)
-            tally = self._layout.stored_row(hit.id, hit.start, hit.document).tally
+            tally = self._decoder.row(hit).tally
             bins[hit.start].setdefault(tally.key, []).append(tally)
         return sorted(bins.items(), key=itemgetter(0))
 
@@ -146,14 +146,14 @@ class Verifier:
         may_drift = problems and self._may_drift
         drifting = self._drift.explained(list(problems), this, following) if may_drift else set()
         for key, (problem, values) in problems.items():
-            keys = dict(zip(self._layout.keys, key, strict=True))
+            keys = dict(zip(self._shape.keys, key, strict=True))
             yield Finding(this.start, keys, key in drifting, problem, values)
 
     def _differences(self, stored: Tally, row: Expected) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}
         if stored.records != row.records:
             found[names.COUNT] = {"stored": stored.records, "source": row.records}
-        for column, name in enumerate(self._layout.columns):
+        for column, name in enumerate(self._shape.metrics):
             have, want = stored.values[column], row.value(column)
             if have != want and not abs(have - want) <= self._tolerances[column] * row.magnitude(column):
                 found[name] = {"stored": None if math.isnan(have) else have, "source": want}
@@ -180,6 +180,6 @@ def _side_by_side(
         yield BothSides(start, sides[0].expected, sides[-1].stored)
 
 
-def _tolerance(source: Source, column: str) -> float:
+def _tolerance(source: MappedIndex, column: str) -> float:
     types = (kind for name in source.profile.fields_of(column) for kind in source.fields.types(name))
     return max([_EXACT, *(_TOLERANCE_BY_TYPE.get(kind, 0) for kind in types)])

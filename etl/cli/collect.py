@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from etl.cli.connection import ConnectionOptions
+from etl.cluster.connection import Connection
 from etl.errors import ExitCode
 from etl.log import log
 from etl.sources.findings import Findings
@@ -46,7 +46,7 @@ class SpanOptions:
         typer.Option("--waiting", help="Also store each job's wait in the queue, pending jobs included."),
     ] = False
 
-    def open(self, connection: ConnectionOptions) -> "SpanStore":
+    def open(self, connection: Connection) -> "SpanStore":
         """Sends no request, so a dry run may call it too."""
         from etl.spans.store import SpanStore
 

@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from etl.cli.collect import MoreFiles, SpanOptions
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import EXTRA_ARGUMENT, LogOptions, setting, with_option_groups
+from etl.cli.options import EXTRA_ARGUMENT, LogOptions
+from etl.cluster.connection import Connection
 from etl.errors import UsageError
+from etl.options import setting, with_option_groups
 from etl.timetext import parse_time
 
 _DEFAULT_AFTER = "2d"
@@ -54,7 +55,7 @@ def command(
     pool_name: Annotated[
         str, setting("pool-name", "NAME", "The `pool` key of the spans. Keep it the same from run to run.")
     ] = "htcondor",
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Load an HTCondor pool's machines as offered spans, and each run of each job as a claimed span.

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from etl.cli.collect import MoreFiles, SpanOptions
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import EXTRA_ARGUMENT, LogOptions, setting, with_option_groups
+from etl.cli.options import EXTRA_ARGUMENT, LogOptions
+from etl.cluster.connection import Connection
 from etl.errors import UsageError
+from etl.options import setting, with_option_groups
 from etl.sources.findings import Findings
 from etl.timetext import parse_duration, parse_time
 
@@ -89,7 +90,7 @@ def command(
     ] = None,
     more: MoreFiles = None,
     saved: FormOptions,
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Load each run of a Slurm job, and the cluster's capacity less its downtime, as spans."""

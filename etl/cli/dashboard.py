@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, setting, with_option_groups
+from etl.cli.options import LogOptions
+from etl.cluster.connection import Connection
+from etl.options import setting, with_option_groups
 from etl.window import parse_interval
 
 
@@ -32,7 +33,7 @@ def command(
             help="The bin length, if the rows record none (the predecessor's: 20m) or have several.",
         ),
     ] = None,
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Print a Grafana dashboard, as JSON, for the keys and metrics that an index of summaries has.
@@ -43,8 +44,9 @@ def command(
     """
     from etl.dashboard.board import PLUGINS, dashboard
     from etl.dashboard.subject import read_subject
+    from etl.summaries.cluster_store import ClusterStore
 
     logging.apply()
     seconds = None if interval is None else parse_interval(interval)
-    subject = read_subject(connection.open(index, "--index"), seconds)
+    subject = read_subject(ClusterStore(connection.open(index)), seconds)
     print(json.dumps(dashboard(subject, PLUGINS[datasource]), indent=2))

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, with_option_groups
+from etl.cli.options import LogOptions
 from etl.cli.stopping import Stopped, Watch, watching
+from etl.cluster.connection import Connection
 from etl.log import log
+from etl.options import with_option_groups
 from etl.timetext import format_instant
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", readable=False, help="The html page.  [default: a new temporary file]"),
     ] = None,
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Load a made-up pool, summarize it, and report on it.
@@ -53,6 +54,7 @@ def command(
     from etl.report.rendering.page import write_page
     from etl.report.rendering.table import write_table
     from etl.sandbox import demo, story
+    from etl.summaries.cluster_store import ClusterStore
 
     logging.apply()
     page = (
@@ -69,20 +71,21 @@ def command(
             stage = stack.enter_context(setting(watch.wait_for))
             now = time.time()
             window = watch.wait_for(lambda: demo.summarize_story(stage, now))
+            summaries = ClusterStore(stage.summaries)
             after, before = format_instant(window.after), format_instant(window.before)
             by_site = Question(after, before, ["site"])
             everything = replace(by_site, rates=demo.RATES, stat=["mean", "p95"])
-            watch.wait_for(lambda: write_page(ask(stage.summaries, everything, now), stream))
+            watch.wait_for(lambda: write_page(ask(summaries, everything, now), stream))
         log.info(
             "Look for the outage at %s, the evictions at %s, the idle time at %s, and the waste at %s.\n",
             *(story.OUTAGE_SITE, story.EVICTING_SITE, story.IDLE_SITE, story.WASTING_SITE),
         )
         with open_destination(None) as stream:
             cpus = replace(by_site, only=["Cpus"])
-            watch.wait_for(lambda: write_table(ask(stage.summaries, cpus, now), stream))
+            watch.wait_for(lambda: write_table(ask(summaries, cpus, now), stream))
             print(file=stream)
             gpus_and_cost = replace(everything, columns=_GPUS_AND_COST)
-            watch.wait_for(lambda: write_table(ask(stage.summaries, gpus_and_cost, now), stream))
+            watch.wait_for(lambda: write_table(ask(summaries, gpus_and_cost, now), stream))
             if keep:
                 print(_things_to_try(stage, window), file=stream)
             print(f"\nEvery resource, with charts: {page.absolute()}", file=stream)

@@ -1,36 +1,38 @@
 """`occupancy doctor`"""
 
-from dataclasses import replace
-
 import typer
 
-from etl.cli.connection import ConnectionOptions, OutputOptions
-from etl.cli.job_options import JobOptions
-from etl.cli.options import LogOptions, StoredScripts, with_option_groups
+from etl.cli.options import LogOptions
 from etl.errors import ExitCode
 from etl.log import scrub
+from etl.options import with_option_groups
+from etl.records.binning.tuning import StoredScripts, Tuning
+from etl.rollup.options import Places, Subject, SummarizeOptions
 
 
 @with_option_groups
 def command(
-    options: JobOptions,
+    subject: Subject,
     *,
     stored_scripts: StoredScripts = False,
-    connection: ConnectionOptions,
-    output_connection: OutputOptions,
+    places: Places,
     logging: LogOptions,
 ) -> None:
     """Check what would make the numbers wrong or a run fail, and say how to fix it. Exits 3 on a fault."""
     logging.apply()
-    job = options.job(connection, output_connection)
 
     from etl.audit.diagnosis import Verdict
     from etl.audit.doctor import examine
-    from etl.cli.suggesting import command_line
-    from etl.rollup.scripted.binner import Tuning
+    from etl.cli.running import announce
+    from etl.cli.suggesting import suggestion
+    from etl.rollup.job import define_job
 
+    options = SummarizeOptions(subject, tuning=Tuning(stored_scripts), places=places)
+    announce(job := define_job(options))
     has_fault = False
-    for diagnosis in examine(replace(job, tuning=Tuning(stored_scripts=stored_scripts)), command_line):
+    for diagnosis in examine(
+        job, lambda command, window, *flags: suggestion(command, options, window, flags)
+    ):
         has_fault |= diagnosis.verdict is Verdict.FAULT
         message = scrub(diagnosis.message).replace("\n", "\n" + " " * 22)
         print(f"{diagnosis.verdict:<9}{diagnosis.check:<13}{message}", flush=True)

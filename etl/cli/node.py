@@ -4,14 +4,18 @@ import os
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, setting, with_option_groups
+from etl.cli.options import LogOptions
+from etl.cluster.connection import Connection
 from etl.errors import ExitCode, UsageError
+from etl.options import setting, with_option_groups
 from etl.timetext import parse_duration
+
+if TYPE_CHECKING:
+    from etl.spans.store import SpanStore
 
 _LOOPBACK = "127.0.0.1"
 _LONGEST_PERIOD = 3600
@@ -125,7 +129,7 @@ def command(
     ] = False,
     probes: ProbeOptions,
     names: NameOptions,
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Report what this machine's CPUs, memory, disks, network, NVIDIA GPUs and Neuron devices are doing.
@@ -162,7 +166,7 @@ def command(
         listen=serving.listen(once=once),
         tls_files=(serving.cert_file, serving.key_file) if serving.cert_file and serving.key_file else None,
         insights=None if no_app_insights else insights_target.find(os.environ),
-        index=None if output_index is None else cluster.open(output_index, "-o", for_writing=True),
+        spans=None if output_index is None else _span_store(cluster, output_index),
         site=_name("--site", names.site),
         partition=_name("--partition", names.partition),
     )
@@ -170,6 +174,12 @@ def command(
         assembly.run_until_stopped(settings, stop)
     elif not assembly.run_once(settings):
         raise typer.Exit(ExitCode.FAILED)
+
+
+def _span_store(connection: Connection, index: str) -> "SpanStore":
+    from etl.spans.store import SpanStore
+
+    return SpanStore(connection.open(index, "-o", for_writing=True))
 
 
 def _seconds(option: str, text: str, least: float, most: int) -> float:

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, StoredScripts, setting, with_option_groups
+from etl.cli.options import LogOptions
+from etl.cluster.connection import Connection
+from etl.options import setting, with_option_groups
+from etl.records.binning.tuning import StoredScripts
 
 
 @with_option_groups
@@ -20,7 +22,7 @@ def command(
         typer.Option(metavar="KEY", help="Group by this field, and guess no keys. Repeatable; '' for none."),
     ] = None,
     stored_scripts: StoredScripts = False,
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Print a commented profile for an index, from its mapping and a sample. Writes nothing to the cluster.
@@ -30,10 +32,11 @@ def command(
     occupancy summarize --profile calls.toml --after 30d
     """
     from etl.drafting.draft import draft_profile
+    from etl.records.sample import Unprofiled
 
     logging.apply()
     index = connection.open(input_index, "-i")
     # An index's text form has its address, but never the login that a URL may hold.
     input_setting = str(index) if "/" in input_index.rstrip("/") else index.name
     keys = [name.strip() for names in by for name in names.split(",") if name.strip()] if by else None
-    print(draft_profile(index, input_setting, keys, time.time(), stored_scripts), end="")
+    print(draft_profile(Unprofiled(index), input_setting, keys, time.time(), stored_scripts), end="")

@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 
 from etl.log import log
-from etl.rollup.result import Result
+from etl.rollup.outcome import Progress
 from etl.timetext import format_duration, format_instant
 
 _SECONDS_BETWEEN_LINES = 10
 
 
 @contextlib.contextmanager
-def progress(wants_bar: bool) -> Iterator[Callable[[Result], None]]:
+def progress(wants_bar: bool) -> Iterator[Callable[[Progress], None]]:
     if not (wants_bar and log.isEnabledFor(logging.INFO)):
         yield _PlainLines()
         return
@@ -26,9 +26,9 @@ def progress(wants_bar: bool) -> Iterator[Callable[[Result], None]]:
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
 
-        def update(result: Result) -> None:
-            done, position = result.figures()["bins"], format_instant(result.done_until)
-            bar.update(task, total=result.window.bins, completed=done, description=position)
+        def update(so_far: Progress) -> None:
+            done, position = so_far.bins_done, format_instant(so_far.done_until)
+            bar.update(task, total=so_far.window.bins, completed=done, description=position)
 
         yield update
 
@@ -38,14 +38,14 @@ class _PlainLines:
         self._first: tuple[float, int] | None = None
         self._next_line = 0.0
 
-    def __call__(self, result: Result) -> None:
-        now, done, total = time.monotonic(), result.figures()["bins"], result.window.bins
+    def __call__(self, so_far: Progress) -> None:
+        now, done, total = time.monotonic(), so_far.bins_done, so_far.window.bins
         if self._first is None:
             self._first = (now, done)
         elif now >= self._next_line and done < total:
             self._next_line = now + _SECONDS_BETWEEN_LINES
             left = (now - self._first[0]) * (total - done) / (done - self._first[1])
-            position, eta = format_instant(result.done_until), format_duration(round(left))
+            position, eta = format_instant(so_far.done_until), format_duration(round(left))
             log.info(
                 "Done up to %s: %d of %d bins (%d%%), ETA %s.", position, done, total, 100 * done / total, eta
             )

@@ -3,16 +3,14 @@
 import json
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from etl.cli.connection import ConnectionOptions, OutputOptions
-from etl.cli.options import LogOptions, with_option_groups
+from etl.cli.options import LogOptions
 from etl.cli.running import Supervised, Supervision, wants_bar
-from etl.cli.tier_options import FineOptions
 from etl.errors import ExitCode, OccupancyError
 from etl.log import closing_line, log
+from etl.options import with_option_groups
+from etl.tiers.options import PruneOptions
 from etl.timetext import format_instant, parse_time
 from etl.window import Window
 
@@ -22,55 +20,33 @@ if TYPE_CHECKING:
 
 
 @with_option_groups
-def command(
-    *,
-    fine: FineOptions,
-    before: Annotated[
-        str, typer.Option(metavar="TIME", help="Delete the rows before this, such as 90d or 2026-01-01.")
-    ],
-    kept_in: Annotated[str, typer.Option(metavar="[URL/]INDEX", help="The coarse tier that holds them.")],
-    plan: Annotated[bool, typer.Option("--plan", help="Say what would be deleted; change nothing.")] = False,
-    force: Annotated[
-        bool,
-        typer.Option("--force", help="Also prune bins where the coarse tier holds more than the fine rows."),
-    ] = False,
-    allow_unfinished: Annotated[
-        bool, typer.Option("--allow-unfinished", help="Also prune bins that summarize could still change.")
-    ] = False,
-    allow_new_tier: Annotated[
-        bool, typer.Option("--allow-new-tier", help="Accept a --kept-in that lacks what was pruned earlier.")
-    ] = False,
-    supervision: Supervision,
-    connection: ConnectionOptions,
-    output_connection: OutputOptions,
-    logging: LogOptions,
-) -> None:
+def command(options: PruneOptions, supervision: Supervision, logging: LogOptions) -> None:
     """Delete old fine rows, after checking that a coarser tier holds the same totals.
 
     \b
     occupancy prune -i glidein_resources --before 90d --kept-in glidein_daily --plan
     """
     from etl.cli.progress import progress
-    from etl.tiers.prune import Leeway, Pruning
-    from etl.tiers.tier import Tier
+    from etl.summaries.cluster_store import ClusterStore
+    from etl.tiers.prune import Pruning
+    from etl.tiers.tier import Tier, open_pair
 
     logging.apply()
-    with Supervised(supervision, command="prune", after="", is_writing=not plan) as supervised:
+    with Supervised(supervision, command="prune", after="", is_writing=not options.plan) as supervised:
         now = time.time()
-        cutoff = parse_time(before, "--before", now)
-        tier, coarse = fine.open(kept_in, connection, output_connection)
+        cutoff = parse_time(options.before, "--before", now)
+        tier, coarse = open_pair(options.fine, options.kept_in, options.places)
         supervised.lock(coarse)
-        leeway = Leeway(plan, force, allow_unfinished, allow_new_tier)
-        pruning = Pruning(tier, Tier.open(coarse), cutoff, now, leeway)
+        pruning = Pruning(tier, Tier.open(ClusterStore(coarse.index)), cutoff, now, options)
         _announce(pruning)
         with progress(wants_bar(logging)) as pruning.on_progress:
             failure = supervised.execute(pruning)
-        code = _report(pruning.result, failure, plan, supervised.seconds())
-        supervised.finish(code, tier.index, pruning.result)
+        code = _report(pruning.result, failure, options.plan, supervised.seconds())
+        supervised.finish(code, tier.store.name, pruning.result.figures())
 
 
 def _announce(pruning: "Pruning") -> None:
-    fine, coarse, window = pruning.fine.index, pruning.coarse.index, pruning.result.window
+    fine, coarse, window = pruning.fine.store, pruning.coarse.store, pruning.result.window
     if window.after == window.before:
         log.info("%s has no rows in a bin of %s that ends by --before.", fine, coarse)
     else:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from etl.cli.connection import ConnectionOptions
-from etl.cli.options import LogOptions, setting, with_option_groups
+from etl.cli.options import LogOptions
+from etl.cluster.connection import Connection
 from etl.log import log
+from etl.options import setting, with_option_groups
 from etl.report.periods import Period
 from etl.report.rendering.formats import Format
 
@@ -82,7 +83,7 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", readable=False, help="Write here, not to standard output.")
     ] = None,
-    connection: ConnectionOptions,
+    connection: Connection,
     logging: LogOptions,
 ) -> None:
     """Total the summaries: hours, utilisation, efficiency, cost, allocations, percentiles and waits.
@@ -95,6 +96,7 @@ def command(
     """
     from etl.report.api import write_report
     from etl.report.asking.question import Question
+    from etl.summaries.cluster_store import ClusterStore
 
     logging.apply()
 
@@ -124,7 +126,7 @@ def command(
         interval=interval,
     )
     out = None if str(out) in ("-", "/dev/stdout") else out and out.expanduser()
-    for note in write_report(connection.open(index, "--index"), question, format, out).notes:
+    for note in write_report(ClusterStore(connection.open(index)), question, format, out).notes:
         log.warning("%s", note)
     if out:
         log.info("Wrote %s", out)

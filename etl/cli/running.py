@@ -1,28 +1,32 @@
 """Runs a job as a command: under its lock, a deadline and signals, with progress, an outcome and metrics."""
 
 import contextlib
-import gc
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, Protocol, Self
 
 import typer
 
 from etl import streams
-from etl.cli.options import LogFormat, LogOptions, setting
+from etl.cli.lock import AlreadyRunningError, job_lock
+from etl.cli.options import LogFormat, LogOptions
 from etl.cli.stopping import Stopped, watching
 from etl.errors import OccupancyError, UsageError
-from etl.timetext import parse_duration
+from etl.log import log
+from etl.options import setting
+from etl.timetext import format_duration, parse_duration
 
 if TYPE_CHECKING:
-    from etl.cluster.client import Index
-    from etl.rollup.job import Job
-    from etl.rollup.result import Result
+    from etl.rollup.job import AnyJob
+    from etl.rollup.options import SummarizeOptions
     from etl.summaries.row import Rows
+    from etl.summaries.store import Store
+    from etl.tiers.options import CoarsenOptions
 
 _LONGEST_DEADLINE = 366 * 86400
 
@@ -56,7 +60,7 @@ class Supervised:
         self._is_writing = is_writing
         self._metrics = None
         if is_writing and supervision.metrics_file is not None:
-            from etl.rollup.metrics_file import MetricsFile
+            from etl.cli.metrics_file import MetricsFile
 
             self._metrics = MetricsFile(supervision.metrics_file, after, command)
         self._started = time.monotonic()
@@ -66,8 +70,6 @@ class Supervised:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        from etl.rollup.lock import AlreadyRunningError
-
         with self._held:
             if isinstance(error, AlreadyRunningError):
                 return  # The run that holds the lock will say how it went.
@@ -77,9 +79,7 @@ class Supervised:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def lock(self, output: "Index", after: str = "", before: str = "") -> None:
-        from etl.rollup.lock import job_lock
-
+    def lock(self, output: "Store", after: str = "", before: str = "") -> None:
         if self._is_writing:
             self._held.enter_context(job_lock(str(output), after, before))
 
@@ -95,9 +95,11 @@ class Supervised:
                 return stopped
         return None
 
-    def finish(self, code: int, output: "Index", result: "Result") -> NoReturn:
+    def finish(
+        self, code: int, output: str, figures: dict[str, int], newest_record: float | None = None
+    ) -> NoReturn:
         if self._metrics:
-            self._metrics.write(code, self.seconds(), output.name, result.figures(), result.newest_record)
+            self._metrics.write(code, self.seconds(), output, figures, newest_record)
         raise typer.Exit(code)
 
 
@@ -106,51 +108,50 @@ def wants_bar(logging: LogOptions) -> bool:
 
 
 def run_job(
-    define: Callable[[], "Job"],
+    command: str,
+    options: "SummarizeOptions | CoarsenOptions",
+    define: Callable[[], "AnyJob"],
     supervision: Supervision,
     logging: LogOptions,
-    *,
-    after: str,
-    before: str,
-    is_writing: bool,
-    command: str = "",
+    window_as_typed: tuple[str, str],
 ) -> NoReturn:
-    """`after` and `before` are as typed, and name the lock. `command` is empty for summarize."""
-    with _collector_paused():
-        from etl.cli import outcome
-        from etl.cli.progress import progress
-        from etl.rollup.job import Mode
-        from etl.rollup.run import Run
+    from etl.cli import outcome
+    from etl.cli.progress import progress
+    from etl.cli.suggesting import suggestion
+    from etl.rollup.run import Run
 
-    logging.apply()
-    with Supervised(supervision, command=command, after=after, is_writing=is_writing) as supervised:
+    manner = options.manner
+    # The metrics of summarize have no label for the command.
+    label = "" if command == "summarize" else command
+    with Supervised(
+        supervision, command=label, after=window_as_typed[0], is_writing=manner.is_writing
+    ) as supervised:
         job = define()
-        supervised.lock(job.output, after, before)
-        shares_screen = job.mode is Mode.DRY_RUN and sys.stdout.isatty()
-        with progress(wants_bar(logging) and not shares_screen) as on_progress:
+        announce(job)
+        supervised.lock(job.store, *window_as_typed)
+        with progress(wants_bar(logging) and not (manner.dry_run and sys.stdout.isatty())) as on_progress:
             run = Run(job, _printer(job), on_progress)
             failure = supervised.execute(run)
-        supervised.finish(outcome.report(run, failure, supervised.seconds()), job.output, run.result)
+        code = outcome.report(run, failure, supervised.seconds(), partial(suggestion, command, options))
+        supervised.finish(code, job.store.name, run.outcome.figures(), run.outcome.newest_record)
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """For imports, whose many objects live to the end, so that searching them for garbage is wasted time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def announce(job: "AnyJob") -> None:
+    output = str(job.store) if job.has_output else "standard output"
+    log.info(
+        "%s -> %s, %s UTC, every %s",
+        *(job.source, output, job.window, format_duration(job.window.interval)),
+        extra={"fields": {"input": str(job.source), "output": output}},
+    )
 
 
-def _printer(job: "Job") -> Callable[["Rows"], None]:
+def _printer(job: "AnyJob") -> Callable[["Rows"], None]:
     import orjson
 
-    head = b'{"_index":%b,"_id":' % orjson.dumps(job.output.name if job.has_output else None)
+    head = b'{"_index":%b,"_id":' % orjson.dumps(job.store.name if job.has_output else None)
 
     def print_rows(rows: "Rows") -> None:
-        encoded = zip(map(orjson.dumps, rows.ids), job.layout.documents(rows), strict=True)
+        encoded = zip(map(orjson.dumps, rows.ids), job.encoder.documents(rows), strict=True)
         sys.stdout.buffer.write(b"".join([b"%b%b,%b\n" % (head, id, text[1:]) for id, text in encoded]))
         streams.stop_if_unread()
 

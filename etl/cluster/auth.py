@@ -1,18 +1,15 @@
-"""The headers that each way of logging in adds to a request."""
+"""Each way of logging in adds its own headers to a request."""
 
 import base64
 import re
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-import orjson
-
 from etl.cluster.errors import DeniedError, TransientError
-from etl.cluster.http import Connection, Tls
-from etl.cluster.target import Address
+from etl.cluster.target import Address, Node
+from etl.cluster.tls import Tls
 from etl.errors import UsageError
 from etl.log import hide, log
 
@@ -21,22 +18,14 @@ _HEADER_SAFE = re.compile(r"[\x21-\x7e]+")
 _RENEW_AT = 0.9
 
 
-class Outgoing(NamedTuple):
-    """A request as it will be sent, for a login that signs it."""
-
-    method: str
-    url: str
-    body: bytes | None
-
-
 class Login:
-    """No credentials."""
+    """This login gives no credentials."""
 
-    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
+    def headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
         return {}
 
-    def renew(self, rejected: str | None) -> bool:
-        """Drop an Authorization header that was refused; True if asking again can give a better one."""
+    def renew(self, refused_at: float) -> bool:
+        """Drop the credentials of a request that was refused, and say whether asking again may help."""
         return False
 
 
@@ -44,7 +33,7 @@ class Login:
 class FixedLogin(Login):
     value: str = field(repr=False)
 
-    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
+    def headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
         return {"authorization": self.value}
 
 
@@ -54,7 +43,7 @@ def basic(user: str, password: str) -> FixedLogin:
 
 
 def api_key(key: str) -> FixedLogin:
-    """Takes the encoded key, or `id:key`."""
+    """Log in with an encoded key, or with `id:key`."""
     key = re.sub(r"(?i)^apikey\s+", "", key)
     hide(key)
     return _fixed("ApiKey", _base64(key) if ":" in key else key)
@@ -79,42 +68,44 @@ def _fixed(scheme: str, value: str) -> FixedLogin:
 
 
 class ClientCredentials(Login):
-    """OAuth2's client credentials grant. `token_url` is the token endpoint, or an OpenID issuer."""
+    """This is OAuth2's client credentials grant. `token_url` is the token endpoint, or an OpenID issuer."""
 
-    def __init__(self, token_url: str, client_id: str, client_secret: str, tls: Tls) -> None:
+    def __init__(self, token_url: str, client_id: str, client_secret: str, tls: Tls, timeout: float) -> None:
         hide(client_secret)
         self._url = token_url
         self._tls = tls
+        self._timeout = timeout
         self._form = urlencode(
             {"grant_type": "client_credentials", "client_id": client_id, "client_secret": client_secret}
         ).encode()
         self._header: str | None = None
-        self._renew_after = 0.0
+        self._fetched_at = self._renew_after = 0.0
         self._lock = threading.Lock()
 
-    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
+    def headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
         with self._lock:
             if self._header is None or time.monotonic() >= self._renew_after:
-                self._header = self._fetch(timeout)
+                self._header, self._fetched_at = self._fetch(), time.monotonic()
             return {"authorization": self._header}
 
-    def renew(self, rejected: str | None) -> bool:
+    def renew(self, refused_at: float) -> bool:
         with self._lock:
-            if self._header == rejected:
+            # Another thread may have renewed it since.
+            if self._fetched_at < refused_at:
                 self._header = None
         return True
 
-    def _fetch(self, timeout: float) -> str:
-        status, answer = self._ask("POST", self._url, self._form, timeout)
+    def _fetch(self) -> str:
+        status, answer = self._ask("POST", self._url, self._form)
         if status in (404, 405):
             # The predecessor's --token_url is an issuer, which publishes its token endpoint.
             listing = f"{self._url.rstrip('/')}/.well-known/openid-configuration"
-            endpoint = self._ask("GET", listing, None, timeout)[1].get("token_endpoint")
+            endpoint = self._ask("GET", listing, None)[1].get("token_endpoint")
             if isinstance(endpoint, str) and endpoint.startswith(
                 ("https:", urlsplit(self._url).scheme + ":")
             ):
                 self._url = endpoint
-                status, answer = self._ask("POST", endpoint, self._form, timeout)
+                status, answer = self._ask("POST", endpoint, self._form)
         token = answer.get("access_token")
         if status != 200 or not isinstance(token, str):
             raise DeniedError(
@@ -127,22 +118,17 @@ class ClientCredentials(Login):
         log.debug("got a token from %s", self._url)
         return bearer(token).value
 
-    def _ask(
-        self, method: str, url: str, form: bytes | None, timeout: float
-    ) -> tuple[int, dict[str, object]]:
+    def _ask(self, method: str, url: str, form: bytes | None) -> tuple[int, dict[str, object]]:
+        from etl.cluster.transport import FORM, Transport
+
         try:
             parts = urlsplit(url)
             port = parts.port or {"http": 80, "https": 443}[parts.scheme]
         except (ValueError, KeyError):
             raise UsageError("--token-url must be an http:// or https:// URL.") from None
-        connection = Connection(Address(parts.scheme, parts.hostname or "", port), self._tls)
-        headers = {"accept": "application/json", "content-type": "application/x-www-form-urlencoded"}
-        path = parts.path + (f"?{parts.query}" if parts.query else "")
-        status, data = connection.send(method, path, form, headers, timeout)
+        transport = Transport(Address.of(Node(parts.scheme, parts.hostname or "", port)), self._tls)
+        path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+        status, answer = transport.send(method, path, form, FORM, self._timeout)
         if status == 429 or status >= 500:
             raise TransientError(f"{url} gave no token: HTTP {status}.", "Check the identity provider.")
-        try:
-            answer = orjson.loads(data)
-        except orjson.JSONDecodeError:
-            answer = None
         return status, answer if isinstance(answer, dict) else {}

@@ -4,7 +4,7 @@ import re
 import threading
 from typing import Any
 
-from etl.cluster.auth import Login, Outgoing
+from etl.cluster.auth import Login
 from etl.cluster.errors import DeniedError
 from etl.errors import MissingExtraError, UsageError
 from etl.log import hide
@@ -34,8 +34,8 @@ class SignedLogin(Login):
         self._session = Session()
         self._lock = threading.Lock()
 
-    def headers(self, request: Outgoing, timeout: float) -> dict[str, str]:
-        signed = AWSRequest(request.method, request.url, data=request.body)
+    def headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
+        signed = AWSRequest(method, url, data=body)
         signer = SigV4Auth(self._credentials(), _SERVICE, self._region)
         signer.add_auth(signed)
         # The signature covers the host as botocore spells it, so that is how it must be sent.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from etl.background import in_background
-from etl.cluster.client import Index, Json
+from etl.cluster.client import Index
 from etl.cluster.errors import (
     BLOCKED_FIX,
     ClusterError,
@@ -21,6 +21,7 @@ from etl.cluster.errors import (
     describe,
 )
 from etl.cluster.target import index_path
+from etl.documents import Json
 
 BATCH_BYTES = 2_000_000
 # One batch is encoded or indexed while the other is in flight.

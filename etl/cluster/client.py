@@ -1,18 +1,17 @@
-"""The one wrapper around every call to a cluster: credentials, retries, and refusing partial answers."""
+"""A cluster wraps every request in a login, in retries, and in the refusal of partial answers."""
 
 import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote, urlencode
 
 import orjson
-import tenacity
 
-from etl import __version__
-from etl.cluster.auth import Login, Outgoing
+from etl.cluster.auth import Login
 from etl.cluster.errors import (
+    BreakerError,
     ClusterError,
     CutShortError,
     PartialAnswerError,
@@ -24,11 +23,15 @@ from etl.cluster.errors import (
     classify,
     describe,
 )
-from etl.cluster.http import Connection, Tls
 from etl.cluster.target import Address, index_path
+from etl.cluster.tls import Tls
+from etl.documents import Json
 from etl.log import log
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    import tenacity
+    from elasticsearch.dsl import Search
+
 T = TypeVar("T")
 
 # Until a cluster has answered once, a fault is more likely a typo than an outage. Seconds.
@@ -41,20 +44,24 @@ _SLOW_TRIES = 2
 
 @dataclass(frozen=True)
 class Access:
-    """How a cluster is logged in to, and how long it is waited for. Times are seconds."""
+    """Access says how a cluster is logged in to, and for how many seconds it is waited for."""
 
     login: Login = field(default_factory=Login)
     tls: Tls = field(default_factory=Tls)
     retry_for: float = 300.0
     timeout: float = 120.0
+    compress: bool = False
     login_fix: str = "Give or correct --user and --password, --api-key, --token, or --client-id."
 
 
 class Cluster:
     def __init__(self, address: Address, access: Access | None = None) -> None:
+        # The client takes a fifth of a second to import, which a command that opens no cluster is spared.
+        from etl.cluster.transport import Transport
+
         self.address = address
-        self.access = access or Access()
-        self._connection = Connection(address, self.access.tls)
+        self.access = access = access or Access()
+        self._transport = Transport(address, access.tls, access.login.headers, access.compress)
         self.search_params = {
             "allow_partial_search_results": "false",
             "allow_no_indices": "false",
@@ -63,12 +70,12 @@ class Cluster:
             # Replicas refresh at different moments, so two searches agree only on the same copies.
             "preference": f"occupancy-{secrets.token_hex(8)}",
         }
-        """What every search sends, the one that opens a scroll included."""
+        """Every search sends these, also the one that opens a scroll."""
         self._has_answered = False
         self._is_closed = False
 
     def close(self) -> None:
-        """Ends the work of other threads at their next request."""
+        """End the work of other threads at their next request."""
         self._is_closed = True
 
     def request(
@@ -96,15 +103,9 @@ class Cluster:
 
         return self.retrying(attempt)
 
-    def search(
-        self, index: str, body: Json, *, params: dict[str, str] | None = None, can_shrink: bool = False
-    ) -> Json:
-        """Get a whole answer to a search, through transient faults.
-
-        A caller that `can_shrink` its search gets TooSlowError once it has twice run out of time.
-        """
+    def search(self, index: str, body: Json, params: dict[str, str], can_shrink: bool) -> Json:
         path, doing = index_path(index, "_search"), f"searching {index}"
-        all_params = self.search_params | (params or {})
+        all_params = self.search_params | params
         started = time.monotonic()
         slow_tries = 0
 
@@ -127,10 +128,12 @@ class Cluster:
         return self.retrying(attempt)
 
     def _timeout(self, started: float) -> float:
-        """The seconds to wait for one answer to a request that was first sent at `started`."""
+        """Return the seconds to wait for one answer to a request that was first sent at `started`."""
         if self._has_answered:
             return self.access.timeout
-        return min(self.access.timeout, max(_FIRST_CONTACT_LIMIT - (time.monotonic() - started), 1))
+        left = _FIRST_CONTACT_LIMIT - (time.monotonic() - started)
+        # A node that hangs must leave time to ask another.
+        return min(self.access.timeout, max(left / min(len(self.address.nodes), 2), 1))
 
     def require_whole(self, answer: Json, doing: str, section: str) -> None:
         shards, clusters = answer.get("_shards", {}), answer.get("_clusters", {})
@@ -153,19 +156,24 @@ class Cluster:
             "Nothing from that answer was used. Check the cluster's health, then run again.",
         )
 
-    def retrying(self, attempt: Callable[[], T], also: tuple[type[ClusterError], ...] = ()) -> T:
-        """Repeat `attempt` through transient faults, and those in `also`, with jitter."""
+    def retrying(self, attempt: Callable[[], T], through: type[ClusterError] = TransientError) -> T:
+        """Repeat `attempt` through faults of one kind, with jitter."""
+        import tenacity
+
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((TransientError, *also)),
+            retry=tenacity.retry_if_exception_type(through),
             wait=tenacity.wait_random_exponential(multiplier=0.1, min=0.05, max=10),
             stop=self._is_out_of_patience,
             before_sleep=_log_retry,
             reraise=True,
         )(attempt)
 
-    def _is_out_of_patience(self, state: tenacity.RetryCallState) -> bool:
+    def _is_out_of_patience(self, state: "tenacity.RetryCallState") -> bool:
         error = state.outcome.exception() if state.outcome else None
         patience = min(self.access.retry_for, getattr(error, "patience", float("inf")))
+        if state.attempt_number < len(self.address.nodes):
+            # The transport turns to another node after a fault, and each is owed a try.
+            return False
         if not self._has_answered:
             is_unreachable = isinstance(error, UnreachableError)
             patience = min(patience, _FIRST_CONTACT_UNREACHABLE if is_unreachable else _FIRST_CONTACT_RETRIES)
@@ -186,18 +194,14 @@ class Cluster:
         params: dict[str, str] | None = None,
         timeout: float | None = None,
     ) -> Json:
-        """For callers that retry a larger unit of work themselves, through `retrying`."""
+        """Send a request once, for a caller that repeats a larger piece of work through `retrying`."""
         if self._is_closed:
             raise ClusterError(f"{doing} at {self.address} was given up.")
         started = time.monotonic()
         # A space goes as %20, because signers and servers disagree about +.
         target = f"{path}?{urlencode(params, quote_via=quote)}" if params else path
-        status, data = self._send(method, target, body, timeout or self.access.timeout)
+        status, answer = self._send(method, target, body, timeout or self.access.timeout)
         log.debug("%s %s%s: %d in %.3f s", method, self.address, path, status, time.monotonic() - started)
-        try:
-            answer = orjson.loads(data)
-        except orjson.JSONDecodeError:
-            answer = None
         if status >= 300:
             error = classify(status, answer, f"{doing} at {self.address}", self.access.login_fix)
             self._has_answered |= not isinstance(error, TransientError | TooLargeError)
@@ -210,38 +214,53 @@ class Cluster:
         self._has_answered = True
         return answer
 
-    def _send(self, method: str, target: str, body: Json | bytes | None, timeout: float) -> tuple[int, bytes]:
-        headers = {"accept": "application/json", "user-agent": f"occupancy/{__version__}"}
-        if body is not None:
-            headers["content-type"] = (
-                "application/x-ndjson" if isinstance(body, bytes) else "application/json"
-            )
+    def _send(self, method: str, target: str, body: Json | bytes | None, timeout: float) -> tuple[int, Any]:
+        content_type = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
         data = orjson.dumps(body) if isinstance(body, dict) else body
-        login = self.access.login
-        outgoing = Outgoing(method, f"{self.address}{target}", data)
-        for is_last_try in (False, True):
-            proof = login.headers(outgoing, timeout)
-            status, answer = self._connection.send(method, target, data, headers | proof, timeout)
-            if status != 401 or is_last_try or not login.renew(proof.get("authorization")):
-                break
+        sent = time.monotonic()
+        status, answer = self._transport.send(method, target, data, content_type, timeout)
+        if status == 401 and self.access.login.renew(sent):
+            return self._transport.send(method, target, data, content_type, timeout)
         return status, answer
 
 
 @dataclass(frozen=True)
 class Index:
-    """An index, alias, pattern or list on a cluster."""
+    """An Index is any name that a cluster can search: an index, an alias, a pattern or a list."""
 
     cluster: Cluster
     name: str
 
-    def search(self, body: Json, *, params: dict[str, str] | None = None, can_shrink: bool = False) -> Json:
-        return self.cluster.search(self.name, body, params=params, can_shrink=can_shrink)
+    def search(
+        self,
+        search: "Search[Any]",
+        *,
+        params: dict[str, str] | None = None,
+        can_shrink: bool = False,
+        is_smallest: bool = False,
+    ) -> Json:
+        """Get a whole answer to a search, through transient faults.
+
+        A caller that `can_shrink` its search gets TooSlowError once it has twice run out of time.
+        """
+
+        def attempt() -> Json:
+            return self.cluster.search(self.name, search.to_dict(), params or {}, can_shrink)
+
+        if is_smallest and not can_shrink:
+            # Less cannot be asked for, so the node is short of memory for reasons of its own, which may pass.
+            return self.cluster.retrying(attempt, BreakerError)
+        return attempt()
+
+    def is_beside(self, other: "Index") -> bool:
+        """Say whether both are on one cluster, as far as their addresses show."""
+        return not self.cluster.address.nodes.isdisjoint(other.cluster.address.nodes)
 
     def __str__(self) -> str:
         return f"{self.cluster.address}/{self.name}"
 
 
-def _log_retry(state: tenacity.RetryCallState) -> None:
+def _log_retry(state: "tenacity.RetryCallState") -> None:
     error = state.outcome.exception() if state.outcome else None
     # A first contact that fails gets one message, not one per attempt.
     is_long = (state.seconds_since_start or 0) > _FIRST_CONTACT_LIMIT

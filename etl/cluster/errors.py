@@ -1,4 +1,4 @@
-"""What can go wrong with a request, sorted by what the caller can do about it."""
+"""These errors sort what can go wrong with a request by what the caller can do about it."""
 
 import re
 from collections.abc import Iterator
@@ -51,6 +51,10 @@ class DiskFullError(TransientError):
 
 class TooLargeError(ClusterError):
     """A smaller request may succeed."""
+
+
+class BreakerError(TooLargeError):
+    """A node is short of memory."""
 
 
 class TooSlowError(TooLargeError):
@@ -133,7 +137,9 @@ def classify(status: int, body: Any, attempted: str, login_fix: str) -> ClusterE
     reason = describe(body)
     kind: type[ClusterError] = ClusterError
     fix = ""
-    if status == 413 or kinds & {"too_many_buckets_exception", "circuit_breaking_exception"}:
+    if "circuit_breaking_exception" in kinds:
+        kind = BreakerError
+    elif status == 413 or "too_many_buckets_exception" in kinds:
         kind = TooLargeError
     elif "cluster_block_exception" in kinds and status != 503:
         kind, fix = DiskFullError if status == 429 else ClusterError, BLOCKED_FIX

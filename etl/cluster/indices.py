@@ -1,20 +1,44 @@
-"""Creating, inspecting and refreshing an index that is written to."""
+"""These functions inspect, create, refresh and delete indices."""
 
 import contextlib
 from collections.abc import Iterable
 
 from etl.cluster import bulk
-from etl.cluster.client import Index, Json
-from etl.cluster.errors import ClusterError, DeniedError, MissingIndexError
-from etl.cluster.fields import Fields, read_fields
+from etl.cluster.client import Index
+from etl.cluster.errors import ClusterError, DeniedError, MissingIndexError, PartialAnswerError, describe
 from etl.cluster.target import index_path
+from etl.documents import Json
+from etl.fields import Fields
 
 # Dashboards made for a dynamically mapped index ask for `site.keyword`.
 KEY_MAPPING = {"type": "keyword", "fields": {"keyword": {"type": "keyword"}}}
 
 
+def read_fields(index: Index, patterns: Iterable[str] = ("*",)) -> Fields:
+    """Read the mapping, and raise MissingIndexError if the name matches no index."""
+    doing = f"reading the fields of {index.name}"
+
+    def require_whole(answer: Json) -> None:
+        if "fields" not in answer:
+            raise ClusterError(
+                f"{index.cluster.address} did not answer like a search engine.", "Check the address."
+            )
+        if answer.get("failures"):
+            reason = describe([entry.get("failure") for entry in answer["failures"]])
+            raise PartialAnswerError(f"{doing} at {index.cluster.address} gave a partial answer ({reason}).")
+
+    params = {"fields": ",".join(patterns), "include_unmapped": "true", "allow_no_indices": "false"}
+    try:
+        answer = index.cluster.request(
+            "GET", index_path(index.name, "_field_caps"), doing=doing, params=params, check=require_whole
+        )
+    except MissingIndexError as error:
+        raise MissingIndexError(f'{index.cluster.address} has no index "{index.name}".', error.fix) from None
+    return Fields(tuple(answer.get("indices", ())), answer["fields"])
+
+
 def inspect_output(index: Index, patterns: Iterable[str] = ("*",)) -> Fields | None:
-    """The index's fields, or None if it does not exist. Refuses one where ids are not unique."""
+    """Return the fields, or None if the index does not exist. Refuse one where ids are not unique."""
     try:
         fields = read_fields(index, patterns)
     except MissingIndexError:
@@ -51,6 +75,13 @@ def refresh(index: Index) -> None:
 def drop(index: Index) -> None:
     with contextlib.suppress(MissingIndexError):
         index.cluster.request("DELETE", index_path(index.name), doing=f"deleting {index.name}")
+
+
+def uuids(index: Index) -> list[str]:
+    """Return the UUID of each index that the name covers. This needs the right to read their settings."""
+    path, doing = index_path(index.name, "_settings/index.uuid"), f"reading the settings of {index.name}"
+    answer = index.cluster.request("GET", path, doing=doing)
+    return sorted(entry.get("settings", {}).get("index", {}).get("uuid", "") for entry in answer.values())
 
 
 def check_may_create(index: Index) -> None:

@@ -1,28 +1,45 @@
-"""Where an index lives."""
+"""An address names the nodes of a cluster, and a target names an index there."""
 
+import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from etl.errors import UsageError
 from etl.log import hide
 
 DEFAULT_ADDRESS = "http://localhost:9200"
-DEFAULT_RETRY_FOR = "5m"
-DEFAULT_TIMEOUT = "2m"
+MOST_NODES = 100
 _ENGINE_PORT = 9200
+# A password or a path may hold commas too. After a path, only a scheme begins another node.
+_NODE = re.compile(
+    r"(?=[^,])\s*(?P<scheme>\w+://)?(?P<login>[^/]*@)?(?P<place>[^,/]*(?:/(?:(?!,\s*\w+://).)*)?)"
+)
+_FORM = "Write it as http://HOST:9200. In a password, percent-encode the characters / ? # [ and ]."
 
 
-@dataclass(frozen=True)
-class Address:
+class Node(NamedTuple):
     scheme: str
     host: str
     port: int
     prefix: str = ""
-    login: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{self.scheme}://{host}:{self.port}{self.prefix}"
+
+
+@dataclass(frozen=True)
+class Address:
+    nodes: frozenset[Node]
+    login: tuple[str, str] | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, node: Node) -> "Address":
+        return cls(frozenset([node]))
+
+    def __str__(self) -> str:
+        return ",".join(map(str, sorted(self.nodes)))
 
 
 @dataclass(frozen=True)
@@ -39,19 +56,39 @@ def index_path(index: str, endpoint: str = "") -> str:
 
 
 def parse_address(text: str, option: str) -> Address:
-    """`[scheme://][user:password@]host[:port][/prefix]`. No message repeats it: it may hold a secret."""
-    text = _printable(text, option)
-    form = "Write it as http://HOST:9200. In a password, percent-encode the characters / ? # [ and ]."
+    """Read a comma list of `[scheme://][user:password@]host[:port][/prefix]`.
+
+    A node with no scheme has the first one's. No message repeats the text, which may hold a secret.
+    """
+    written = list(_NODE.finditer(_printable(text, option).rstrip(", ")))
+    if len(written) > MOST_NODES:
+        raise UsageError(f"{option} names over {MOST_NODES} nodes.")
+    scheme = (written and written[0]["scheme"]) or "http://"
+    urls = [(node["scheme"] or scheme) + (node["login"] or "") + node["place"] for node in written]
+    nodes, logins = zip(*(_parse_node(url, option) for url in urls or [scheme]), strict=True)
+    if len({node.scheme for node in nodes}) > 1:
+        raise UsageError(f"{option} mixes http:// and https://.", "Give every node the same scheme.")
+    if len(set(logins) - {None}) > 1:
+        raise UsageError(f"{option} holds several logins.", "Give one, with --user and --password.")
+    return Address(frozenset(nodes), next(filter(None, logins), None))
+
+
+def without_logins(text: str) -> str:
+    """Return an address or a target as it was typed, but for any user and password."""
+    return _NODE.sub(lambda node: node[0].replace(node["login"] or "", "", 1), text)
+
+
+def _parse_node(text: str, option: str) -> tuple[Node, tuple[str, str] | None]:
     try:
-        url = urlsplit(text if "://" in text else f"http://{text}")
+        url = urlsplit(text.strip())
         port = url.port
         (url.hostname or "").encode("idna")
     except ValueError:
-        raise UsageError(f"{option} has a bad host or port.", form) from None
+        raise UsageError(f"{option} has a bad host or port.", _FORM) from None
     if url.scheme not in ("http", "https"):
-        raise UsageError(f"{option} must start with http:// or https://.", form)
+        raise UsageError(f"{option} must start with http:// or https://.", _FORM)
     if not url.hostname or " " in url.hostname or url.query or url.fragment or "@" in url.path:
-        raise UsageError(f"{option} is not the address of a cluster.", form)
+        raise UsageError(f"{option} is not the address of a cluster.", _FORM)
     login = None
     if url.username is not None:
         login = (unquote(url.username), unquote(url.password or ""))
@@ -59,7 +96,7 @@ def parse_address(text: str, option: str) -> Address:
     # As in the predecessor's client: plain HTTP with no port means the engine's own.
     default_port = 443 if url.scheme == "https" else _ENGINE_PORT
     prefix = quote(url.path.rstrip("/"), safe="/%")
-    return Address(url.scheme, url.hostname, port or default_port, prefix, login)
+    return Node(url.scheme, url.hostname, port or default_port, prefix), login
 
 
 def parse_cloud_id(cloud_id: str, option: str) -> Address:
@@ -71,11 +108,11 @@ def parse_cloud_id(cloud_id: str, option: str) -> Address:
         found = None
     if not found:
         raise UsageError(f"{option} is not a Cloud ID.", "Copy it whole, from the deployment's page.")
-    return Address("https", *found)
+    return Address.of(Node("https", *found))
 
 
 def parse_target(text: str, home: Address, option: str) -> Target:
-    """`URL/index`, or a bare index name, which lives at `home`."""
+    """Read `URL/index`, or a bare index name, which lives at `home`."""
     text = _printable(text, option).rstrip("/")
     location, slash, index = text.rpartition("/")
     if location.endswith(":/") or (not slash and text.rpartition(":")[2].isdigit() and ":" in text):
@@ -91,7 +128,7 @@ def parse_target(text: str, home: Address, option: str) -> Target:
 
 
 def require_single_index(target: Target, option: str) -> None:
-    """For an index that will be written to."""
+    """Refuse a name that cannot be written to."""
     name = target.index
     if set(name) & set("*,:") or name[0] in "_-+":
         raise UsageError(f'{option} "{name}" must name one index, not a pattern or a list.')

@@ -5,10 +5,10 @@ import itertools
 import json
 from collections.abc import Iterator
 
-from etl.cluster.client import Json
 from etl.dashboard.queries import EVERYTHING, GROUP_BY, Queries
 from etl.dashboard.sections import coverage, sections
 from etl.dashboard.subject import Subject
+from etl.documents import Json
 from etl.summaries.names import SOURCE
 from etl.timetext import format_duration
 

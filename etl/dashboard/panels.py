@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from etl.cluster.client import Json
+from etl.documents import Json
 
 # Grafana rounds a bucket's width down by as much as seven times, and an engine allows 65,535 buckets.
 _MOST_POINTS = 200

@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from etl.cluster.client import Json
-from etl.cluster.fields import STRING_TYPES
 from etl.dashboard.subject import Subject
+from etl.documents import Json
+from etl.fields import STRING_TYPES
 from etl.metric import UNKNOWN
 from etl.summaries.names import COMPLETE, INTERVAL, SOURCE, TIMESTAMP
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from etl.cluster.client import Json
 from etl.dashboard import panels
 from etl.dashboard.queries import GROUP_BY, LISTED_GROUPS, TOP_GROUPS, Queries
 from etl.dashboard.subject import Subject
+from etl.documents import Json
 from etl.metric import Kind
 from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, Resource, find_resources
 

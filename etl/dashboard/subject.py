@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from etl.cluster.client import Index
-from etl.cluster.paging import composite_buckets
 from etl.errors import UsageError
 from etl.log import log
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
 from etl.summaries.names import ORIGIN, SOURCE
 from etl.summaries.schema import Schema, read_schema
+from etl.summaries.selection import Has
 from etl.summaries.store import Store
-from etl.tiers.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
 from etl.timetext import format_duration
 
 
@@ -42,14 +42,14 @@ class Subject:
         return names
 
 
-def read_subject(index: Index, interval: int | None) -> Subject:
+def read_subject(store: ClusterStore, interval: int | None) -> Subject:
     """`interval` chooses among rows of several intervals, and is that of the rows which record none."""
-    schema = read_schema(index)
-    _warn_of_doubts(index, schema)
-    stored = stored_intervals(index)
-    drawn = _the_interval(index, stored, interval)
-    takes_unstated = None not in stored or _unstated_fit(Store(index, schema.fields), stored, drawn, interval)
-    return Subject(index.name, schema, drawn, takes_unstated, _sources(index, schema))
+    schema = read_schema(store)
+    _warn_of_doubts(store, schema)
+    stored = stored_intervals(store)
+    drawn = _the_interval(store, stored, interval)
+    takes_unstated = None not in stored or _unstated_fit(store, stored, drawn, interval)
+    return Subject(store.name, schema, drawn, takes_unstated, _sources(store, schema))
 
 
 def _unstated_fit(store: Store, stored: set[int | None], drawn: int, chosen: int | None) -> bool:
@@ -60,51 +60,50 @@ def _unstated_fit(store: Store, stored: set[int | None], drawn: int, chosen: int
             log.info("Rows that record no interval are taken to be %s long; see --interval.", length)
         return True
     if drawn in stored:
-        log.warning("%s\nThey are left out. Print a dashboard for them with --interval.", misfit.text)
+        log.warning("%s\nThey are left out. Print a dashboard for them with --interval.", misfit.text(store))
         return False
     if misfit.is_certain or not chosen:
-        raise UsageError(misfit.text, "Give the length of their bins with --interval.")
-    log.warning("%s", misfit.text)
+        raise UsageError(misfit.text(store), "Give the length of their bins with --interval.")
+    log.warning("%s", misfit.text(store))
     return True
 
 
-def _the_interval(index: Index, stored: set[int | None], chosen: int | None) -> int:
+def _the_interval(store: ClusterStore, stored: set[int | None], chosen: int | None) -> int:
     found = sorted({interval or chosen or PREDECESSOR_INTERVAL for interval in stored})
     listed = " and ".join(map(format_duration, found))
     if chosen and found and chosen not in found:
-        raise UsageError(f"--interval: {index} has no {format_duration(chosen)} rows, only rows of {listed}.")
+        raise UsageError(f"--interval: {store} has no {format_duration(chosen)} rows, only rows of {listed}.")
     if not chosen and len(found) > 1:
         raise UsageError(
-            f"{index} has rows of {listed}, and a dashboard draws rows of one interval.",
+            f"{store} has rows of {listed}, and a dashboard draws rows of one interval.",
             "Make a dashboard for each tier, or choose the rows with --interval.",
         )
     if not chosen and not found:
         raise UsageError(
-            f"{index} has no rows yet, so the length of its bins is not known.", "Give it with --interval."
+            f"{store} has no rows yet, so the length of its bins is not known.", "Give it with --interval."
         )
     return chosen or found[0]
 
 
-def _sources(index: Index, schema: Schema) -> tuple[str, ...]:
+def _sources(store: ClusterStore, schema: Schema) -> tuple[str, ...]:
     if SOURCE not in schema.keys:
         return ()
-    values = {"composite": {"sources": [{SOURCE: {"terms": {"field": schema.keys[SOURCE]}}}]}}
-    buckets = composite_buckets(index, {"size": 0, "aggs": {"values": values}})
-    return tuple(bucket["key"][SOURCE] for bucket in sorted(buckets, key=lambda found: -found["doc_count"]))
+    buckets = sorted(store.buckets(Has(SOURCE), [SOURCE]), key=lambda bucket: -bucket.rows)
+    return tuple(bucket.values[0] for bucket in buckets)
 
 
-def _warn_of_doubts(index: Index, schema: Schema) -> None:
+def _warn_of_doubts(store: ClusterStore, schema: Schema) -> None:
     if schema.truncated:
         log.warning(
             "%s maps %s as an integer, so the dashboard will show it without its fractions.",
-            index,
+            store,
             ", ".join(schema.truncated),
         )
-    shards = index.search({"size": 0, "track_total_hits": False})["_shards"]["total"]
+    shards = store.shards()
     if shards > 1:
         log.warning(
             "%s has %d shards, each of which picks its own top groups. Where a key has more than 25 values, "
             'a "top groups" panel can show too little for a group. The other panels are exact.',
-            index,
+            store,
             shards,
         )

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from etl.cluster.fields import NUMBER_TYPES
-from etl.drafting.sample import Sample
 from etl.drafting.words import says
+from etl.fields import NUMBER_TYPES
 from etl.metric import Kind
+from etl.records.sample import Sample
 
 _NO_AMOUNT = (
     r"\w{0,4}id\b|code|port\b|prio|status|state\b|version|number|index|seq|type|lat\b|lon\b|year|month|zip"

@@ -6,20 +6,19 @@ from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from etl.cluster.client import Index
-from etl.cluster.errors import ClusterError
-from etl.cluster.fields import Fields, read_fields
 from etl.drafting.guessed import write_guesses
 from etl.drafting.page import Page
-from etl.drafting.sample import read_sample
-from etl.errors import UsageError
+from etl.errors import OccupancyError, UsageError
+from etl.fields import Fields
 from etl.log import log
 from etl.profile import Profile, build_profile, load_profile
 from etl.profile.files import built_in_names
-from etl.rollup import lifetimes, record_checks
-from etl.rollup.job import DEFAULT_INTERVAL
-from etl.rollup.scripted.binner import ScriptedBinner, Tuning
-from etl.rollup.source import Source
+from etl.records.binning.tuning import Tuning
+from etl.records.checks.values import kinds_of_record
+from etl.records.mapped import MappedIndex
+from etl.records.sample import Unprofiled
+from etl.records.source import RecordSource
+from etl.rollup.options import DEFAULT_INTERVAL
 from etl.text import did_you_mean
 from etl.timetext import format_instant
 from etl.window import Window, parse_interval, snap
@@ -30,10 +29,14 @@ _LEAST_SHARED_AMOUNTS = 3
 
 
 def draft_profile(
-    index: Index, input_setting: str, keys: Sequence[str] | None, now: float, stored_scripts: bool = False
+    index: Unprofiled,
+    input_setting: str,
+    keys: Sequence[str] | None,
+    now: float,
+    stored_scripts: bool = False,
 ) -> str:
     """The text of a profile that has passed a run's checks. `keys` replace the guessed ones."""
-    fields, page = read_fields(index), Page()
+    fields, page = index.fields, Page()
     if built_in := _fitting_built_in(fields):
         _check_keys(index, keys or (), [*fields.capabilities, *load_profile(built_in).fields])
         heading = [
@@ -43,11 +46,15 @@ def draft_profile(
         if relatives := [name for name in built_in_names() if name.startswith(f"{built_in}-")]:
             heading.append(f"These read the same records: {', '.join(relatives)}.")
         _write_extension(
-            page, Source(index, load_profile(built_in), fields, True), built_in, input_setting, keys
+            page,
+            MappedIndex(index.index, load_profile(built_in), fields, True),
+            built_in,
+            input_setting,
+            keys,
         )
     else:
         _check_keys(index, keys or (), list(fields.capabilities))
-        sample = read_sample(index, fields)
+        sample = index.sample()
         heading = [
             f"Guessed from the mapping of {index.name} and {sample.size:,} of its {sample.total:,} records. "
             "Check the guesses against what you know. docs/profiles.md describes every setting."
@@ -55,8 +62,10 @@ def draft_profile(
         page.set("input", input_setting)
         page.set("output", _output_for(index.name))
         write_guesses(page, sample, keys, now)
-    source = Source.checked(index, build_profile(tomllib.loads(page.text()), "the draft"), is_built_in=False)
-    return page.text([*heading, _estimate(source, now, stored_scripts)])
+    profile = build_profile(tomllib.loads(page.text()), "the draft")
+    source = RecordSource(index.index, profile, now, tuning=Tuning(stored_scripts))
+    source.check(None)
+    return page.text([*heading, _estimate(source, now)])
 
 
 def _fitting_built_in(fields: Fields) -> str | None:
@@ -70,20 +79,20 @@ def _fitting_built_in(fields: Fields) -> str | None:
     return next((name for name in built_in_names() if "-" not in name and fits(load_profile(name))), None)
 
 
-def _check_keys(index: Index, keys: Sequence[str], known: list[str]) -> None:
+def _check_keys(index: Unprofiled, keys: Sequence[str], known: list[str]) -> None:
     if unknown := [key for key in keys if key not in known]:
         cause = f'{index.name} has no field "{unknown[0]}" to group by.{did_you_mean(unknown[0], known)}'
         raise UsageError(cause, "Correct --by, or leave it out to see the likely keys.")
 
 
 def _write_extension(
-    page: Page, source: Source, built_in: str, input_setting: str, keys: Sequence[str] | None
+    page: Page, source: MappedIndex, built_in: str, input_setting: str, keys: Sequence[str] | None
 ) -> None:
     profile = source.profile
     page.set("extends", built_in)
     page.set("input", input_setting)
     page.set("output", _output_for(source.index.name))
-    if len(kinds := record_checks.kinds_of_record(source, None)) > 1:
+    if len(kinds := kinds_of_record(source, None)) > 1:
         page.gap()
         page.comment(
             f"The index holds records of several kinds that tell of the same things: {', '.join(kinds)}."
@@ -104,9 +113,9 @@ def _output_for(pattern: str) -> str:
     return next((n for n in names if not any(fnmatchcase(n, part) for part in pattern.split(","))), names[0])
 
 
-def _estimate(source: Source, now: float, stored_scripts: bool) -> str:
+def _estimate(source: RecordSource, now: float) -> str:
     """From a rollup of the last two days that have records, since the very last may have just begun."""
-    extent = lifetimes.extent(source, now)
+    extent = source.extent
     if extent is None or extent.newest is None:
         return "No record lies in the past, so there is no estimate of the rows."
     last_day = snap(min(extent.newest, now), _DAY)
@@ -115,12 +124,10 @@ def _estimate(source: Source, now: float, stored_scripts: bool) -> str:
     )
     rows = Counter({last_day: 0})
     try:
-        for chunk in ScriptedBinner(source, window, now, Tuning(stored_scripts=stored_scripts)).chunks(
-            window
-        ):
+        for chunk in source.chunks([window], window):
             for start, tallies in chunk.bins.items():
                 rows[snap(start, _DAY)] += len(tallies)
-    except ClusterError as error:
+    except OccupancyError as error:
         log.warning("the draft could not be tried: %s", error)
         return "The cluster did not run it, so there is no estimate of the rows."
     ((day, count),) = rows.most_common(1)

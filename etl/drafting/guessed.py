@@ -6,9 +6,9 @@ from etl.drafting.amounts import AmountGuess, guess_amounts
 from etl.drafting.keys import guess_keys, may_change, modest_choice
 from etl.drafting.lifetimes import LifetimeGuess, guess_lifetimes, sounds_like_a_time, time_fields
 from etl.drafting.page import Page
-from etl.drafting.sample import Sample
 from etl.errors import OccupancyError
 from etl.metric import Kind
+from etl.records.sample import Sample
 from etl.summaries.names import is_bookkeeping
 from etl.timetext import format_duration
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from etl.cluster.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES
-from etl.drafting.sample import Sample
 from etl.drafting.words import says
+from etl.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES
+from etl.records.sample import Sample
 
 MOST_KEYS = 3
 MOST_GROUPS = 200

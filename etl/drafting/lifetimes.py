@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from etl.cluster.fields import COARSE_TYPES, DATE_TYPES, NUMBER_TYPES
-from etl.drafting.sample import Sample
 from etl.drafting.words import says
+from etl.fields import COARSE_TYPES, DATE_TYPES, NUMBER_TYPES
 from etl.profile.lifetime import NANOSECONDS_IN, likely_unit
+from etl.records.sample import Sample
 from etl.window import LONGEST_INTERVAL
 
 # For each role, the words that name it and those that hint at it.

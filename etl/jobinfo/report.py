@@ -17,7 +17,7 @@ _INSTANTS = ("submit", "start", "expected_start", "end")
 
 
 @dataclass
-class Report:
+class JobReport:
     kind: str
     """job, array or heterogeneous."""
     job_id: str
@@ -44,7 +44,7 @@ class Reporter:
     _gpu_error: str | None = None
     """Once Prometheus has failed, the other jobs do not wait for it again."""
 
-    def report(self, submission: Submission, asked: names.JobId) -> Report:
+    def report(self, submission: Submission, asked: names.JobId) -> JobReport:
         pairs = [(job, measure(job)) for job in submission.jobs]
         members = [figures for _, figures in pairs]
         own = submission.jobs[0].last.job.id
@@ -61,7 +61,7 @@ class Reporter:
                 self._add_gpu_use(job, figures)
         job_id = members[0].job_id if kind == "job" else asked.job if asked.tasks else str(own.number)
         suggestion = advice.suggest(pairs, self.settings) if kind == "array" and not asked.step else None
-        return Report(kind, job_id, members, summarize(members), suggestion)
+        return JobReport(kind, job_id, members, summarize(members), suggestion)
 
     def _has_whole_nodes(self, job: Figures) -> bool:
         """A job that has every core of its nodes keeps their memory from nobody."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from etl.jobinfo.figures import Figures, Suggestion, Summary
-from etl.jobinfo.report import Report
+from etl.jobinfo.report import JobReport
 from etl.jobinfo.units import (
     UNKNOWN,
     format_clock,
@@ -21,7 +21,7 @@ _HINT_WIDTH = 76
 Line = tuple[str, object]
 
 
-def render(report: Report, more_help: str) -> str:
+def render(report: JobReport, more_help: str) -> str:
     if report.kind == "array":
         hints = Counter(hint.text for member in report.members for hint in member.hints)
         advice = [f"{text} ({times} of {report.summary.jobs} tasks)" for text, times in hints.items()]
@@ -139,7 +139,7 @@ def _advice(hints: list[str], suggestion: Suggestion | None, more_help: str) -> 
         yield from (("", line) for line in [*lines[1:], *more_help.splitlines()] if line)
 
 
-def _array_heading(report: Report) -> Iterator[Line]:
+def _array_heading(report: JobReport) -> Iterator[Line]:
     def distinct(values: Iterable[object]) -> str:
         return ", ".join(dict.fromkeys(map(str, values)))
 

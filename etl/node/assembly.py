@@ -17,9 +17,9 @@ from etl.node.probes.host import HostProbe
 from etl.node.sample import Gpu
 
 if TYPE_CHECKING:
-    from etl.cluster.client import Index
     from etl.node.outputs.insights_target import Target
     from etl.node.probes.neuron.probe import NeuronProbe
+    from etl.spans.store import SpanStore
 
 _FIRST_REPORT_PATIENCE = 30.0
 
@@ -40,7 +40,7 @@ class Settings:
     listen: tuple[str, int] | None = None
     tls_files: tuple[Path, Path] | None = None
     insights: "Target | None" = None
-    index: "Index | None" = None
+    spans: "SpanStore | None" = None
     site: str | None = None
     partition: str | None = None
 
@@ -115,12 +115,12 @@ def _outputs(settings: Settings, faults: Faults, stop: Stop) -> list[Output]:
 
         outputs.append(Insights(settings.insights, settings.pool, settings.node, faults))
         log.info("sending metrics to %s", settings.insights.url)
-    if settings.index:
+    if settings.spans:
         from etl.node.outputs.minutes import MinuteAverager
         from etl.node.outputs.spans import SpanWriter
 
-        outputs.append(SpanWriter(settings.index, MinuteAverager(settings.site, settings.partition), faults))
-        log.info("writing spans to %s", settings.index)
+        outputs.append(SpanWriter(settings.spans, MinuteAverager(settings.site, settings.partition), faults))
+        log.info("writing spans to %s", settings.spans.index)
     if formats := settings.formats or (["text"] if settings.once or not outputs else []):
         from etl.node.outputs.printed import Printer
 

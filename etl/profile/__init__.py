@@ -2,6 +2,6 @@
 
 from etl.profile.files import is_built_in
 from etl.profile.loading import build_profile, load_profile
-from etl.profile.model import Column, Profile
+from etl.profile.model import Profile
 
-__all__ = ["Column", "Profile", "build_profile", "is_built_in", "load_profile"]
+__all__ = ["Profile", "build_profile", "is_built_in", "load_profile"]

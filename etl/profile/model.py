@@ -13,6 +13,7 @@ from etl.profile.expression import (
     Call,
     Expression,
     Field,
+    Length,
     Number,
     Op,
     Place,
@@ -20,6 +21,7 @@ from etl.profile.expression import (
     Text,
     canonical,
     field_names,
+    walk,
 )
 from etl.profile.lifetime import Lifetime
 from etl.profile.parser import parse
@@ -27,6 +29,7 @@ from etl.profile.resolution import resolve_all
 from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list
 from etl.profile.value_types import FieldTypes, require_number, type_of
 from etl.summaries.names import is_bookkeeping
+from etl.summaries.shape import Mutability, Shape
 from etl.timetext import parse_duration
 
 # A line that is added at the end of a file lands in its last table. The other settings make likely metrics.
@@ -37,7 +40,7 @@ _ONLY_SETTINGS = (
 _DURATION = re.compile(r"(\d+[smhd])+")
 
 
-class Column(NamedTuple):
+class Metric(NamedTuple):
     kind: Kind
     expression: Expression
 
@@ -49,14 +52,14 @@ class Profile(ProfileSettings):
 
     @cached_property
     def lifetime(self) -> Lifetime:
-        start, end, duration = (tuple(as_list(names)) for names in (self.start, self.end, self.duration))
+        start, end, duration = (tuple(names) for names in (self.start, self.end, self.duration))
         return Lifetime(start, end, duration, self.time_unit, self.duration_unit, _seconds(self.running))
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
+    def columns(self) -> dict[str, Metric]:
         """The metrics of every kind: levels, totals, starts, ends and peaks, each in the file's order."""
         return {
-            name: Column(kind, self._product(factors, f"{table}.{name}"))
+            name: Metric(kind, self._product(factors, f"{table}.{name}"))
             for table, kind in METRIC_TABLES.items()
             for name, factors in getattr(self, table).items()
         }
@@ -108,9 +111,18 @@ class Profile(ProfileSettings):
         column = self.columns.get(column_or_key)
         return f"{column.kind if column else 'key'} {canonical(self.expression_of(column_or_key))}"
 
-    @property
-    def lifetime_definition(self) -> str:
-        return self.lifetime.definition
+    @cached_property
+    def shape(self) -> Shape:
+        kinds = {name: column.kind for name, column in self.columns.items()}
+        definitions = {name: self.definition(name) for name in (*self.keys, *kinds)}
+        return Shape(
+            tuple(self.keys),
+            tuple(self.id_keys),
+            kinds,
+            self.lifetime.definition,
+            definitions,
+            self._mutability(),
+        )
 
     @property
     def expressions(self) -> list[Expression]:
@@ -135,18 +147,6 @@ class Profile(ProfileSettings):
     def is_optional(self, field: str) -> bool:
         return bool(_matching([field], self.optional))
 
-    @property
-    def steady_columns(self) -> list[str]:
-        """The columns that fall only when a record is lost."""
-        drifting, fractions = _matching(self.columns, self.drifting), set(self.fraction_fields)
-        return [
-            name
-            for name, column in self.columns.items()
-            if column.kind != Kind.PEAK
-            and name not in drifting
-            and fractions.isdisjoint(self.fields_of(name))
-        ]
-
     @cached_property
     def provisional_expression(self) -> Expression | None:
         if self.provisional is None:
@@ -158,18 +158,31 @@ class Profile(ProfileSettings):
     def provisional_seconds(self) -> int | None:
         return _seconds(self.provisional_for)
 
-    @property
-    def provisional_columns(self) -> list[str]:
-        """The columns that draw on a field of the `provisional` expression."""
-        fields = set(field_names(self.provisional_expression) if self.provisional_expression else ())
-        return [name for name in self.columns if fields.intersection(self.fields_of(name))]
-
     def check_types(self, field_type: FieldTypes) -> None:
         """Raises ProfileError where text stands for a number, or the reverse."""
         for column in self.columns.values():
             require_number(column.expression, field_type)
         for expression in self.expressions:
             type_of(expression, field_type)
+
+    def _mutability(self) -> Mutability:
+        drifting, fractions = _matching(self.columns, self.drifting), set(self.fraction_fields)
+        steady = {
+            name: column
+            for name, column in self.columns.items()
+            if column.kind != Kind.PEAK
+            and name not in drifting
+            and fractions.isdisjoint(self.fields_of(name))
+        }
+        # A total is spread anew, and an end moves on, whenever a record's life grows.
+        only_growing = [
+            name
+            for name, (kind, expression) in steady.items()
+            if kind in (Kind.LEVEL, Kind.AT_START) and Length() not in walk(expression)
+        ]
+        marks = set(field_names(self.provisional_expression) if self.provisional_expression else ())
+        marked = [name for name in self.columns if marks.intersection(self.fields_of(name))]
+        return Mutability(self.changing_keys, list(steady), only_growing, self.provisional_seconds, marked)
 
     @cached_property
     def _written(self) -> dict[str, Expression]:

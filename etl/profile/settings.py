@@ -88,9 +88,7 @@ def _unit_symbol(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(check_name)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 Patterns = Annotated[list[str], BeforeValidator(as_list)]
-Fallbacks = Annotated[
-    Names, Field(max_length=8), AfterValidator(lambda names: names[0] if len(names) == 1 else names)
-]
+Fallbacks = Annotated[Names, Field(max_length=8)]
 Duration = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_duration)]
 Unit = Annotated[Literal["s", "ms", "us", "ns"], BeforeValidator(_unit_symbol)]
 ExpressionText = Annotated[str, BeforeValidator(_number_as_text)]

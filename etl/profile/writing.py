@@ -19,8 +19,9 @@ def assignment(name: str, value: Any) -> str:
 
 def resolved_text(profile: Profile, is_built_in: bool) -> str:
     """A file that extends nothing, and means the same."""
-    # A lone fallback field is kept as a name and not as a list, which pydantic would warn of.
-    settings = profile.model_dump(exclude_unset=True, warnings=False)
+    settings = profile.model_dump(exclude_unset=True)
+    for role in {"start", "end", "duration"} & settings.keys():
+        settings[role] = _alone_or_listed(settings[role])
     if is_built_in:
         settings["optional"] = optional_fields(profile)
     elif profile.optional:
@@ -33,4 +34,8 @@ def resolved_text(profile: Profile, is_built_in: bool) -> str:
 
 def _product(factors: list[str | float]) -> Any:
     tidy = [int(f) if isinstance(f, float) and f.is_integer() and abs(f) < 2**53 else f for f in factors]
-    return tidy if len(tidy) > 1 else tidy[0]
+    return _alone_or_listed(tidy)
+
+
+def _alone_or_listed(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values

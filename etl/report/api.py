@@ -4,11 +4,11 @@ import sys
 import time
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
+from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO, TypeVar, Unpack, cast
+from typing import Any, TextIO, TypeVar, cast
 
-from etl.cluster.client import Index
-from etl.cluster.opening import ConnectionKeywords, FileName, open_index
+from etl.cluster.connection import Connection
 from etl.errors import UsageError
 from etl.log import log
 from etl.report.asking.names import offer_choices
@@ -22,7 +22,10 @@ from etl.report.rendering.formats import Format, choose_format
 from etl.report.rendering.records import write_csv, write_json
 from etl.report.rendering.workbook import write_workbook
 from etl.report.report import Report
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.store import Store
 
+FileName = str | PathLike[str]
 Names = str | Iterable[str]
 Choice = TypeVar("Choice", Period, Format)
 
@@ -59,7 +62,7 @@ def report(
     interval: str = "20m",
     format: str | None = None,
     out: FileName | None = None,
-    **connection: Unpack[ConnectionKeywords],
+    **connection: Any,
 ) -> ReportRows:
     """Total the summaries in `index`, as `occupancy report` does. Each keyword is the option of that name.
 
@@ -90,7 +93,7 @@ def report(
         columns=_listed(columns),
         interval=interval,
     )
-    summaries = open_index(index, **connection)
+    summaries = ClusterStore(Connection(**connection).open(index))
     if out:
         asked = write_report(summaries, question, _choice(Format, format, "format"), Path(out).expanduser())
     else:
@@ -102,7 +105,7 @@ def report(
     return ReportRows(rows, asked.notes)
 
 
-def ask(summaries: Index, question: Question, now: float) -> Report:
+def ask(summaries: Store, question: Question, now: float) -> Report:
     """The checked question, with the warnings that can be given before any figure is."""
     asked = prepare(summaries, question, now)
     asked.note(*find_notes(asked), *unpriced_resources(asked))
@@ -110,7 +113,7 @@ def ask(summaries: Index, question: Question, now: float) -> Report:
 
 
 def write_report(
-    summaries: Index, question: Question, asked_format: Format | None, out: Path | None
+    summaries: Store, question: Question, asked_format: Format | None, out: Path | None
 ) -> Report:
     """To `out`, or else to standard output. The report that is returned has all its warnings."""
     format, about_name = choose_format(asked_format, out)

@@ -11,12 +11,12 @@ from etl.report.asking.keys import Keys
 from etl.report.asking.terms import Terms
 from etl.report.periods import Period, Range, period_before
 from etl.report.resources import Resource
-from etl.report.totalling import queries
 from etl.report.totalling.finding import Summaries
 from etl.report.totalling.sums import Group, Measure
-from etl.report.totalling.totals import Grouping, Rows, Total, check_group_count
+from etl.report.totalling.totals import Grouping, Selected, Total, check_group_count
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema
+from etl.summaries.selection import Every, groups_in, key_in
 
 
 class Statistic(NamedTuple):
@@ -25,7 +25,7 @@ class Statistic(NamedTuple):
     """None for the mean."""
 
 
-class Layout(NamedTuple):
+class Presentation(NamedTuple):
     """Which lines and columns to show, as typed."""
 
     columns: Sequence[str] = ()
@@ -42,7 +42,7 @@ def measured_use(resource: Resource) -> str:
 @dataclass(frozen=True)
 class Report:
     summaries: Summaries
-    rows: Rows
+    rows: Selected
     span: Range
     zone: tzinfo
     period: Period | None
@@ -57,7 +57,7 @@ class Report:
     statistics: list[Statistic]
     rates: Terms | None
     allocations: Terms | None
-    layout: Layout
+    layout: Presentation
     notes: list[str] = field(default_factory=list)
     """What a reader should know before trusting the figures. Copies of a report share the list."""
 
@@ -120,7 +120,7 @@ class Report:
 
     def over(self, span: Range) -> "Report":
         """The same question, of another range."""
-        return replace(self, span=span, rows=self.summaries.rows_in(span).matching(*self.rows.filters))
+        return replace(self, span=span, rows=self.summaries.rows_in(span).matching(self.rows.wanted))
 
     def before(self, period: Range) -> Range:
         """What --compare sets one of the report's periods, or its whole range, against."""
@@ -131,22 +131,21 @@ class Report:
     def of_source(self, source: str | None) -> "Report":
         if source is None:
             return self
-        own = queries.key_in(self.schema.keys[SOURCE], [source])
         return replace(
             self,
-            summaries=replace(self.summaries, source_filters=(own,)),
+            summaries=replace(self.summaries, of_sources=key_in(SOURCE, [source])),
             rows=replace(self.rows, grids=[grid for grid in self.rows.grids if grid.source == source]),
         )
 
     def around(self, groups: Collection[Group]) -> "Report":
         """With fewer rows, but still all those of `groups`."""
-        fields, members = self.grouping(self.keys).fields, self._members_of(groups)
-        filters = [queries.key_in(name, (own[at] for own in members)) for at, name in enumerate(fields)]
-        return replace(self, rows=self.rows.matching(*filters))
+        keys, members = self.grouping(self.keys).keys, self._members_of(groups)
+        each_key = [key_in(key, (own[at] for own in members)) for at, key in enumerate(keys)]
+        return replace(self, rows=self.rows.matching(Every(each_key)))
 
     def without(self, groups: Collection[Group]) -> "Report":
-        inside = queries.combination_in(self.grouping(self.keys).fields, self._members_of(groups))
-        return replace(self, rows=self.rows.matching(queries.negated(inside)))
+        inside = groups_in(self.grouping(self.keys).keys, self._members_of(groups))
+        return replace(self, rows=self.rows.matching(~inside))
 
     def _members_of(self, groups: Collection[Group]) -> Collection[Group]:
         if not self.known.lookups:
@@ -156,7 +155,7 @@ class Report:
     def _members(self) -> Iterator[tuple[Group, Group]]:
         """Each combination of stored values, with the group that it falls in."""
         grouping = self.grouping(self.keys)
-        found = queries.distinct(self.rows.index, self.rows.selection, grouping.fields)
+        found = self.rows.store.distinct(self.rows.selection, grouping.keys)
         for count, stored in enumerate(found, 1):
             check_group_count(count)
             if (group := grouping.group_of(stored)) is not None:

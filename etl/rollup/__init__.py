@@ -1,1 +1,1 @@
-"""The main job: a source is binned in chunks, which are reconciled with the stored rows."""
+"""A run goes in a straight line: options, preparing, computing, judging by history, and writing."""

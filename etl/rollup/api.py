@@ -1,19 +1,17 @@
-"""`summarize` for Python programs. Nothing here prints, exits or handles a signal."""
+"""These functions are `summarize` for Python programs. Nothing here prints, exits or handles a signal."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from os import PathLike, fspath
-from typing import Any, Unpack
+from typing import Any
 
 import orjson
 
-from etl.cluster.opening import InputOutputKeywords
 from etl.errors import ExitCode, OccupancyError
+from etl.options import with_option_groups
+from etl.records.binning.tuning import Tuning
 from etl.rollup.concerns import concerns
-from etl.rollup.job import Job, Manner, define_job
-from etl.rollup.result import Result
-from etl.rollup.risks import Overrides
+from etl.rollup.job import define_job
+from etl.rollup.options import Manner, Places, Subject, SummarizeOptions
 from etl.rollup.run import Run
 from etl.summaries.row import Rows
 from etl.timetext import format_instant
@@ -22,7 +20,7 @@ from etl.window import Window
 
 @dataclass(frozen=True)
 class Summary:
-    """What `summarize` did or, with `plan`, would do. `bins` and `held` count bins."""
+    """A summary is what `summarize` did or, with `plan`, would do. `bins` and `held` count bins."""
 
     bins: int
     records: int
@@ -33,7 +31,7 @@ class Summary:
     deleted: int
     held: int
     changes: list[dict[str, Any]]
-    """Each range of bins that was changed or held, as `--plan` prints it."""
+    """It has each range of bins that was changed or held, as `--plan` prints it."""
 
 
 class NeedsAttentionError(OccupancyError):
@@ -46,106 +44,33 @@ class NeedsAttentionError(OccupancyError):
         self.summary = summary
 
 
-def summarize(
-    *,
-    after: str | date = "2d",
-    before: str | date = "0d",
-    interval: str | None = None,
-    input_index: str | None = None,
-    output_index: str | None = None,
-    profile: str | PathLike[str] = "glidein",
-    origin: str | None = None,
-    filter: str | None = None,
-    plan: bool = False,
-    catch_up: bool = False,
-    max_silence: str | None = None,
-    rewrite: bool = False,
-    no_cache: bool = False,
-    force: bool = False,
-    allow_empty: bool = False,
-    allow_loss: bool = False,
-    allow_missing_fields: bool = False,
-    allow_truncated: bool = False,
-    redefine: bool = False,
-    stored_scripts: bool = False,
-    chunk_bins: int | None = None,
-    page_size: int | None = None,
-    **connection: Unpack[InputOutputKeywords],
-) -> Summary:
+@with_option_groups
+def summarize(options: SummarizeOptions) -> Summary:
     """Roll records up into time bins, and make the output index agree with them.
 
     The keywords are the options of `occupancy summarize`. A time with no zone is UTC.
     """
-    overrides = Overrides(force, allow_empty, allow_loss, allow_missing_fields, allow_truncated, redefine)
-    manner = Manner(
-        plan=plan,
-        catch_up=catch_up,
-        max_silence=max_silence,
-        rewrite=rewrite,
-        no_cache=no_cache,
-        stored_scripts=stored_scripts,
-        chunk_bins=chunk_bins,
-        page_size=page_size,
-        overrides=overrides,
-    )
-    job = define_job(
-        after=str(after),
-        before=str(before),
-        interval=interval,
-        input_index=input_index,
-        output_index=output_index,
-        profile=fspath(profile),
-        origin=origin,
-        filter=filter,
-        needs_output=True,
-        **connection,
-    )
-    job = manner.applied_to(job)
-    return _judged(job, Run(job).execute())
+    return _judged(Run(define_job(options)))
 
 
-def rows(
-    *,
-    after: str | date = "2d",
-    before: str | date = "0d",
-    interval: str | None = None,
-    input_index: str | None = None,
-    profile: str | PathLike[str] = "glidein",
-    origin: str | None = None,
-    filter: str | None = None,
-    stored_scripts: bool = False,
-    chunk_bins: int | None = None,
-    page_size: int | None = None,
-    **connection: Unpack[InputOutputKeywords],
-) -> list[dict[str, Any]]:
-    """The rows that `summarize` would store, each with its `_id`, by time and then key. Writes nothing."""
-    manner = Manner(dry_run=True, stored_scripts=stored_scripts, chunk_bins=chunk_bins, page_size=page_size)
-    job = define_job(
-        after=str(after),
-        before=str(before),
-        interval=interval,
-        input_index=input_index,
-        output_index=None,
-        profile=fspath(profile),
-        origin=origin,
-        filter=filter,
-        needs_output=False,
-        **connection,
-    )
-    job = manner.applied_to(job)
+@with_option_groups
+def rows(subject: Subject, tuning: Tuning, places: Places) -> list[dict[str, Any]]:
+    """Return the rows that `summarize` would store, each with its `_id`, by time and then key."""
+    job = define_job(SummarizeOptions(subject, Manner(dry_run=True), tuning=tuning, places=places))
     documents: list[dict[str, Any]] = []
 
     def collect(bin_rows: Rows) -> None:
-        encoded = zip(bin_rows.ids, job.layout.documents(bin_rows), strict=True)
+        encoded = zip(bin_rows.ids, job.encoder.documents(bin_rows), strict=True)
         documents.extend({"_id": id, **orjson.loads(document)} for id, document in encoded)
 
-    _judged(job, Run(job, collect).execute())
+    _judged(Run(job, collect))
     return documents
 
 
-def _judged(job: Job, result: Result) -> Summary:
-    summary = Summary(**result.figures(), changes=[change.document() for change in result.changes])
-    if found := concerns(job, result, _call_for):
+def _judged(run: Run) -> Summary:
+    outcome = run.execute()
+    summary = Summary(**outcome.figures(), changes=[change.document() for change in outcome.changes])
+    if found := concerns(run.job, outcome, _call_for):
         raise NeedsAttentionError(found, summary)
     return summary
 

@@ -1,11 +1,11 @@
-"""What a finished run needs a person for, in words."""
+"""A concern says in words what a finished run needs a person for."""
 
 from collections.abc import Callable, Sequence
 
-from etl.metric import Kind
-from etl.rollup.job import Job, Mode
-from etl.rollup.result import Change, Result
-from etl.rollup.risks import Risk
+from etl.metric import amount_text
+from etl.rollup.history.risks import Risk
+from etl.rollup.job import AnyJob
+from etl.rollup.outcome import Change, Outcome
 from etl.timetext import format_duration, format_instant
 from etl.window import Window
 
@@ -21,37 +21,37 @@ _ADVICE = {
 _RETENTION_ADVICE = "If retention took the records, keep the rows: start --after later."
 
 Rerun = Callable[[Window, Sequence[str]], str]
-"""How to repeat the run over a window, with some override flags."""
+"""A rerun says how to repeat the run over a window, with some more flags."""
 
 
-def concerns(job: Job, result: Result, rerun: Rerun) -> list[str]:
-    found = [result.truncation] if result.truncation else []
-    found += [_held(job, change, rerun) for change in result.holds[:_HOLDS_SHOWN]]
-    if more := result.holds[_HOLDS_SHOWN:]:
+def concerns(job: AnyJob, outcome: Outcome, rerun: Rerun) -> list[str]:
+    found = [outcome.truncation] if outcome.truncation else []
+    found += [_held(job, change, rerun) for change in outcome.holds[:_HOLDS_SHOWN]]
+    if more := outcome.holds[_HOLDS_SHOWN:]:
         found.append(f"{len(more)} more ranges are held; --plan lists them all.")
-    if result.hole:
+    if outcome.hole:
         found.append(
             "the stored rows stop before this window, which leaves a hole.\n"
-            f"Pass --catch-up in future. To fill it now:\n  {rerun(result.hole, ())}"
+            f"Pass --catch-up in future. To fill it now:\n  {rerun(outcome.hole, ())}"
         )
-    if result.doubtful:
+    if outcome.doubtful:
         found.append(
-            f"{result.doubtful} ({result.doubtful.bins} bins) is possibly incomplete: nothing ran then, "
+            f"{outcome.doubtful} ({outcome.doubtful.bins} bins) is possibly incomplete: nothing ran then, "
             "and the source has since dropped its oldest records.\n"
             "Rows made from the records that are left have complete = false."
         )
-    if result.is_silent:
-        found.append(_silence(job, result.newest_record))
+    if outcome.is_silent:
+        found.append(_silence(job, outcome.newest_record))
     return found
 
 
-def _held(job: Job, change: Change, rerun: Rerun) -> str:
+def _held(job: AnyJob, change: Change, rerun: Rerun) -> str:
     bins, reasons = f"{change.window} ({change.window.bins} bins)", change.reason
-    if job.mode is Mode.DRY_RUN:
+    if job.manner.dry_run:
         return f"in {bins}, {reasons}.\nRun it again."
     if not change.flags:
         return f"held {bins}: {reasons}.\nIts rows are untouched. The next run tries again."
-    flags = list(dict.fromkeys([*job.overrides.flags, *change.flags]))
+    flags = list(dict.fromkeys([*job.manner.overrides.flags, *change.flags]))
     return (
         f"held {bins}: {reasons}.\n"
         f"Its rows are untouched. {_ADVICE.get(change.holds[0], _RETENTION_ADVICE)}\n"
@@ -60,23 +60,15 @@ def _held(job: Job, change: Change, rerun: Rerun) -> str:
     )
 
 
-def _removal(job: Job, change: Change) -> str:
-    steady = job.profile.steady_columns
-    names = sorted((n for n in job.profile.columns if n in change.removed), key=lambda n: n not in steady)
-    shown = [
-        amount_text(name, change.removed[name], job.profile.columns[name].kind)
-        for name in names[:_METRICS_SHOWN]
-    ]
+def _removal(job: AnyJob, change: Change) -> str:
+    kinds, steady = job.source.shape.kinds, job.source.shape.mutability.steady
+    names = sorted((n for n in kinds if n in change.removed), key=lambda n: n not in steady)
+    shown = [amount_text(name, change.removed[name], kinds[name]) for name in names[:_METRICS_SHOWN]]
     others = f" and some of {len(names) - len(shown)} more metrics" if names[len(shown) :] else ""
     return f", and removes {', '.join(shown)}{others}" if shown else ""
 
 
-def amount_text(metric: str, amount: float, kind: Kind) -> str:
-    number = f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
-    return f"{number} resource-hours of {metric}" if kind is Kind.LEVEL else f"{number} of {metric}"
-
-
-def _silence(job: Job, newest: float | None) -> str:
+def _silence(job: AnyJob, newest: float | None) -> str:
     fix = "Check what feeds the index. When its records are in, summarize the time that it missed."
     if newest is None:
         return f"the source has no records up to now, and --max-silence is set.\n{fix}"

@@ -1,164 +1,95 @@
-"""What a run of the rollup is asked to do."""
+"""A job is what a run is asked to do. Defining one sends no request."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Unpack
+from os import fspath
+from typing import Generic, TypeVar
 
-from etl.cluster.client import Index
-from etl.cluster.opening import InputOutputKeywords, open_input_and_output
 from etl.errors import UsageError
-from etl.profile import Profile, is_built_in, load_profile
-from etl.rollup.chunk import Binner
-from etl.rollup.risks import Overrides
-from etl.rollup.scripted.binner import Tuning
+from etl.profile import is_built_in, load_profile
+from etl.records.source import RecordSource
+from etl.rollup.options import DEFAULT_INTERVAL, Manner, SummarizeOptions
 from etl.rollup.source import Source
-from etl.summaries.layout import Layout
-from etl.timetext import parse_duration
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.decoding import Decoder
+from etl.summaries.encoding import Encoder
+from etl.summaries.store import Store
 from etl.window import Window, resolve_window
 
-DEFAULT_INTERVAL = "20m"
 # A dynamically mapped index cannot search for a longer one.
 _LONGEST_ORIGIN = 256
 
-
-class Mode(Enum):
-    WRITE = auto()
-    PLAN = auto()
-    DRY_RUN = auto()
+SourceT = TypeVar("SourceT", bound=Source, covariant=True)
+StoreT = TypeVar("StoreT", bound=Store, covariant=True)
 
 
 @dataclass(frozen=True)
-class Job:
-    input: Index
-    output: Index
-    profile: Profile
-    is_built_in: bool
+class Job(Generic[SourceT, StoreT]):
+    source: SourceT
+    store: StoreT
     window: Window
     now: float
     origin: str
-    has_output: bool = True
-    """False where nothing names one, which only a dry run allows."""
-    mode: Mode = Mode.WRITE
-    overrides: Overrides = field(default_factory=Overrides)
-    rewrite: bool = False
-    catch_up: bool = False
+    manner: Manner = Manner()
     max_silence: float | None = None
-    """Seconds without a record after which the feeder counts as dead."""
+    """After so many seconds without a record, the feeder counts as dead."""
     uses_cache: bool = False
-    tuning: Tuning = field(default_factory=Tuning)
-    binner: Callable[[Source, Window], Binner] | None = None
-    """Given the whole window, in place of the plain scripted one."""
-    coarsened_from: tuple[str, ...] = ()
-    """Set where the input is itself an index of summaries."""
-    incomplete_bins: frozenset[int] = frozenset()
-    """The starts of the bins in which some of those summaries are not complete."""
+    has_output: bool = True
+    """Only a dry run may do without one."""
+
+    def __post_init__(self) -> None:
+        if len(self.origin) > _LONGEST_ORIGIN or not self.origin.isprintable():
+            raise UsageError(
+                f"the origin must be at most {_LONGEST_ORIGIN} printable characters.",
+                "Give the source a short name with --origin.",
+            )
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(
-            self.profile,
-            self.window.interval,
-            self.origin,
-            self.now,
-            self.coarsened_from,
-            self.incomplete_bins,
-        )
+    def encoder(self) -> Encoder:
+        return Encoder(self.source.shape, self.window.interval, self.origin)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.source.shape, self.window.interval, self.now)
 
     @property
     def reaches_now(self) -> bool:
         return self.window.before > self.now
 
+    def is_complete(self, start: int) -> bool:
+        return start + self.window.interval <= self.now and self.source.is_complete(start)
 
-def define_job(
-    *,
-    after: str,
-    before: str,
-    interval: str | None,
-    input_index: str | None,
-    output_index: str | None,
-    profile: str,
-    origin: str | None,
-    filter: str | None,
-    needs_output: bool,
-    **connection: Unpack[InputOutputKeywords],
-) -> Job:
-    """The job that these options describe, as a user gives them. Reads the clock, and sends nothing."""
-    now = time.time()
-    loaded = load_profile(profile).with_filter(filter or "")
-    length = (loaded.interval or DEFAULT_INTERVAL) if interval is None else interval
-    window = resolve_window(after, before, length, now)
-    has_output = output_index is not None or loaded.names_its_output
-    if needs_output and not has_output:
+
+AnyJob = Job[Source, Store]
+RecordJob = Job[RecordSource, ClusterStore]
+
+
+def define_job(options: SummarizeOptions) -> RecordJob:
+    """Define the job that a user's options describe, at the time of this call."""
+    subject, manner, now = options.subject, options.manner, time.time()
+    manner.check()
+    name = fspath(subject.profile)
+    profile = load_profile(name).with_filter(subject.filter or "")
+    interval = (profile.interval or DEFAULT_INTERVAL) if subject.interval is None else subject.interval
+    window = resolve_window(str(subject.after), str(subject.before), interval, now)
+    has_output = subject.output_index is not None or profile.names_its_output
+    if not (has_output or manner.dry_run):
         raise UsageError(
-            f"the profile {profile} names no output, and {loaded.output} is for glideins.",
+            f"the profile {name} names no output, and {profile.output} is for glideins.",
             "Name an index of its own with -o, or as `output` in the profile.",
         )
-    source, output = open_input_and_output(
-        loaded.input if input_index is None else input_index,
-        loaded.output if output_index is None else output_index,
-        **connection,
+    connection = options.places.connection
+    records = connection.open(profile.input if subject.input_index is None else subject.input_index, "-i")
+    output = profile.output if subject.output_index is None else subject.output_index
+    return Job(
+        RecordSource(records, profile, now, is_built_in(name), options.tuning),
+        ClusterStore.as_output(connection.open_output(output, records, options.places.output)),
+        window,
+        now,
+        subject.origin or records.name,
+        manner,
+        options.silence_limit,
+        uses_cache=not (options.no_cache or manner.rewrite),
+        has_output=has_output,
     )
-    origin = checked_origin(origin or source.name)
-    return Job(source, output, loaded, is_built_in(profile), window, now, origin, has_output)
-
-
-def checked_origin(origin: str) -> str:
-    if len(origin) > _LONGEST_ORIGIN or not origin.isprintable():
-        raise UsageError(
-            f"the origin must be at most {_LONGEST_ORIGIN} printable characters.",
-            "Give the source a short name with --origin.",
-        )
-    return origin
-
-
-@dataclass(frozen=True)
-class Manner:
-    """The options that say how a job is carried out, as a user gives them."""
-
-    dry_run: bool = False
-    plan: bool = False
-    catch_up: bool = False
-    max_silence: str | None = None
-    rewrite: bool = False
-    no_cache: bool = False
-    stored_scripts: bool = False
-    chunk_bins: int | None = None
-    page_size: int | None = None
-    overrides: Overrides = field(default_factory=Overrides)
-
-    def __post_init__(self) -> None:
-        if self.dry_run and self.plan:
-            raise UsageError(
-                "give --dry-run (print the rows) or --plan (compare with the stored ones), not both."
-            )
-        for flag in ("--allow-empty", "--allow-loss"):
-            if flag in self.overrides.flags and not self.overrides.force:
-                raise UsageError(f"{flag} deletes history, and so needs --force too.")
-        if any(size is not None and size < 1 for size in (self.chunk_bins, self.page_size)):
-            raise UsageError("--chunk-bins and --page-size must be at least 1.")
-        if self._silence_limit == 0:
-            raise UsageError("--max-silence must be more than 0s.")
-
-    def applied_to(self, job: Job) -> Job:
-        most = Tuning()
-        return replace(
-            job,
-            mode=Mode.DRY_RUN if self.dry_run else Mode.PLAN if self.plan else Mode.WRITE,
-            overrides=self.overrides,
-            rewrite=self.rewrite,
-            catch_up=self.catch_up,
-            max_silence=self._silence_limit,
-            uses_cache=not (self.no_cache or self.rewrite),
-            tuning=Tuning(
-                min(self.chunk_bins or most.chunk_bins, most.chunk_bins),
-                min(self.page_size or most.page_groups, most.page_groups),
-                self.stored_scripts,
-            ),
-        )
-
-    @property
-    def _silence_limit(self) -> float | None:
-        return None if self.max_silence is None else parse_duration(self.max_silence, "--max-silence")

@@ -11,14 +11,16 @@ from pathlib import Path
 from etl.cluster import indices
 from etl.cluster.client import Cluster, Index
 from etl.cluster.errors import ClusterError, MissingIndexError
-from etl.cluster.fields import read_fields
 from etl.log import log
 from etl.profile import load_profile
+from etl.records.loading import load
+from etl.records.source import RecordSource
 from etl.rollup.job import Job
 from etl.rollup.run import Run
-from etl.sandbox import pool, story
+from etl.sandbox import story
 from etl.sandbox.engine import Engine
 from etl.sandbox.install import install
+from etl.summaries.cluster_store import ClusterStore
 from etl.window import Window, snap
 
 _INTERVAL = 1200
@@ -60,7 +62,7 @@ def on_cluster(cluster: Cluster, wait_for: WaitFor) -> Iterator[Stage]:
     stage = Stage(Index(cluster, f"{prefix}-records"), Index(cluster, f"{prefix}-summaries"))
     # A wrong address or login fails here, where there is nothing to clean up yet.
     with contextlib.suppress(MissingIndexError):
-        wait_for(partial(read_fields, stage.records))
+        wait_for(partial(indices.read_fields, stage.records))
     try:
         yield stage
     except BaseException:
@@ -88,9 +90,10 @@ def summarize_story(stage: Stage, now: float) -> Window:
     end = snap(now, story.HOUR)
     window = Window(end - story.SPAN, end, _INTERVAL)
     log.info("Loading a week of a made-up pool into %s.", stage.records)
-    loaded = pool.load(stage.records, story.glideins(end), shards=1)
+    loaded = load(stage.records, story.glideins(end), shards=1)
     log.info("Summarizing %s glideins into %s.", f"{loaded:,}", stage.summaries)
     profile = load_profile(str(PROFILE))
-    job = Job(stage.records, stage.summaries, profile, False, window, now, stage.records.name)
+    source, store = RecordSource(stage.records, profile, now), ClusterStore.as_output(stage.summaries)
+    job = Job(source, store, window, now, stage.records.name)
     log.info("Wrote %s rows.", f"{Run(job).execute().written:,}")
     return window

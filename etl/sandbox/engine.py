@@ -15,7 +15,7 @@ from typing import Any
 
 from etl.cluster.client import Access, Cluster
 from etl.cluster.errors import ClusterError
-from etl.cluster.target import Address
+from etl.cluster.target import Address, Node
 from etl.errors import OccupancyError
 from etl.sandbox.install import DEFAULT_VERSION, install
 
@@ -59,13 +59,14 @@ class Engine:
         self._jvm_options = [f"-Xms{heap}", f"-Xmx{heap}", *(_LIGHT_JVM if is_light else ())]
         self._process: subprocess.Popen[bytes] | None = None
         self.folder = Path(tempfile.mkdtemp(prefix="occupancy-engine-"))
-        self.address = Address("http", "127.0.0.1", free_port())
+        self.port = free_port()
+        self.address = Address.of(Node("http", "127.0.0.1", self.port))
         self.transport_port = free_port()
         self.settings: dict[str, Any] = {
             "cluster.name": self.folder.name,
             "discovery.type": "single-node",
             "network.host": "127.0.0.1",
-            "http.port": self.address.port,
+            "http.port": self.port,
             "transport.port": self.transport_port,
             "path.data": str(self.folder / "data"),
             "path.logs": str(self.folder / "logs"),

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from etl.sandbox.pool import Record
+from etl.documents import Json
 from etl.timetext import format_instant
 
 HOUR, DAY = 3600, 86400
@@ -48,7 +48,7 @@ def outage(end: int) -> range:
     return range(start, start + 20 * HOUR)
 
 
-def glideins(end: int, seed: int = 1) -> Iterator[tuple[str, Record]]:
+def glideins(end: int, seed: int = 1) -> Iterator[tuple[str, Json]]:
     """Ids and records, for the `SPAN` seconds that lead up to `end`."""
     rng = random.Random(seed)
     for site in SITES:
@@ -78,7 +78,7 @@ def _starts_per_hour(site: Site, instant: float) -> float:
     return site.starts_per_hour * (0.65 + 0.35 * _daylight(instant))
 
 
-def _record(rng: random.Random, site: Site, start: int, end: int, is_cut_off: bool) -> Record:
+def _record(rng: random.Random, site: Site, start: int, end: int, is_cut_off: bool) -> Json:
     capacity = {
         "GPUs": rng.choice((1, 2)) if rng.random() < site.gpu_share else 0,
         "Cpus": site.cpus,

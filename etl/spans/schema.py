@@ -2,8 +2,7 @@
 
 DEFAULT_INDEX = "occupancy_spans"
 RESOURCES = ("GPUs", "Cpus", "Memory", "Disk")
-UNITS = {"Memory": "MiB", "Disk": "KiB"}
-"""The other resources are counted."""
+"""Memory is in MiB and Disk in KiB. The others are counted."""
 STATUSES = ("evicted", "removed", "finished", "failed", "running")
 KEYS = ("source", "pool", "site", "partition", "account", "slot_type")
 

@@ -1,15 +1,17 @@
 """The index of spans. Every collector and the node agent read and write it through `SpanStore`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import orjson
+from elasticsearch.dsl.aggs import Max, Terms
 
-from etl.cluster import bulk, indices, paging
-from etl.cluster.client import Index, Json
+from etl.cluster import bulk, indices, queries, searching
+from etl.cluster.client import Index
 from etl.cluster.errors import ClusterError, TransientError
+from etl.documents import Json
 from etl.errors import OccupancyError
-from etl.spans.schema import AMOUNTS, KEYS, OPEN_MARK, PENDING, SEEN, WAIT, WAITING_AMOUNTS
+from etl.spans.schema import AMOUNTS, KEYS, SEEN, WAIT, WAITING_AMOUNTS
 from etl.spans.span import Span, is_open, time_of
 
 MAPPING = {
@@ -25,8 +27,6 @@ MAPPING = {
         **{name: {"type": "double"} for name in (*AMOUNTS, *WAITING_AMOUNTS)},
     },
 }
-RUNNING: Json = {"exists": {"field": OPEN_MARK}}
-STILL_WAITING: Json = {"term": {WAIT: PENDING}}
 
 Choice = Callable[[Json, Json], Json | None]
 """Given the stored and the fresh document of one span, the one to store; None if the fresh one is older."""
@@ -57,6 +57,20 @@ class Saved:
     """Those that were left out, because it holds a newer account."""
     deleted: int = 0
     rejected: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """This selects stored spans of one source."""
+
+    source: str
+    labels: Mapping[str, Collection[str]] = field(default_factory=dict)
+    other_than: Mapping[str, Collection[str]] = field(default_factory=dict)
+    having: Collection[str] = ()
+    """A span must have one of these fields, if any are named."""
+    starting_from: float | None = None
+    starting_before: float | None = None
+    ended_before: float | None = None
 
 
 class SpanStore:
@@ -100,23 +114,22 @@ class SpanStore:
         """Have `save` delete these spans, once all that replaces them is stored."""
         self._retired.update(ids)
 
-    def append(self, spans: Iterable[Span]) -> dict[str, str]:
-        """Store spans that are never restated, without reading. Returns the rejected ids, with reasons."""
-        return bulk.send(self.index, (bulk.put(span.id, span.document()) for span in spans)).rejected
+    def append(self, spans: Iterable[Span]) -> tuple[int, str | None]:
+        """Store spans that are never restated, without reading. Return how many were rejected, and why."""
+        rejected = bulk.send(self.index, (bulk.put(span.id, span.document()) for span in spans)).rejected
+        return len(rejected), bulk.rejection_error(self.index, rejected).cause if rejected else None
 
     def refresh(self) -> None:
         indices.refresh(self.index)
 
-    def find(self, source: str, *filters: Json) -> dict[str, Json]:
-        """The documents of one source that match every filter, by id."""
-        hits = paging.read_hits(self.index, {"query": _query(source, filters)}, list)
-        return {hit["_id"]: hit["_source"] for hit in hits}
+    def find(self, wanted: Wanted) -> dict[str, Json]:
+        """Return the documents by id."""
+        return {hit["_id"]: hit["_source"] for hit in searching.read_hits(self.index, _query(wanted), list)}
 
-    def latest_ends(self, source: str, *filters: Json) -> dict[str, float]:
-        """By pool, when the last of the matching spans ends."""
-        pools = {"terms": {"field": "pool", "size": 1000}, "aggs": {"end": {"max": {"field": "end"}}}}
-        answer = self.index.search({"size": 0, "query": _query(source, filters), "aggs": {"pools": pools}})
-        buckets = answer["aggregations"]["pools"]["buckets"]
+    def latest_ends(self, wanted: Wanted) -> dict[str, float]:
+        """Say for each pool when the last of the spans ends."""
+        pools = Terms(field="pool", size=1000, aggs={"end": Max(field="end")})
+        buckets = searching.aggregate(self.index, _query(wanted), {"pools": pools})["pools"]["buckets"]
         return {pool["key"]: pool["end"]["value"] / 1000 for pool in buckets}
 
     def _save_batch(self, batch: list[Span], choose: Choice, saved: Saved) -> None:
@@ -140,9 +153,10 @@ class SpanStore:
 
     def _write(self, accounts: dict[str, list[Json]], choose: Choice, saved: Saved) -> list[str]:
         """Returns the ids that are dealt with."""
-        lookup = {"size": len(accounts), "query": {"ids": {"values": list(accounts)}}}
-        answer = self.index.search(lookup | {"seq_no_primary_term": True})
-        hits = {hit["_id"]: hit for hit in answer["hits"]["hits"]}
+        found = searching.first_hits(
+            self.index, queries.with_ids(accounts), len(accounts), seq_no_primary_term=True
+        )
+        hits = {hit["_id"]: hit for hit in found}
         actions, outdated = [], {}
         for id, fresh in accounts.items():
             stored = hits[id]["_source"] if id in hits else None
@@ -184,8 +198,19 @@ def _sighting(document: Json) -> float:
     return time_of(document, SEEN if SEEN in document else "end")
 
 
-def _query(source: str, filters: Iterable[Json]) -> Json:
-    return {"bool": {"filter": [{"term": {"source": source}}, *filters]}}
+def _query(wanted: Wanted) -> queries.Query:
+    times = (
+        ("start", "gte", wanted.starting_from),
+        ("start", "lt", wanted.starting_before),
+        ("end", "lt", wanted.ended_before),
+    )
+    return queries.all_of(
+        queries.equal("source", wanted.source),
+        *(queries.one_of(*label) for label in wanted.labels.items()),
+        *(queries.none_of(queries.one_of(*label)) for label in wanted.other_than.items()),
+        *([queries.any_of(*map(queries.has, wanted.having))] if wanted.having else []),
+        *(queries.time_range(name, **{bound: time}) for name, bound, time in times if time is not None),
+    )
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:

@@ -1,1 +1,1 @@
-"""The summary row and its index: schema, identity, reading and writing."""
+"""This package owns the summary row, and is the only code that searches an index of summaries."""

@@ -1,75 +1,85 @@
-"""Finds the stored rows that differ from fresh ones, while reading as few of them as it can."""
+"""A comparison finds the stored rows that differ from fresh ones, and reads as few of them as it can."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping
 
-from etl.cluster.client import Json
 from etl.summaries import names
-from etl.summaries.layout import DIGEST_LIMIT, Layout, record_count
-from etl.summaries.row import BinSums, Comparison, Row
-from etl.summaries.store import Hit, Store, rows_in_any
+from etl.summaries.decoding import Decoder, record_count
+from etl.summaries.factory import DIGEST_LIMIT
+from etl.summaries.grouping import Steps
+from etl.summaries.row import BinSums, Comparison, Rows
+from etl.summaries.selection import Among, rows_in
+from etl.summaries.store import Hit, Store
 from etl.window import join_bins, snap
 
 # A bin with more rows than this is first compared in ranges of digests, of which few usually differ.
 _LARGE_BIN_ROWS = 256
 _RANGE_WIDTH = DIGEST_LIMIT // 128
-# Engines refuse a query with over 65,536 terms.
 _MOST_DIGESTS_LEFT_OUT = 60_000
 
-
-def compare(
-    store: Store, layout: Layout, fresh: Mapping[int, Sequence[Row]], sums: Mapping[int, BinSums]
-) -> dict[int, Comparison]:
-    """For each bin in `sums`, which are those of the stored rows."""
-    if not sums:
-        return {}
-    agreed = _in_equal_ranges(store, layout.interval, fresh, sums)
-    found = _read(store, layout, fresh, list(sums), agreed)
-    if agreed and any(found[start].rows != stored.rows for start, stored in sums.items()):
-        # The index changed between the searches.
-        return _read(store, layout, fresh, list(sums), [])
-    return found
+Fresh = Mapping[int, Rows]
+"""The rows of each bin that has some stand under its start."""
 
 
-def _in_equal_ranges(
-    store: Store, interval: int, fresh: Mapping[int, Sequence[Row]], sums: Mapping[int, BinSums]
-) -> list[Row]:
-    large = [start for start, stored in sums.items() if stored.rows > _LARGE_BIN_ROWS and fresh.get(start)]
-    if not (large and store.maps(names.DIGEST)):
-        return []
-    stored = store.digest_ranges(join_bins(large, interval), _RANGE_WIDTH)
-    ranges: dict[tuple[int, int], list[Row]] = defaultdict(list)
-    for start in large:
-        for row in fresh[start]:
-            ranges[start, row.digest // _RANGE_WIDTH].append(row)
-    equal = (rows for place, rows in ranges.items() if BinSums.of(rows) == stored.get(place))
-    return [row for rows in equal for row in rows][:_MOST_DIGESTS_LEFT_OUT]
+class Comparer:
+    def __init__(self, store: Store, decoder: Decoder, interval: int) -> None:
+        self._store = store
+        self._decoder = decoder
+        self._interval = interval
 
+    def compare(self, fresh: Fresh, sums: Mapping[int, BinSums]) -> dict[int, Comparison]:
+        """Compare each bin in `sums`, which are those of the stored rows."""
+        equal = {
+            start for start, stored in sums.items() if start in fresh and stored.matches(fresh[start].sums)
+        }
+        others = {start: stored for start, stored in sums.items() if start not in equal}
+        agreed = self._in_equal_ranges(fresh, others)
+        found = self._read(fresh, list(others), agreed) if others else {}
+        if agreed and any(found[start].rows != stored.rows for start, stored in others.items()):
+            # The index changed between the searches.
+            found = self._read(fresh, list(others), [])
+        return found | {start: Comparison(set(fresh[start].ids), []) for start in equal}
 
-def _read(
-    store: Store, layout: Layout, fresh: Mapping[int, Sequence[Row]], starts: list[int], agreed: list[Row]
-) -> dict[int, Comparison]:
-    query: Json = {"bool": {"filter": [rows_in_any(join_bins(starts, layout.interval))]}}
-    if agreed:
-        query["bool"]["must_not"] = [{"terms": {names.DIGEST: [row.digest for row in agreed]}}]
-    found = store.read(query, partial(sort_out, layout, {start: fresh.get(start, ()) for start in starts}))
-    for row in agreed:
-        found[row.start].equal_ids.add(row.id)
-    return found
+    def _in_equal_ranges(self, fresh: Fresh, sums: Mapping[int, BinSums]) -> list[tuple[Rows, int]]:
+        """Return the bin and the place of each row whose whole range of digests is stored already."""
+        large = [start for start, stored in sums.items() if stored.rows > _LARGE_BIN_ROWS and start in fresh]
+        if not (large and self._store.maps(names.DIGEST)):
+            return []
+        by_range = [Steps(names.TIMESTAMP, self._interval), Steps(names.DIGEST, _RANGE_WIDTH)]
+        stored = dict(self._store.sums(rows_in(*join_bins(large, self._interval)), by_range))
+        agreed: list[tuple[Rows, int]] = []
+        for rows in map(fresh.__getitem__, large):
+            records, digests = rows.tallies.records, rows.digests
+            ranges = defaultdict(list)
+            for place, digest in enumerate(digests):
+                ranges[digest - digest % _RANGE_WIDTH].append(place)
+            for low, places in ranges.items():
+                own = BinSums(
+                    len(places), sum([records[p] for p in places]), sum([digests[p] for p in places])
+                )
+                if own == stored.get((rows.start, low)):
+                    agreed += [(rows, place) for place in places]
+        return agreed[:_MOST_DIGESTS_LEFT_OUT]
 
+    def _read(self, fresh: Fresh, starts: list[int], agreed: list[tuple[Rows, int]]) -> dict[int, Comparison]:
+        expected = {
+            id: figures
+            for rows in filter(None, map(fresh.get, starts))
+            for id, *figures in zip(rows.ids, rows.digests, rows.tallies.records, strict=True)
+        }
 
-def sort_out(
-    layout: Layout, fresh: Mapping[int, Sequence[Row]], hits: Iterable[Hit]
-) -> dict[int, Comparison]:
-    """For each bin of `fresh`, which must have those of all the hits."""
-    by_id = {row.id: row for rows in fresh.values() for row in rows}
-    found = {start: Comparison(set(), []) for start in fresh}
-    for start, id, document in hits:
-        comparison, twin = found[snap(start, layout.interval)], by_id.get(id)
-        stored = (document.get(names.DIGEST), record_count(document))
-        if twin and stored == (twin.digest, twin.tally.records):
-            comparison.equal_ids.add(id)
-        else:
-            comparison.differing.append(layout.stored_row(id, start, document))
-    return found
+        def sort_out(hits: Iterable[Hit]) -> dict[int, Comparison]:
+            found = {start: Comparison(set(), []) for start in starts}
+            for hit in hits:
+                comparison = found[snap(hit.start, self._interval)]
+                if expected.get(hit.id) == [hit.document.get(names.DIGEST), record_count(hit.document)]:
+                    comparison.equal_ids.add(hit.id)
+                else:
+                    comparison.differing.append(self._decoder.row(hit))
+            return found
+
+        left_out = Among(names.DIGEST, [rows.digests[place] for rows, place in agreed])
+        found = self._store.read(rows_in(*join_bins(starts, self._interval)) & ~left_out, sort_out)
+        for rows, place in agreed:
+            found[rows.start].equal_ids.add(rows.ids[place])
+        return found

@@ -1,32 +1,83 @@
-"""JSON for many documents of one shape, made a column at a time, which is far quicker than one by one."""
+"""An encoder makes the JSON of rows a column at a time, which is far quicker than one row after another."""
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from itertools import repeat
 
 import orjson
 
+from etl.documents import Json
+from etl.metric import Kind
+from etl.summaries import names
+from etl.summaries.row import Key, Rows, Tally
+from etl.summaries.shape import Shape
+from etl.timetext import format_instant
+
 # JSON has no bare control characters, so this cannot come from a user's text.
 _GAP = orjson.Fragment(b"\0")
+# Keeps a mark far below the 32 KB that a keyword can hold.
+_MOST_SETTLING_VALUES = 32
 
 
-def template(fields: Mapping[str, object]) -> bytes:
-    """A document with a gap for each value that is None, and one for more fields at its end."""
+class Encoder:
+    def __init__(self, shape: Shape, interval: int, origin: str) -> None:
+        self._shape = shape
+        kinds = [f"{kind}:{name}" for name, kind in shape.kinds.items() if kind is not Kind.LEVEL]
+        lists = {names.KINDS: kinds, names.COARSENED_FROM: list(shape.coarsened_from)}
+        self._after_keys: Json = {
+            names.FINE_COUNT if shape.coarsened_from else names.COUNT: None,
+            **dict.fromkeys(shape.metrics),
+            names.INTERVAL: interval,
+            names.COMPLETE: None,
+            names.ORIGIN: origin,
+            names.DIGEST: None,
+            names.MEMBERS: None,
+            names.DEFINITIONS: shape.fingerprint(),
+            **{name: entries for name, entries in lists.items() if entries},
+        }
+
+    def fields_of(self, key: Key) -> Json:
+        """Return the fields of a group's rows. Those that differ from row to row are None."""
+        return {names.TIMESTAMP: None, **dict(zip(self._shape.keys, key, strict=True)), **self._after_keys}
+
+    def documents(self, rows: Rows) -> list[bytes]:
+        tallies = rows.tallies
+        provisional = b",%b:%%d" % orjson.dumps(names.PROVISIONAL)
+        # In the order of the template's gaps.
+        gaps = [
+            repeat(orjson.dumps(format_instant(rows.start))),
+            *map(_texts, (tallies.records, *tallies.columns)),
+            repeat(orjson.dumps(rows.is_complete)),
+            *map(_texts, (rows.digests, tallies.members)),
+            [provisional % count if count else b"" for count in tallies.provisional],
+        ]
+        documents = list(map(operator.mod, rows.templates, zip(*gaps, strict=False)))
+        return list(map(self._without_unknowns, documents)) if self._shape.coarsened_from else documents
+
+    def settling_mark(self, whole_bin: Tally) -> Json:
+        """Return the fields that a row gains while its records move to other rows of the bin."""
+        values = dict(zip(self._shape.metrics, whole_bin.values, strict=True))
+        steady = [name for name in self._shape.mutability.steady if values[name]][:_MOST_SETTLING_VALUES]
+        totals = [whole_bin.provisional, whole_bin.members, {name: values[name] for name in steady}]
+        return {
+            names.SETTLING_COUNT: whole_bin.records,
+            names.SETTLING: orjson.dumps(totals).decode(),
+            names.DIGEST: 0,
+        }
+
+    def _without_unknowns(self, document: bytes) -> bytes:
+        """Leave out each metric that no fine row had, which is unknown and not zero."""
+        for name in self._shape.metrics:
+            document = document.replace(b",%b:null" % orjson.dumps(name), b"")
+        return document
+
+
+def template_of(fields: Json) -> bytes:
+    """Make a document with a gap for each value that is None, and one for more fields at its end."""
     text = orjson.dumps({name: _GAP if value is None else value for name, value in fields.items()})
     return text[:-1].replace(b"%", b"%%").replace(b"\0", b"%b") + b"%b}"
 
 
-def filled(templates: Iterable[bytes], gaps: Iterable[Iterable[bytes]]) -> list[bytes]:
-    """`gaps` has a column for each gap, in which each template has an entry."""
-    return list(map(operator.mod, templates, zip(*gaps, strict=False)))
-
-
-def texts(numbers: Sequence[float]) -> list[bytes]:
-    """Each as JSON, for at least one. NaN is null."""
+def _texts(numbers: Sequence[float]) -> list[bytes]:
+    """Return each number as JSON, in which NaN is null."""
     return orjson.dumps(list(numbers))[1:-1].split(b",")
-
-
-def without_nulls(document: bytes, names: Iterable[str]) -> bytes:
-    """None of the `names` may be the first field's."""
-    for name in names:
-        document = document.replace(b",%b:null" % orjson.dumps(name), b"")
-    return document

@@ -1,4 +1,4 @@
-"""A row's `_id`: its timestamp, then the profile's `id` keys."""
+"""A row's `_id` is its timestamp, and then the values of its shape's id keys."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,16 +9,16 @@ import orjson
 from etl.summaries.row import Key
 
 LONGEST_ID = 512
-"""Bytes; the engines' limit."""
+"""The engines allow an id this many bytes."""
 _ROOM_AFTER_TIMESTAMP = LONGEST_ID - len("2000-01-01T00:00:00")
 
 
 class Tails(NamedTuple):
-    """What follows the timestamp in a group's ids."""
+    """A tail is what follows the timestamp in a group's ids."""
 
     plain: str
     unique: str
-    """For a bin in which a later group, in key order, has the same plain tail and so keeps it."""
+    """It is used in a bin where a later group, in key order, has the same plain tail and so keeps it."""
 
 
 def tails_of(key: Key, id_values: list[str]) -> Tails:
@@ -29,7 +29,7 @@ def tails_of(key: Key, id_values: list[str]) -> Tails:
 
 
 def displaced(plain: Sequence[str], unique: Sequence[str]) -> list[bool]:
-    """For each of a bin's groups, in key order, whether it must take its unique tail."""
+    """Say of each of a bin's groups, in key order, whether it must take its unique tail."""
     are_displaced = [False] * len(plain)
     if len(set(plain)) < len(plain):
         taken: set[str] = set()

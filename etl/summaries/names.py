@@ -27,6 +27,9 @@ COARSENED_FROM: Final = "_coarsened_from"
 FINE_COUNT: Final = "_count"
 """A coarse row has the sum of its fine rows' counts, which is no number of records, in place of `count`."""
 
+INDEX_NAME: Final = "_index"
+"""The engine gives every row this field, which names the concrete index that holds it."""
+
 RESERVED: Final = (TIMESTAMP, COUNT, INTERVAL, COMPLETE, ORIGIN, DIGEST, SETTLING_COUNT)
 
 

@@ -1,20 +1,34 @@
-"""What a summaries index holds. An index that does not exist is an empty store."""
+"""A store is an index of summaries, or several. One that does not exist yet is empty.
 
-from collections import defaultdict
+A kind of store implements the few abstract methods, and every other question is answered from those.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from etl.cluster import bulk, indices
-from etl.cluster.client import Index, Json
-from etl.cluster.errors import ClusterError
-from etl.cluster.fields import DATE_TYPES, Fields
-from etl.cluster.paging import composite_buckets, read_hits
-from etl.cluster.queries import time_extent, time_range
+import orjson
+
+from etl.documents import Json
+from etl.fields import Fields
+from etl.metric import key_text
 from etl.summaries import names
-from etl.summaries.layout import Document
-from etl.summaries.row import BinSums
+from etl.summaries.grouping import Bucket, Dimension, How, Steps, Summed
+from etl.summaries.row import BinSums, Key
+from etl.summaries.selection import (
+    ANY_ROW,
+    EVERY_DOCUMENT,
+    HALF_DONE,
+    Every,
+    Has,
+    Selection,
+    Starting,
+    rows_in,
+    with_value,
+)
+from etl.summaries.shape import Shape
 from etl.window import Window
 
 T = TypeVar("T")
@@ -24,14 +38,12 @@ RESUME = "resume"
 PRUNED = "pruned"
 """The rows before the note's `before` were deleted on purpose, and a coarser tier has them."""
 
+ENDS = (Summed(names.TIMESTAMP, How.LOWEST), Summed(names.TIMESTAMP, How.HIGHEST))
 _NOTE_ID = "occupancy-note-{}"
-# A stored timestamp may be in any format that its mapping takes; this is the engine's reading of it.
-_READ_TIMESTAMP = {"docvalue_fields": [{"field": names.TIMESTAMP, "format": "epoch_second"}]}
-_SUMMED = (names.COUNT, names.FINE_COUNT, names.DIGEST)
 
 
 class Note(NamedTuple):
-    """A range in epoch seconds. It is stored as a document with no timestamp, so it is never a row."""
+    """A note is a range in epoch seconds. Its document has no timestamp, so it is never a row."""
 
     after: int
     before: int
@@ -40,153 +52,154 @@ class Note(NamedTuple):
 class Hit(NamedTuple):
     start: float
     id: str
-    document: Document
-    """Flat: every value is under its dotted name."""
+    document: Json
+    """Every value stands under its dotted name."""
 
 
-def rows_in(window: Window) -> Json:
-    return time_range(names.TIMESTAMP, gte=window.after, lt=window.before)
+@dataclass
+class Applied:
+    done: int = 0
+    rejected: dict[str, str] = field(default_factory=dict)
+    """The reason for each rejection stands under the document's id."""
 
 
-def rows_in_any(windows: Iterable[Window]) -> Json:
-    return {"bool": {"should": [rows_in(window) for window in windows], "minimum_should_match": 1}}
+class Store(ABC):
+    name: str
 
+    @property
+    @abstractmethod
+    def fields(self) -> Fields:
+        """Return the mapping as it was when it was first asked for. A missing index has no `indices`."""
 
-@dataclass(frozen=True)
-class Store:
-    index: Index
-    fields: Fields | None
-    """None if the index does not exist."""
+    @abstractmethod
+    def buckets(
+        self, rows: Selection, by: Sequence[Dimension], figures: Sequence[Summed] = (), page: int = 5000
+    ) -> Iterator[Bucket]:
+        """Yield each bucket that has rows, in order of its values. `page` bounds those asked for at once."""
 
-    @classmethod
-    def open(cls, index: Index) -> "Store":
-        """Refuses what cannot hold summaries: a data stream, or an alias over several indices."""
-        fields = indices.inspect_output(index)
-        if fields and not fields.types(names.TIMESTAMP) <= DATE_TYPES:
-            raise ClusterError(
-                f'{index} has no date field "timestamp" (found: {fields.describe(names.TIMESTAMP)}).',
-                "Name a new index with -o; it is created with the right mapping.",
-            )
-        return cls(index, fields)
+    @abstractmethod
+    def read(self, rows: Selection, fold: Callable[[Iterator[Hit]], T], *, ids_only: bool = False) -> T:
+        """Return what `fold`, such as `list`, makes of the rows. After a fault, it is called afresh."""
+
+    @abstractmethod
+    def any_row(self, rows: Selection) -> Hit | None: ...
+
+    @abstractmethod
+    def documents(self, ids: Iterable[str]) -> list[tuple[str, Json]]:
+        """Return each document that has one of the ids. Several indices may each have one."""
+
+    @abstractmethod
+    def create(self, shape: Shape) -> None:
+        """Create the index, unless it exists."""
+
+    @abstractmethod
+    def put(self, documents: Iterable[tuple[str, bytes]]) -> Applied: ...
+
+    @abstractmethod
+    def amend(self, changes: Iterable[tuple[str, Json]]) -> Applied:
+        """Set some fields of each document that is still there."""
+
+    @abstractmethod
+    def delete(self, ids: Iterable[str]) -> Applied: ...
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Let searches see what has been written."""
+
+    @abstractmethod
+    def require_none_rejected(self, rejected: dict[str, str]) -> None: ...
+
+    @abstractmethod
+    def neighbour(self, name: str) -> "Store":
+        """Return another store in the same place, which need not exist."""
+
+    @abstractmethod
+    def is_beside(self, other: "Store") -> bool: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the work of other threads at their next request."""
 
     @property
     def exists(self) -> bool:
-        return self.fields is not None
-
-    @property
-    def has_rows(self) -> bool:
-        return self.maps(names.TIMESTAMP)
+        return bool(self.fields.indices)
 
     def maps(self, name: str) -> bool:
-        return bool(self.fields and self.fields.types(name))
+        return bool(self.fields.types(name))
 
-    def extent(self, now: float) -> tuple[int, int] | None:
-        """The first and the newest timestamp. A row in the future says nothing about past runs."""
-        found = time_extent(self.index, names.TIMESTAMP) if self.has_rows else None
-        if found and found[1] > now:
-            return time_extent(self.index, names.TIMESTAMP, time_range(names.TIMESTAMP, lte=now))
-        return found
+    def has_any(self, rows: Selection) -> bool:
+        return self.any_row(rows) is not None
+
+    def figures(self, rows: Selection, figures: Sequence[Summed]) -> Bucket:
+        """Work out figures for all the rows together."""
+        empty = Bucket((), 0, [0.0 if figure.how is How.SUM else None for figure in figures])
+        return next(self.buckets(rows, [], figures), empty)
+
+    def extent(self, rows: Selection = EVERY_DOCUMENT) -> tuple[int, int] | None:
+        """Return the first and the last of the rows' timestamps."""
+        first, last = self.figures(rows, ENDS).figures
+        return None if first is None else (int(first), int(last))
+
+    def past_extent(self, now: float) -> tuple[int, int] | None:
+        """Return the extent without any row in the future, which says nothing about past runs."""
+        found = self.extent()
+        return self.extent(Starting(before=int(now) + 1)) if found and found[1] > now else found
+
+    def distinct(self, rows: Selection, keys: Sequence[str]) -> Iterator[Key]:
+        """Yield each combination of the keys' values that some row has."""
+        return (tuple(map(key_text, bucket.values)) for bucket in self.buckets(rows, keys))
+
+    def timestamps(self, rows: Selection, page: int = 5000) -> Iterator[float]:
+        return (bucket.values[0] for bucket in self.buckets(rows, [names.TIMESTAMP], page=page))
+
+    def sums(self, rows: Selection, by: Sequence[Dimension]) -> Iterator[tuple[tuple[int, ...], BinSums]]:
+        summed = [Summed(name) for name in (names.COUNT, names.FINE_COUNT, names.DIGEST)]
+        for values, row_count, (count, fine_count, digests) in self.buckets(rows, by, summed):
+            yield values, BinSums(row_count, round(count + fine_count), digests)
 
     def bins(self, window: Window) -> dict[int, BinSums]:
-        """By start, for the bins that have rows. A row off the grid belongs to the bin that holds it."""
-        return {key["start"] // 1000: sums for key, sums in self._sums(rows_in(window), window.interval)}
+        """Sum each bin that has rows. A row that is off the grid belongs to the bin that holds it."""
+        by_bin = [Steps(names.TIMESTAMP, window.interval)]
+        return {start: sums for (start,), sums in self.sums(rows_in(window), by_bin)}
 
-    def digest_ranges(self, windows: Sequence[Window], width: int) -> dict[tuple[int, int], BinSums]:
-        """The sums of the rows whose `digest // width` is the same, by their bin's start and that number."""
-        ranges = {"range": {"histogram": {"field": names.DIGEST, "interval": width}}}
-        return {
-            (key["start"] // 1000, int(key["range"]) // width): sums
-            for key, sums in self._sums(rows_in_any(windows), windows[0].interval, ranges)
-        }
+    def bins_with(self, rows: Selection, window: Window) -> list[int]:
+        by_bin = [Steps(names.TIMESTAMP, window.interval)]
+        return [bucket.values[0] for bucket in self.buckets(rows_in(window) & rows, by_bin)]
 
     def half_done(self, window: Window) -> list[int]:
-        """The bins that a run was cut off in, whose records may be counted twice."""
-        marked = {"bool": {"filter": [rows_in(window), {"exists": {"field": names.SETTLING_COUNT}}]}}
-        return [key["start"] // 1000 for key, _ in self._sums(marked, window.interval)]
+        """Return the bins that a run was cut off in, whose records may be counted twice."""
+        return self.bins_with(HALF_DONE, window)
 
-    def read(self, query: Json, fold: Callable[[Iterator[Hit]], T]) -> T:
-        """What `fold`, such as `list`, makes of the matching rows. It starts afresh after a fault."""
-        if not self.has_rows:
-            return fold(iter(()))
-        return read_hits(self.index, {"query": query, **_READ_TIMESTAMP}, lambda hits: fold(map(_hit, hits)))
+    def variants(self, rows: Selection) -> list[Hit]:
+        """Return the newest of the rows for each origin, interval and set of definitions."""
+        by = list(filter(self.fields.groupable, (names.ORIGIN, names.INTERVAL, names.DEFINITIONS)))
+        newest = (
+            self.any_row(Every([rows, Starting(last), *map(with_value, by, values)]))
+            for values, _, (_, last) in self.buckets(rows, by, ENDS)
+        )
+        return list(filter(None, newest))
 
-    def has_any(self, *filters: Json) -> bool:
-        body = {"query": {"bool": {"filter": filters}}, "size": 1, "_source": False}
-        return self.has_rows and bool(self.index.search(body)["hits"]["hits"])
-
-    def variants(self, query: Json) -> list[Hit]:
-        """The newest matching row of each origin, interval and set of definitions."""
-        if not (self.fields and self.has_rows):
-            return []
-        fields = filter(None, map(self.fields.groupable, (names.ORIGIN, names.INTERVAL, names.DEFINITIONS)))
-        sources = [{f: {"terms": {"field": f, "missing_bucket": True}}} for f in fields]
-        newest = {"size": 1, "sort": [{names.TIMESTAMP: "desc"}], **_READ_TIMESTAMP}
-        if not sources:
-            return [_hit(hit) for hit in self.index.search({"query": query, **newest})["hits"]["hits"]]
-        variants = {"composite": {"sources": sources}, "aggs": {"newest": {"top_hits": newest}}}
-        buckets = composite_buckets(self.index, {"size": 0, "query": query, "aggs": {"variants": variants}})
-        return [_hit(bucket["newest"]["hits"]["hits"][0]) for bucket in buckets]
-
-    def timestamps(self, query: Json) -> Iterator[float]:
-        """The distinct timestamps of the matching rows, oldest first."""
-        times = {"composite": {"sources": [{"time": {"terms": {"field": names.TIMESTAMP}}}]}}
-        for bucket in composite_buckets(self.index, {"size": 0, "query": query, "aggs": {"times": times}}):
-            yield bucket["key"]["time"] / 1000
-
-    def totals(self, query: Json, metrics: Sequence[str]) -> dict[str, float]:
-        sums = {str(place): {"sum": {"field": name}} for place, name in enumerate(metrics)}
-        found = self.index.search({"size": 0, "query": query, "aggs": sums})["aggregations"] if sums else {}
-        return {name: found[str(place)]["value"] for place, name in enumerate(metrics)}
+    def finer_indices(self, rows: Selection = ANY_ROW) -> list[str]:
+        """Name the indices that the rows were coarsened from, directly or not."""
+        field = names.COARSENED_FROM
+        return [name for (name,) in self.distinct(rows & Has(field), [field])] if self.maps(field) else []
 
     def note(self, name: str) -> Note | None:
-        return self._notes[name]
+        return self._notes.get(_NOTE_ID.format(name))
 
-    def set_note(self, name: str, note: Note) -> None:
-        document = {"_note_after": note.after, "_note_before": note.before}
-        bulk.send_all(self.index, [bulk.put(_NOTE_ID.format(name), document)])
-        indices.refresh(self.index)
-        self._notes[name] = note
-
-    def clear_note(self, name: str) -> None:
-        bulk.send_all(self.index, [bulk.delete(_NOTE_ID.format(name))])
-        indices.refresh(self.index)
-        self._notes[name] = None
+    def set_note(self, name: str, note: Note | None) -> None:
+        id = _NOTE_ID.format(name)
+        if note:
+            applied = self.put([(id, orjson.dumps({"_note_after": note.after, "_note_before": note.before}))])
+        else:
+            applied = self.delete([id])
+        self.require_none_rejected(applied.rejected)
+        self.refresh()
+        self._notes[id] = note
 
     @cached_property
     def _notes(self) -> dict[str, Note | None]:
-        return read_notes(self.index) if self.exists else defaultdict(lambda: None)
-
-    def _sums(self, query: Json, interval: int, *more_keys: Json) -> Iterator[tuple[Json, BinSums]]:
-        if not self.has_rows:
-            return
-        grid = {"start": {"date_histogram": {"field": names.TIMESTAMP, "fixed_interval": f"{interval}s"}}}
-        sums = {f"sum of {name}": {"sum": {"field": name}} for name in _SUMMED}
-        bins = {"composite": {"sources": [grid, *more_keys]}, "aggs": sums}
-        for bucket in composite_buckets(self.index, {"size": 0, "query": query, "aggs": {"bins": bins}}):
-            count, fine_count, digests = (bucket[name]["value"] for name in sums)
-            yield bucket["key"], BinSums(bucket["doc_count"], round(count + fine_count), digests)
-
-
-def read_notes(index: Index) -> dict[str, Note | None]:
-    """Of several indices that have the same note, the one that reaches furthest counts."""
-    names_by_id = {_NOTE_ID.format(name): name for name in (RESUME, PRUNED)}
-    hits = index.search({"query": {"ids": {"values": list(names_by_id)}}, "size": 1000})["hits"]["hits"]
-    notes: dict[str, Note | None] = dict.fromkeys(names_by_id.values())
-    for hit in sorted(hits, key=lambda hit: hit["_source"]["_note_before"]):
-        notes[names_by_id[hit["_id"]]] = Note(hit["_source"]["_note_after"], hit["_source"]["_note_before"])
-    return notes
-
-
-def _hit(hit: Json) -> Hit:
-    return Hit(float(hit["fields"][names.TIMESTAMP][0]), hit["_id"], _flat(hit.get("_source", {})))
-
-
-def _flat(document: Document) -> Document:
-    """Rows are written flat, but a reindex or a pipeline may have nested their dotted names."""
-    if dict not in map(type, document.values()):
-        return document
-    flat: Document = {}
-    for name, value in document.items():
-        inner = _flat(value) if isinstance(value, dict) else None
-        flat |= {name: value} if inner is None else {f"{name}.{rest}": leaf for rest, leaf in inner.items()}
-    return flat
+        """Where several indices have the same note, the one that reaches furthest counts."""
+        found = self.documents(map(_NOTE_ID.format, (RESUME, PRUNED)))
+        notes = [(id, Note(document["_note_after"], document["_note_before"])) for id, document in found]
+        return dict(sorted(notes, key=lambda entry: entry[1].before))

@@ -1,32 +1,28 @@
-"""Whether one tier may stand in for another, and in what terms. These refusals come before any deletion."""
+"""These checks say whether one tier may stand in for another, and come before any deletion."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from etl.cluster.queries import time_range
 from etl.errors import OccupancyError, UsageError
 from etl.metric import Kind
-from etl.summaries.names import INTERVAL, SOURCE, TIMESTAMP
+from etl.summaries.agreement import Agreement
+from etl.summaries.names import INTERVAL, SOURCE
+from etl.summaries.selection import ANY_ROW, Has, Starting, rows_in
 from etl.summaries.store import PRUNED, Hit
-from etl.tiers.agreement import Terms
-from etl.tiers.intervals import EVERY_ROW
 from etl.tiers.tier import Tier
 from etl.timetext import format_instant
 from etl.window import Window, snap
 
-_TOLERANCE = 1e-9
-# A coarse index that maps its metrics as `float` keeps only 24 bits of each.
-_FLOAT_TOLERANCE = 1e-6
 _COARSEN_FIRST = "Run `occupancy coarsen` first, and name its output with --kept-in."
 
 
 @dataclass(frozen=True)
 class Era:
-    """A range in which the coarse rows have one interval and one set of keys."""
+    """An era is a range in which the coarse rows have one interval and one set of keys."""
 
     window: Window
     metrics: dict[str, Kind]
-    terms: Terms
+    agreement: Agreement
 
 
 def require_is_coarser(fine: Tier, coarse: Tier) -> None:
@@ -38,31 +34,29 @@ def require_is_coarser(fine: Tier, coarse: Tier) -> None:
         )
     if coarse.name in ours[1:] and len(theirs) < len(ours):
         raise UsageError(
-            f"{fine.index} was coarsened from {coarse.index}, not the other way round.",
+            f"{fine.store} was coarsened from {coarse.store}, not the other way round.",
             "Name the fine tier with -i, and the coarse one with --kept-in.",
         )
 
 
 def require_holds_what_was_pruned(fine: Tier, coarse: Tier) -> None:
-    """A coarse index that was deleted comes back at the next coarsen, and nothing else would tell."""
+    """Notice a coarse index that was deleted, and has come back at the next coarsen."""
     note = fine.store.note(PRUNED)
-    if note and not (
-        coarse.store.note(PRUNED) or coarse.store.has_any(time_range(TIMESTAMP, lt=note.before))
-    ):
+    if note and not (coarse.store.note(PRUNED) or coarse.store.has_any(Starting(before=note.before))):
         raise OccupancyError(
-            f"the rows of {fine.index} before {format_instant(note.before)} were pruned, "
-            f"and {coarse.index} has none from that time.",
+            f"the rows of {fine.store} before {format_instant(note.before)} were pruned, "
+            f"and {coarse.store} has none from that time.",
             "If it was deleted, restore it from a snapshot. "
             "If another tier has them, pass --allow-new-tier once.",
         )
 
 
 def eras(fine: Tier, coarse: Tier, first: float, cutoff: float) -> Iterator[Era]:
-    """They cover the coarse bins from the one that holds `first` to the last that has ended by `cutoff`."""
-    samples = sorted(coarse.store.variants(EVERY_ROW))
+    """Cover the coarse bins from the one that holds `first` to the last that has ended by `cutoff`."""
+    samples = sorted(coarse.store.variants(ANY_ROW))
     if not samples or not all(INTERVAL in sample.document for sample in samples):
         cause = "rows that record no interval" if samples else "no rows"
-        raise UsageError(f"{coarse.index} has {cause}.", _COARSEN_FIRST)
+        raise UsageError(f"{coarse.store} has {cause}.", _COARSEN_FIRST)
     for newest in samples:
         interval = int(newest.document[INTERVAL])
         end = cutoff if newest is samples[-1] else min(cutoff, newest.start + interval)
@@ -73,12 +67,10 @@ def eras(fine: Tier, coarse: Tier, first: float, cutoff: float) -> Iterator[Era]
 
 def _era(fine: Tier, coarse: Tier, window: Window, sample: Hit) -> Era:
     keys = [key for key in fine.keys if key in sample.document]
-    if SOURCE in fine.keys and SOURCE not in keys and fine.has_key(SOURCE, window):
+    if SOURCE in fine.keys and SOURCE not in keys and fine.store.has_any(rows_in(window) & Has(SOURCE)):
         raise UsageError(
-            f'{coarse.index} lacks "{SOURCE}", so it cannot stand in for {fine.index}.', _COARSEN_FIRST
+            f'{coarse.store} lacks "{SOURCE}", so it cannot stand in for {fine.store}.', _COARSEN_FIRST
         )
     metrics = fine.metrics_by(keys)
     fine.require_bins_fit(window)
-    types = set().union(*map(coarse.schema.fields.types, metrics))
-    tolerance = _TOLERANCE if types <= {"double"} else _FLOAT_TOLERANCE
-    return Era(window, metrics, Terms(keys, list(metrics), tolerance))
+    return Era(window, metrics, Agreement.within(coarse.schema.fields, keys, list(metrics)))

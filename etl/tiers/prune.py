@@ -1,4 +1,4 @@
-"""Deletes fine rows that a coarse tier holds.
+"""Pruning deletes the fine rows that a coarse tier holds.
 
 For each chunk, oldest first: compare the two tiers, move the fine index's "pruned" note past the bins that
 agree, and only then delete their rows. Every other command reads the coarse tier for the time before that
@@ -10,28 +10,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from etl.cluster import bulk, indices
-from etl.cluster.paging import read_hits
-from etl.cluster.queries import time_range
 from etl.errors import UsageError
-from etl.rollup.chunk import Chunk
-from etl.rollup.result import Result
-from etl.summaries.names import TIMESTAMP
-from etl.summaries.store import PRUNED, RESUME, Note, rows_in
+from etl.rollup.outcome import Progress
+from etl.summaries.agreement import Lack
+from etl.summaries.chunk import Chunk
+from etl.summaries.selection import Starting, rows_in
+from etl.summaries.store import PRUNED, RESUME, Note
 from etl.tiers import pairing
-from etl.tiers.agreement import Lack
-from etl.tiers.binner import RowBinner
+from etl.tiers.options import PruneOptions
 from etl.tiers.pairing import Era
 from etl.tiers.tier import Tier
 from etl.timetext import format_duration
 from etl.window import Window
 
 _STILL_CORRECTED_FOR = 2 * 86400
-"""The window that summarize covers by default."""
+"""This is the window that summarize covers by default."""
 
 
 class Cause(Enum):
-    """Why a bin is held: what the operator should do, and the flag that accepts it, if one does."""
+    """Each cause of a hold has advice for the operator, and the flag that accepts it, if one does."""
 
     CHANGING = ("Summarize and coarsen that range, then prune again.", "")
     STALE = ("Coarsen that range, then prune again.", "")
@@ -57,7 +54,7 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Hold:
-    """The first bin that cannot be pruned. No later one is pruned either: the note marks one instant."""
+    """A hold is the first bin that cannot be pruned. No later one is, since the note marks one instant."""
 
     window: Window
     cause: Cause
@@ -65,64 +62,56 @@ class Hold:
 
 
 @dataclass
-class Pruned(Result):
-    """`deleted` counts the rows that were deleted, or would be."""
-
+class Pruned(Progress):
+    deleted: int = 0
+    """So many rows were deleted, or would be."""
     emptied: Window | None = None
-    """From the first bin that lost its rows to the last."""
+    """It runs from the first bin that lost its rows to the last."""
     hold: Hold | None = None
 
     def figures(self) -> dict[str, int]:
-        return {"bins": super().figures()["bins"], "deleted": self.deleted, "held": int(bool(self.hold))}
-
-
-@dataclass(frozen=True)
-class Leeway:
-    """Each is named as its flag."""
-
-    plan: bool = False
-    force: bool = False
-    allow_unfinished: bool = False
-    allow_new_tier: bool = False
+        return {"bins": self.bins_done, "deleted": self.deleted, "held": int(bool(self.hold))}
 
 
 class Pruning:
     """`result` is current at every moment, so it also tells how far a run got that raised."""
 
-    def __init__(self, fine: Tier, coarse: Tier, before: float, now: float, leeway: Leeway) -> None:
-        """Reads both tiers, and raises if it should not begin."""
+    def __init__(self, fine: Tier, coarse: Tier, before: float, now: float, options: PruneOptions) -> None:
+        """Read both tiers, and raise if pruning should not begin."""
         self.fine = fine
         self.coarse = coarse
-        self.on_progress: Callable[[Result], None] = lambda result: None
-        self._leeway = leeway
+        self.on_progress: Callable[[Progress], None] = lambda result: None
+        self._options = options
         pairing.require_is_coarser(fine, coarse)
-        if not leeway.plan:
+        if not options.plan:
             # A run that was killed may have left writes that no search sees yet.
-            indices.refresh(fine.index)
-            indices.refresh(coarse.index)
-        if not leeway.allow_new_tier:
+            fine.store.refresh()
+            coarse.store.refresh()
+        if not options.allow_new_tier:
             pairing.require_holds_what_was_pruned(fine, coarse)
-        first, newest = fine.store.extent(now) or (math.inf, math.inf)
+        first, newest = fine.store.past_extent(now) or (math.inf, math.inf)
         self._eras = list(pairing.eras(fine, coarse, first, max(0, min(before, now))))
-        self._unfinished_from = math.inf if leeway.allow_unfinished else self._where_summarize_stopped(newest)
+        self._unfinished_from = (
+            math.inf if options.allow_unfinished else self._where_summarize_stopped(newest)
+        )
         window = Window(0, 0, 1)
         if self._eras:
             window = replace(self._eras[-1].window, after=self._eras[0].window.after)
-        if not leeway.allow_unfinished:
+        if not options.allow_unfinished:
             self._require_is_old(window, now)
         self.result = Pruned(window, window.after)
 
     @property
     def forgotten(self) -> list[str]:
-        """The keys and peaks that the coarse tier does not keep."""
+        """The coarse tier does not keep these keys and peaks."""
         names = (*self.fine.keys, *self.fine.schema.metrics)
-        kept = [{*era.terms.keys, *era.metrics} for era in self._eras]
+        kept = [{*era.agreement.keys, *era.metrics} for era in self._eras]
         return [name for name in names if not all(name in some for some in kept)]
 
     def execute(self) -> Pruned:
         result = self.result
         for era in self._eras:
-            for chunk in RowBinner(self.fine, era.terms.keys, era.metrics).chunks(era.window):
+            for chunk in self.fine.rebinner(era.agreement.keys, era.metrics).chunks(era.window):
                 hold = next(self._holds(era, chunk), None)
                 end = hold.window.after if hold else chunk.window.before
                 if agreed := [start for start in chunk.bins if start < end]:
@@ -134,12 +123,12 @@ class Pruning:
         return result
 
     def stop(self) -> None:
-        """From another thread than `execute`'s. Any moment is a safe one."""
+        """Stop from another thread than `execute`'s. Any moment is a safe one."""
         for tier in (self.fine, self.coarse):
-            tier.index.cluster.close()
+            tier.store.close()
 
     def _require_is_old(self, window: Window, now: float) -> None:
-        recent = time_range(TIMESTAMP, gte=now - _STILL_CORRECTED_FOR, lt=window.before)
+        recent = Starting(now - _STILL_CORRECTED_FOR, window.before)
         if self.fine.store.has_any(recent):
             raise UsageError(
                 f"--before takes in rows of the last {format_duration(_STILL_CORRECTED_FOR)}, which records "
@@ -148,7 +137,7 @@ class Pruning:
             )
 
     def _where_summarize_stopped(self, newest: float) -> float:
-        """If it has left off in the middle of its work. No catch-up could get behind the pruned note."""
+        """Find any work that summarize left unfinished, since no catch-up gets behind the pruned note."""
         cut_off = self.fine.store.note(RESUME)
         is_open = newest < math.inf and self.fine.incomplete_bins(Window(int(newest), int(newest) + 1, 1))
         return min(cut_off.after if cut_off else math.inf, newest if is_open else math.inf)
@@ -156,7 +145,7 @@ class Pruning:
     def _holds(self, era: Era, fine: Chunk) -> Iterator[Hold]:
         if not fine.bins:
             return
-        chunks = list(RowBinner(self.coarse, era.terms.keys, era.metrics).chunks(fine.window))
+        chunks = list(self.coarse.rebinner(era.agreement.keys, era.metrics).chunks(fine.window))
         coarse = {start: tallies for chunk in chunks for start, tallies in chunk.bins.items()}
         unsteady = [chunk.window for chunk in (fine, *chunks) if chunk.is_miscounted]
         left_open = self.coarse.incomplete_bins(fine.window) - self.fine.incomplete_bins(fine.window)
@@ -164,7 +153,7 @@ class Pruning:
         for start, tallies in fine.bins.items():
             window = fine.window.since(start).head(1)
             is_remainder = note is not None and window.before <= note.before
-            difference = era.terms.difference(tallies, coarse.get(start, []), is_remainder=is_remainder)
+            difference = era.agreement.difference(tallies, coarse.get(start, []), is_remainder=is_remainder)
             if any(start in part.starts for part in unsteady):
                 yield Hold(window, Cause.CHANGING, "another run is changing its rows, or left them half done")
             elif is_remainder:
@@ -174,23 +163,23 @@ class Pruning:
                 yield Hold(window, Cause.UNFINISHED, "summarize stopped there, before it had finished")
             elif difference and difference.lack is Lack.IN_COARSE:
                 yield Hold(window, Cause.STALE, difference.example)
-            elif difference and not self._leeway.force:
+            elif difference and not self._options.force:
                 yield Hold(window, Cause.THINNED, difference.example)
             elif start in left_open and not difference:
                 yield Hold(window, Cause.STALE, "it was still open when it was last coarsened")
 
     def _delete(self, window: Window) -> None:
         store, result = self.fine.store, self.result
-        if self._leeway.plan:
+        if self._options.plan:
             result.deleted += sum(sums.rows for sums in store.bins(window).values())
         else:
             note = store.note(PRUNED) or Note(window.after, 0)
             if window.before > note.before:
                 store.set_note(PRUNED, Note(min(note.after, window.after), window.before))
-            result.deleted += read_hits(
-                store.index,
-                {"query": rows_in(window), "_source": False},
-                lambda hits: bulk.send_all(store.index, (bulk.delete(hit["_id"]) for hit in hits)),
+            deleted = store.read(
+                rows_in(window), lambda hits: store.delete(hit.id for hit in hits), ids_only=True
             )
-            indices.refresh(store.index)
+            store.require_none_rejected(deleted.rejected)
+            result.deleted += deleted.done
+            store.refresh()
         result.emptied = replace(window, after=(result.emptied or window).after)

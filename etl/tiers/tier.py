@@ -1,19 +1,29 @@
-"""One index of summaries, as coarsen and prune read it."""
+"""A tier is one index of summaries, as coarsen and prune read it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from etl.cluster.client import Index
-from etl.cluster.paging import composite_buckets
 from etl.errors import OccupancyError, UsageError
 from etl.log import log
 from etl.metric import Kind
-from etl.summaries.names import COARSENED_FROM, COMPLETE, ORIGIN
+from etl.rollup.options import Places
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
+from etl.summaries.names import ORIGIN
+from etl.summaries.rebinning import Rebinner
 from etl.summaries.schema import Schema, read_schema
-from etl.summaries.store import Store, rows_in
-from etl.tiers.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
+from etl.summaries.selection import INCOMPLETE, rows_in
+from etl.summaries.store import Store
+from etl.tiers.options import Fine
 from etl.timetext import format_duration
-from etl.window import Window, snap
+from etl.window import Window
+
+
+def open_pair(fine: Fine, coarse: str, places: Places) -> tuple["Tier", ClusterStore]:
+    """Open the fine tier, and the store of a coarse one, which need not exist."""
+    stated, index = fine.stated_interval, places.connection.open(fine.input_index, "-i")
+    store = ClusterStore.as_output(places.connection.open_output(coarse, index, places.output))
+    return Tier.open(ClusterStore(index), stated), store
 
 
 @dataclass(frozen=True)
@@ -21,31 +31,27 @@ class Tier:
     store: Store
     schema: Schema
     stated_interval: int | None
-    """That of the rows which record none, if the user has given it."""
+    """The user may have given the interval of the rows that record none."""
 
     @classmethod
-    def open(cls, index: Index, stated_interval: int | None = None) -> "Tier":
-        schema = read_schema(index)
+    def open(cls, store: Store, stated_interval: int | None = None) -> "Tier":
+        schema = read_schema(store)
         if len(schema.fields.indices) > 1:
             raise UsageError(
-                f"{index} names {len(schema.fields.indices)} indices, and a tier is one index.",
+                f"{store} names {len(schema.fields.indices)} indices, and a tier is one index.",
                 "Run the command once for each, with a coarse index for each.",
             )
         if schema.truncated:
             raise OccupancyError(
-                f"{index} maps {', '.join(schema.truncated)} as an integer, so its sums lack the fractions.",
+                f"{store} maps {', '.join(schema.truncated)} as an integer, so its sums lack the fractions.",
                 "Reindex it into an index that maps every metric as a double.\n"
                 "The documents keep the true values.",
             )
-        return cls(Store(index, schema.fields), schema, stated_interval)
-
-    @property
-    def index(self) -> Index:
-        return self.store.index
+        return cls(store, schema, stated_interval)
 
     @property
     def name(self) -> str:
-        """The index's own name, also where it was given by an alias."""
+        """This is the index's own name, also where it was given by an alias."""
         return self.schema.fields.indices[0]
 
     @property
@@ -57,38 +63,31 @@ class Tier:
         return self.stated_interval or PREDECESSOR_INTERVAL
 
     def metrics_by(self, keys: Iterable[str]) -> dict[str, Kind]:
-        """Those that are known for groups told apart by `keys` alone: the peak of merged groups is not."""
+        """Return the metrics that are known by `keys` alone, which the peak of merged groups is not."""
         is_merging = set(self.keys) - set(keys)
         return {
             name: kind for name, kind in self.schema.kinds.items() if not (is_merging and kind is Kind.PEAK)
         }
 
-    def lineage(self) -> tuple[str, ...]:
-        """This index, and then those that its rows were coarsened from."""
-        field = self.schema.fields.groupable(COARSENED_FROM)
-        if field is None:
-            return (self.name,)
-        values = {"composite": {"sources": [{"name": {"terms": {"field": field}}}]}}
-        buckets = composite_buckets(self.index, {"size": 0, "aggs": {"values": values}})
-        return (self.name, *(bucket["key"]["name"] for bucket in buckets))
+    def rebinner(self, keys: Sequence[str], metrics: Mapping[str, Kind]) -> Rebinner:
+        return Rebinner(self.store, keys, metrics, self.assumed_interval)
 
-    def has_key(self, key: str, window: Window) -> bool:
-        return self.store.has_any(rows_in(window), {"exists": {"field": key}})
+    def lineage(self) -> tuple[str, ...]:
+        """Name this index, and then those that its rows were coarsened from."""
+        return (self.name, *self.store.finer_indices())
 
     def incomplete_bins(self, window: Window) -> frozenset[int]:
-        """The starts of the window's bins in which some row is not complete."""
-        rows = {"bool": {"filter": [rows_in(window), {"term": {COMPLETE: False}}]}}
-        return frozenset(snap(time, window.interval) for time in self.store.timestamps(rows))
+        return frozenset(self.store.bins_with(INCOMPLETE, window))
 
     def require_bins_fit(self, window: Window) -> None:
-        """Refuses unless each of the rows in `window` lies wholly within one of its bins."""
-        for stored in stored_intervals(self.index, rows_in(window)):
+        """Refuse unless each of the rows in `window` lies wholly within one of its bins."""
+        for stored in stored_intervals(self.store, rows_in(window)):
             if stored is None:
                 self._check_assumed_interval(window)
             interval = stored or self.assumed_interval
             if window.interval % interval:
                 raise UsageError(
-                    f"{self.index} has rows of {format_duration(interval)}, "
+                    f"{self.store} has rows of {format_duration(interval)}, "
                     f"and {format_duration(window.interval)} is not a multiple of that.",
                     "The coarse interval must be a whole number of fine bins.",
                 )
@@ -97,11 +96,11 @@ class Tier:
         misfit = find_misfit(self.store, self.assumed_interval, rows_in(window))
         if misfit and (misfit.is_certain or not self.stated_interval):
             raise UsageError(
-                misfit.text,
+                misfit.text(self.store),
                 "Give --fine-interval. If it was changed at some time, take each range by itself.",
             )
         if misfit:
-            log.warning("%s", misfit.text)
+            log.warning("%s", misfit.text(self.store))
         elif not self.stated_interval:
             length = format_duration(self.assumed_interval)
             log.info("Rows that record no interval are taken to be %s long; see --fine-interval.", length)

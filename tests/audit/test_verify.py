@@ -4,8 +4,7 @@ import pytest
 
 from etl.audit.verify import Verifier
 from etl.rollup.job import define_job
-from etl.rollup.source import Source
-from etl.summaries.store import Store
+from etl.rollup.options import Subject, SummarizeOptions
 from tests.support import oracle
 from tests.support.command import occupancy, suggested_command
 from tests.support.glideins import HOUR, MAPPING, T0, Job, figures, glidein, random_pool
@@ -123,11 +122,9 @@ def test_decades_cost_a_few_searches(job, proxy):
 
 def test_reading_in_small_parts_finds_the_same(server, job):
     server.remove(job.output, list(job.stored())[::3])
-    window = {"after": stamp(job.after), "before": stamp(job.before), "interval": None}
-    indices = {"input_index": server.target(job.source), "output_index": job.output}
-    asked = define_job(**window, **indices, profile="glidein", origin=None, filter=None, needs_output=True)
-    parts = (asked, Source.read(asked.input, asked.profile, True), Store.open(asked.output))
-    whole, in_parts = (list(Verifier(*parts, at_once).findings(asked.window)) for at_once in (None, 5))
+    subject = Subject(stamp(job.after), stamp(job.before), None, server.target(job.source), job.output)
+    asked = define_job(SummarizeOptions(subject))
+    whole, in_parts = (list(Verifier(asked, at_once).findings(asked.window)) for at_once in (None, 5))
     assert whole == in_parts != []
 
 

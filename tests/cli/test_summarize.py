@@ -8,7 +8,9 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from etl.cli.rerun import rerun_command
+from etl.cli.suggesting import suggestion
+from etl.options import build
+from etl.rollup.options import SummarizeOptions
 from etl.sandbox.engine import free_port
 from etl.window import Window
 from tests.support import oracle
@@ -151,10 +153,15 @@ def test_progress_is_plain_lines_in_a_log_and_a_bar_on_a_terminal(job):
 
 
 def test_a_suggested_command_has_no_secret_and_quotes_the_rest():
-    arguments = ["summarize", "--after=2d", "--password", "hunter2", "--client_secret=hunter2", "--catch-up"]
-    arguments += ["-i", "ops:hunter2@es/a*", "--output-index=https://ops:hunter2@es/b", "--origin", "a@b; c"]
-    assert rerun_command(arguments, Window(T0, T0 + 1200, 1200)) == (
-        'occupancy summarize --password "$OCCUPANCY_PASSWORD" --client-secret "$OCCUPANCY_CLIENT_SECRET" '
-        "-i 'es/a*' --output-index=https://es/b --origin 'a@b; c' "
+    given = {"after": "9d", "password": "hunter2", "output_client_secret": "hunter2", "catch_up": True}
+    given |= {
+        "input_index": "ops:hunter2@es/a*",
+        "output_index": "https://ops:hunter2@a,https://ops:hunter2@b/c",
+    }
+    options = build(SummarizeOptions, given | {"origin": "a@b; c", "stored_scripts": True, "force": True})
+    assert suggestion("summarize", options, Window(T0, T0 + 1200, 1200)) == (
+        "occupancy summarize --input-index 'es/a*' --output-index https://a,https://b/c --origin 'a@b; c' "
+        '--stored-scripts --password "$OCCUPANCY_PASSWORD" '
+        '--output-client-secret "$OCCUPANCY_OUTPUT_CLIENT_SECRET" '
         "--after 2026-03-01T10:00:00 --before 2026-03-01T10:20:00"
     )

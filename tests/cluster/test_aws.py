@@ -10,9 +10,9 @@ from urllib.parse import quote, unquote
 import pytest
 
 from etl.cluster.errors import DeniedError
-from etl.cluster.opening import open_cluster, open_index
 from etl.errors import MissingExtraError, UsageError
 from tests.support.glideins import Job, random_pool
+from tests.support.opening import ANY_SEARCH, open_cluster, open_index
 from tests.support.proxy import Proxy, Reply
 
 KEY_ID, SECRET, SESSION, REGION = "AKIDEXAMPLE", "an/example+secret", "an-example-session" * 30, "eu-west-1"
@@ -79,12 +79,12 @@ def test_every_request_of_a_run_is_signed(server, proxy):
 @pytest.mark.parametrize("name", ["jobs-*,other", "remote:jobs", "zürich+1", "a/prefix/jobs"])
 def test_names_that_need_escaping(domain, name):
     index = open_index(f"{domain.url}/{name}", aws_region=" EU-West-1")
-    assert index.search({}, params={"filter_path": "a.*,b c"})["hits"] == {}
+    assert index.search(ANY_SEARCH, params={"filter_path": "a.*,b c"})["hits"] == {}
 
 
 def test_amazons_reason_is_shown_with_the_remedy(domain, monkeypatch):
     with pytest.raises(DeniedError, match=f"(?s){ANONYMOUS}.*--aws-region"):
-        open_index(f"{domain.url}/jobs").search({})
+        open_index(f"{domain.url}/jobs").search(ANY_SEARCH)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "a wrong secret")
     with pytest.raises(DeniedError, match="signature does not match") as refusal:
         open_cluster(address=domain.url, aws_region=REGION).request("GET", "/", doing="asking")
@@ -94,10 +94,10 @@ def test_amazons_reason_is_shown_with_the_remedy(domain, monkeypatch):
 def test_without_credentials_nothing_is_sent(domain, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     with pytest.raises(DeniedError, match="no AWS credentials"):
-        open_index(f"{domain.url}/jobs", aws_region=REGION).search({})
+        open_index(f"{domain.url}/jobs", aws_region=REGION).search(ANY_SEARCH)
     monkeypatch.setenv("AWS_PROFILE", "misspelt")
     with pytest.raises(DeniedError, match="misspelt"):
-        open_index(f"{domain.url}/jobs", aws_region=REGION).search({})
+        open_index(f"{domain.url}/jobs", aws_region=REGION).search(ANY_SEARCH)
     assert domain.requests == []
 
 

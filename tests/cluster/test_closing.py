@@ -3,12 +3,12 @@ import pytest
 from etl.background import in_background
 from etl.cluster.client import Cluster
 from etl.cluster.errors import ClusterError
-from etl.cluster.target import Address
+from etl.cluster.target import Address, Node
 from tests.support.proxy import engine_error
 
 
 def test_closing_ends_the_retries_of_another_thread(proxy):
-    cluster = Cluster(Address("http", "127.0.0.1", proxy.port))
+    cluster = Cluster(Address.of(Node("http", "127.0.0.1", proxy.port)))
 
     def close_then_refuse(request):
         cluster.close()

@@ -1,20 +1,12 @@
 """Opening indices from keywords. Nothing here sends a request."""
 
-from dataclasses import fields
-
 import pytest
 
-from etl.cli.connection import ConnectionOptions, OutputOptions
 from etl.cluster import auth
-from etl.cluster.opening import ConnectionKeywords, OutputKeywords, open_index, open_input_and_output
 from etl.errors import UsageError
+from tests.support.opening import open_index, open_input_and_output
 
 HERE, THERE = "https://here.invalid", "https://there.invalid"
-
-
-def test_the_keywords_are_the_options():
-    assert {field.name for field in fields(ConnectionOptions)} == ConnectionKeywords.__optional_keys__
-    assert {field.name for field in fields(OutputOptions)} == OutputKeywords.__optional_keys__
 
 
 def test_an_output_shares_the_login_only_on_the_same_cluster():
@@ -32,9 +24,17 @@ def test_an_output_shares_the_login_only_on_the_same_cluster():
     assert output.cluster.access.login == auth.bearer("writer")
 
 
+def test_an_output_on_some_of_the_inputs_nodes_is_on_its_cluster():
+    both = {"address": f"{HERE},{THERE}", "token": "reader"}
+    source, output = open_input_and_output("jobs", f"{THERE}/rows", **both)
+    assert output.cluster is source.cluster
+    _, output = open_input_and_output("jobs", f"{THERE},https://elsewhere.invalid/rows", **both)
+    assert type(output.cluster.access.login) is auth.Login
+
+
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="apikey"):
-        open_index("jobs", address=HERE, apikey="key")
+        open_input_and_output("jobs", "rows", address=HERE, apikey="key")
 
 
 def test_a_secret_file_is_read_as_editors_save_it(tmp_path):

@@ -2,10 +2,10 @@ import base64
 
 import pytest
 
-from etl.cluster.target import Address, parse_cloud_id, parse_target
+from etl.cluster.target import Address, Node, parse_address, parse_cloud_id, parse_target
 from etl.errors import UsageError
 
-HOME = Address("http", "home", 9200)
+HOME = Address.of(Node("http", "home", 9200))
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,31 @@ def test_cloud_id():
     assert str(parse_cloud_id(cloud_id, "--cloud-id")) == "https://abc.cloud.example:9243"
     with pytest.raises(UsageError, match="not a Cloud ID"):
         parse_cloud_id("lab", "--cloud-id")
+
+
+@pytest.mark.parametrize(
+    ("typed", "nodes"),
+    [
+        ("b:1, a,", "http://a:9200,http://b:1"),
+        ("https://ops:x,y@a:1,b", "https://a:1,https://b:443"),
+        ("https://ops:x@a/es,https://ops:x@b/es", "https://a:443/es,https://b:443/es"),
+        ("https://a/one,path", "https://a:443/one%2Cpath"),
+        ("[::1]:1,[::2]:2,[::1]:1", "http://[::1]:1,http://[::2]:2"),
+    ],
+)
+def test_an_address_may_list_nodes(typed, nodes):
+    assert str(parse_address(typed, "-a")) == nodes
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("https://a,http://b", "mixes"),
+        ("http://u:1@a,http://u:2@b", "several logins"),
+        ("a," * 101, "over 100"),
+        (",", "not the address"),
+    ],
+)
+def test_a_list_of_nodes_that_contradicts_itself_is_refused(typed, message):
+    with pytest.raises(UsageError, match=message):
+        parse_address(typed, "-a")

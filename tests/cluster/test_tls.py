@@ -12,7 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from etl.cluster.errors import ClusterError
-from etl.cluster.opening import open_cluster, open_input_and_output
+from etl.errors import UsageError
+from tests.support.opening import open_cluster, open_input_and_output
 from tests.support.proxy import Proxy, Reply
 
 ANSWER = {"access_token": "a-token"}
@@ -103,3 +104,62 @@ def test_an_output_elsewhere_and_a_token_service_may_have_public_certificates(pu
         _, output = open_input_and_output(*names, ca_file=ca, output_ca_file=ca)
         with pytest.raises(ClusterError, match="certificate verify failed"):
             ask(output.cluster)
+
+
+def fingerprint_of(authority):
+    return x509.load_pem_x509_certificate(authority.cert_pem.bytes()).fingerprint(hashes.SHA256()).hex()
+
+
+def server_showing(authority, signer, tmp_path):
+    """Like Elasticsearch, it shows a CA after its own certificate, which `signer` has signed."""
+    chain = tmp_path / "chain.pem"
+    chain.write_bytes(
+        signer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes() + authority.cert_pem.bytes()
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(chain)
+    server = Proxy(None, context)
+    server.rule = lambda request: Reply(200, ANSWER)
+    return server
+
+
+def test_a_fingerprint_stands_for_the_ca_however_it_is_written(tmp_path):
+    authority = authority_without_key_usage()
+    digits = fingerprint_of(authority)
+    from_openssl = "sha256 Fingerprint=" + bytes.fromhex(digits).hex(":").upper()
+    with server_showing(authority, authority, tmp_path) as server:
+        for written in (digits, f"  {digits}\n", from_openssl):
+            assert ask(open_cluster(address=server.url, ca_fingerprint=written)) == ANSWER
+        with pytest.raises(ClusterError, match=r"TLS with .* failed: Fingerprints did not match"):
+            ask(open_cluster(address=server.url, ca_fingerprint=fingerprint_of(trustme.CA())))
+
+
+def test_showing_the_pinned_ca_is_not_enough_without_its_signature(tmp_path):
+    authority = trustme.CA()
+    with server_showing(authority, trustme.CA(), tmp_path) as server:
+        with pytest.raises(ClusterError, match="certificate verify failed"):
+            ask(open_cluster(address=server.url, ca_fingerprint=fingerprint_of(authority)))
+        assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"ca_fingerprint": "ab" * 20}, "64 hexadecimal digits"),
+        ({"ca_file": "ca.pem"}, "not both"),
+        ({"address": "http://here.invalid"}, "starts with https://"),
+    ],
+)
+def test_a_fingerprint_that_cannot_serve_is_refused(given, message):
+    with pytest.raises(UsageError, match=message):
+        open_cluster(**{"address": "https://here.invalid", "ca_fingerprint": "ab" * 32} | given)
+
+
+def test_the_clients_own_log_shows_no_secret(saved, caplog):
+    authority = trustme.CA()
+    with server_under(authority) as server, caplog.at_level("DEBUG"):
+        login = {"client_id": "cron", "client_secret": "hunter2", "token_url": server.url}
+        ask(open_cluster(address=server.url, ca_file=saved(authority), **login))
+    assert "elastic_transport" in caplog.text
+    assert "hunter2" not in caplog.text
+    assert "a-token" not in caplog.text

@@ -37,8 +37,8 @@ class Site:
         writing = rf"(POST|PUT) /({'|'.join(self.writable)})/_bulk"
         if re.fullmatch(rf"{reading}|{writing}|(POST|DELETE) /_search/scroll", f"{request.method} {path}"):
             return None
-        # The right to refresh is optional, so it is asked for and may be refused.
-        if not path.endswith("/_refresh"):
+        # The rights to refresh and to read settings are optional, so they are asked for and may be refused.
+        if not path.endswith(("/_refresh", "/_settings/index.uuid")):
             self.refused.append(f"{request.method} {path}")
         return engine_error(403, "security_exception")
 

@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from etl.cli.connection import ConnectionOptions
+from etl.cluster.connection import Connection
 from etl.node.outputs.minutes import MinuteAverager
 from etl.node.outputs.spans import SpanWriter
 from etl.node.sample import Cpu, Gpu
+from etl.spans.store import SpanStore
 from tests.node.support import HOST, TEN_O_CLOCK, sample
 from tests.support.command import occupancy
 from tests.support.waiting import eventually
@@ -107,8 +108,8 @@ def test_sigterm_stores_the_unfinished_minute(server, agent):
 
 def test_spans_wait_for_an_index_that_cannot_take_them_yet(server, faults):
     index = server.create({"start": {"type": "keyword"}})
-    opened = ConnectionOptions(retry_for="0").open(server.target(index), "-o")
-    writer = SpanWriter(opened, MinuteAverager(), faults)
+    opened = Connection(retry_for="0").open(server.target(index), "-o")
+    writer = SpanWriter(SpanStore(opened), MinuteAverager(), faults)
     writer.emit(sample(180, seconds=180))
     assert "not an index of spans" in eventually(lambda: faults.standing().get("spans"))
     server.call("DELETE", f"/{index}")

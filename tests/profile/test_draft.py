@@ -8,6 +8,7 @@ from tests.profile.support import rolled_up
 from tests.support.command import occupancy
 from tests.support.glideins import HOUR, T0, glidein
 from tests.support.oracle import stamp
+from tests.support.proxy import always, assert_fired, engine_error
 
 LIFETIME = ("start", "end", "duration", "time_unit", "duration_unit")
 
@@ -87,3 +88,15 @@ def test_a_start_that_some_records_lack_gets_a_fallback_and_the_rest_are_counted
     _, result = draft(server, [dialled | {"answered": stamp(T0 + 5)}] * 8 + [dialled] * 2 + [{"billsec": 1}])
     assert tomllib.loads(result.out)["start"] == ["answered", "dialled"]
     assert "1 of the sampled records have no such lifetime" in result.out
+
+
+def test_a_draft_needs_no_sequence_numbers(server, proxy):
+    index = server.load(
+        server.create(), [{"began": "2026-03-01T10:00:00", "ended": "2026-03-01T11:00:00"}] * 9
+    )
+    usual = occupancy("profile", "draft", "-a", server.url, "-i", index).out
+    proxy.rule = always(
+        lambda request: b"_seq_no" in request.body, engine_error(400, "query_shard_exception")
+    )
+    assert occupancy("profile", "draft", "-a", proxy.url, "-i", index).out == usual
+    assert_fired(proxy.rule)

@@ -27,7 +27,7 @@ def with_field(expression):
 
 def meaning(profile):
     names = [*profile.keys, *profile.columns]
-    return profile.lifetime, profile.filters, profile.steady_columns, [*map(profile.definition, names)]
+    return profile.lifetime, profile.filters, profile.shape.mutability, [*map(profile.definition, names)]
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ import openpyxl
 import pytest
 from rich.cells import cell_len
 
-from etl.cluster.opening import open_index
+from etl.cluster.connection import Connection
 from etl.report.asking.question import Question, prepare
 from etl.report.readable import amount, percent
 from etl.report.rendering.layout import sparkline
 from etl.report.rendering.records import write_csv, write_json
+from etl.summaries.cluster_store import ClusterStore
 from tests.report.rows import DAY, HOUR, MARCH, ONE_DAY, cpus, records, report, spans_rows, steady, store
 
 AT_80 = {"COLUMNS": "80"}
@@ -162,11 +163,11 @@ def test_a_workbook_has_typed_cells(server, saved, tmp_path):
 
 @pytest.mark.parametrize("write", [write_csv, write_json])
 def test_a_terminal_gets_no_escape_codes(server, write):
-    index = open_index(
+    index = Connection().open(
         server.target(store(server, steady({"site": "\x1b[2J\x9b1m", **cpus(1)}, interval=DAY)))
     )
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
-    write(prepare(index, Question(during="2026-03-01", by=["site"]), MARCH + DAY), terminal)
+    write(prepare(ClusterStore(index), Question(during="2026-03-01", by=["site"]), MARCH + DAY), terminal)
     assert "[2J" in terminal.getvalue()
     assert not {"\x1b", "\x9b"} & set(terminal.getvalue())
 

@@ -3,8 +3,9 @@
 import pytest
 
 import occupancy
-from etl.cluster.opening import open_index
-from etl.summaries.store import PRUNED, Note, Store
+from etl.cluster.connection import Connection
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.store import PRUNED, Note
 from tests.report.rows import DAY, HOUR, MARCH, cpus, steady, store
 
 OFFERED = "offered.Cpus"
@@ -44,7 +45,7 @@ def test_the_finest_tier_answers_even_for_its_idle_hours(server):
 def test_a_prune_that_was_cut_short(server):
     rows = mornings()
     fine = store(server, rows[:1] + rows[5:13] + rows[20:])
-    Store.open(open_index(server.target(fine))).set_note(PRUNED, Note(MARCH, MARCH + 3 * DAY))
+    ClusterStore(Connection().open(server.target(fine))).set_note(PRUNED, Note(MARCH, MARCH + 3 * DAY))
     server.call("POST", f"/{fine}/_refresh")
     assert offered(server, fine, tier(server, [fine])) == [24, 24, 24, 24]
 

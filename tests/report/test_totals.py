@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from etl.cli.connection import ConnectionOptions
+from etl.cluster.connection import Connection
 from etl.report.asking.question import Question, prepare
 from etl.report.periods import Period, calendar
 from etl.report.totalling import coverage, totals
-from etl.sandbox.pool import Pool
+from etl.summaries.cluster_store import ClusterStore
 from tests.report.rows import (
     DAY,
     HOUR,
@@ -27,6 +27,7 @@ from tests.report.rows import (
 from tests.support import oracle
 from tests.support.command import occupancy
 from tests.support.oracle import stamp
+from tests.support.pools import Pool
 
 NOVEMBER = 1761955200  # 2025-11-01T00:00:00Z
 
@@ -103,14 +104,16 @@ def test_bins_are_shared_out_in_proportion_whatever_the_paging(server, monkeypat
         for row in steady({"site": site}, first, 7 * DAY, interval)
         if rng.random() < 0.8
     ]
-    index = ConnectionOptions().open(server.target(store(server, rows, shards=2)), "--index")
+    index = Connection().open(server.target(store(server, rows, shards=2)), "--index")
     after, before = NOVEMBER - DAY + 60 * rng.randrange(600), NOVEMBER + 3 * DAY + 60 * rng.randrange(600)
     expected = by_the_minute(rows, after, before, ZoneInfo(zone), NAMES[period])
 
     for sums_per_request, bins_per_request in [(60_000, 5000), (50, 100)]:
         monkeypatch.setattr(totals, "_SUMS_PER_REQUEST", sums_per_request)
         monkeypatch.setattr(coverage, "_BINS_PER_REQUEST", bins_per_request)
-        asked = prepare(index, Question(f"{stamp(after)}Z", f"{stamp(before)}Z", timezone=zone), time.time())
+        asked = prepare(
+            ClusterStore(index), Question(f"{stamp(after)}Z", f"{stamp(before)}Z", timezone=zone), time.time()
+        )
         found = {
             (NAMES[period](datetime.fromtimestamp(part.start, asked.zone)), site): sums.amounts
             for part, (site,), sums in asked.totals(
@@ -203,7 +206,7 @@ def test_a_profile_of_ones_own(server):
 
 
 def test_the_bin_that_holds_now_counts_in_full(server):
-    index = ConnectionOptions().open(server.target(store(server, steady(cpus(1), interval=DAY))), "--index")
-    asked = prepare(index, Question("2026-03-01", "2026-04-01"), MARCH + 2 * HOUR)
+    index = Connection().open(server.target(store(server, steady(cpus(1), interval=DAY))), "--index")
+    asked = prepare(ClusterStore(index), Question("2026-03-01", "2026-04-01"), MARCH + 2 * HOUR)
     found = asked.totals(calendar(asked.span, Period.HOUR, asked.zone), [])
     assert [total.sums.amounts["offered.Cpus"] for total in found] == [12, 12]

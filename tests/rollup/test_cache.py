@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import pytest
 
+from etl.records.survey import Signature
 from etl.rollup.cache.file import LIFE, MemoryFile, Saved
-from etl.rollup.cache.memory import KnownBin, Memory, Signature
+from etl.rollup.cache.memory import KnownBin, Memory
 from etl.summaries.row import BinSums
 from etl.window import Window
 from tests.support.command import occupancy
 from tests.support.glideins import HOUR, MAPPING, T0, Job, figures, glidein, random_pool
 from tests.support.oracle import stamp
-from tests.support.proxy import always, assert_fired, engine_error
+from tests.support.proxy import Reply, always, assert_fired, engine_error
 
 BINS = 12
 
@@ -196,3 +197,53 @@ def test_a_file_that_is_old_damaged_or_made_under_other_conditions_is_absent(tmp
     for damaged in (b"", whole[:-9], whole.replace(b"3.0", b"4.0"), json.dumps({}).encode(), b"\xff\n\xff"):
         path.write_bytes(damaged)
         assert file.load(now) is None
+
+
+def test_no_request_of_an_ordinary_run_fails(server, proxy, job):
+    replies = []
+    proxy.rule = lambda request: replies.append(request.forward()) or replies[-1]
+    job.replace_source([*job.records, glidein(T0, T0 + HOUR, "late")])
+    job.run(url=proxy.url)
+    assert spared(job.run("-v", url=proxy.url)) == BINS - 1
+    assert {reply.status for reply in replies} == {200}
+    assert not any(reply.body.get("_shards", {}).get("failed") for reply in replies)
+
+
+@pytest.mark.compatibility
+def test_a_filtered_alias_over_a_read_only_index_is_cached(server):
+    job, alias = Job.over(server, [glidein(T0, T0 + HOUR)], shards=2), server.name("alias")
+    old = server.load(server.create(MAPPING), [glidein(T0 - 99 * HOUR, T0 - 98 * HOUR)])
+    server.call("PUT", f"/{old}/_settings", {"index.blocks.write": True})
+    recent = {"range": {"LastHeardFrom": {"gte": stamp(T0)}}}
+    server.call("PUT", f"/{job.source},{old}/_alias/{alias}", {"filter": recent})
+    job.source = alias
+    job.run()
+    assert spared(job.run("-v")) == BINS - 1
+    job.assert_matches_oracle()
+
+
+def test_a_role_that_may_not_read_settings_does_without_and_doctor_names_the_privilege(job, proxy):
+    proxy.rule = always(lambda request: "_settings" in request.path, engine_error(403, "security_exception"))
+    results = [job.run("-v", url=proxy.url) for _ in range(2)]
+    assert (spared(results[1]), "warning" in results[1].err) == (0, False)
+    assert re.search(
+        r"warning +cache .*\n.*view_index_metadata", job.run(command="doctor", url=proxy.url).out
+    )
+
+
+@pytest.mark.parametrize("step", [b"_settings", b"_seq_no"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(503, b"", None),
+        Reply(200, {"odd": 1}),
+        Reply(200, {"_shards": {"total": 1}, "aggregations": {}}),
+    ],
+    ids=["an outage", "nonsense", "an empty answer"],
+)
+def test_whatever_goes_wrong_in_the_cache_costs_only_time(job, proxy, step, reply):
+    proxy.rule = always(lambda request: step in request.path.encode() + request.body, reply)
+    job.replace_source([*job.records, glidein(T0, T0 + HOUR, "late")])
+    job.run("--retry-for=0s", url=proxy.url)
+    assert_fired(proxy.rule)
+    job.assert_matches_oracle()

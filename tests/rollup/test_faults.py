@@ -138,10 +138,10 @@ def test_pages_shrink_when_a_breaker_trips(job, proxy):
 
 
 def test_a_breaker_that_trips_on_the_smallest_page_is_waited_out(job, proxy):
-    proxy.rule = first(7, lambda request: request.is_rollup, engine_error(429, "circuit_breaking_exception"))
+    proxy.rule = first(10, lambda request: request.is_rollup, engine_error(429, "circuit_breaking_exception"))
     job.run(url=proxy.url)
-    sixth, seventh, eighth = pages_asked(proxy)[5:8]
-    assert sixth == seventh == eighth
+    ninth, tenth, eleventh = pages_asked(proxy)[8:11]
+    assert ninth == tenth == eleventh
     job.assert_matches_oracle()
 
 
@@ -177,14 +177,16 @@ def test_a_partial_answer_for_all_groups_at_once_is_refused(job, proxy, flaw):
 
 
 def test_a_lost_result_is_not_taken_for_an_empty_source(job, proxy):
-    emptied = changed(lambda answer: answer["aggregations"]["bins"].update(value=None))
+    emptied = changed(
+        lambda answer: answer["aggregations"]["groups"]["buckets"][0]["bins"].update(value=None)
+    )
     proxy.rule = always(lambda request: request.is_rollup, emptied)
     assert_untouched_then_repaired(job, proxy, "partial answer", "--force", "--allow-empty", "--retry-for=0s")
 
 
 @pytest.mark.parametrize("fault", [STALL, changed(PARTIAL["timed out"])], ids=["no answer", "cut short"])
 def test_a_search_that_stays_too_slow_is_asked_for_in_smaller_pieces(job, proxy, fault):
-    proxy.rule = always(lambda request: request.is_rollup and request.page["bins"] > 3, fault)
+    proxy.rule = always(lambda request: request.is_rollup and request.part["bins"] > 3, fault)
     job.run("--timeout=2s", url=proxy.url)
     assert [page["bins"] for page in pages_asked(proxy)] == [12, 12, 3, 3, 3, 3]
     job.assert_matches_oracle()
@@ -204,13 +206,13 @@ def test_stored_rows_that_end_early_are_refused(job, proxy):
 def test_a_repeated_after_key_stops_the_run(job, proxy):
     def first_page_again(request):
         body = json.loads(request.body)
-        composite = body["aggs"]["bins"]["composite"]
+        composite = body["aggs"]["groups"]["composite"]
         composite.pop("after", None)
         reply = request.forward(json.dumps(body))
-        reply.body["aggregations"]["bins"]["buckets"] *= composite["size"]
+        reply.body["aggregations"]["groups"]["buckets"] *= composite["size"]
         return reply
 
-    proxy.rule = always(lambda request: b"sum of digest" in request.body, first_page_again)
+    proxy.rule = always(lambda request: b'{"sum":{"field":"digest"}}' in request.body, first_page_again)
     assert_untouched_then_repaired(job, proxy, "after_key repeats")
 
 
@@ -251,7 +253,7 @@ def test_the_deadline_ends_a_hung_run_and_frees_its_lock(job, proxy):
 @pytest.mark.parametrize("new", ["A", "B", "Z"])
 def test_a_relabel_between_two_pages_counts_each_record_once(server, proxy, new):
     job = Job.over(server, random_pool(1))
-    moved = [record | {"site": new} for record in job.records]
+    moved = [record | {"site": new, "resource": new} for record in job.records]
     proxy.rule = first(1, STEPS["page two"], lambda request: job.replace_source(moved))
     run(job, proxy)
     assert job.records == moved
@@ -269,7 +271,7 @@ def test_records_that_arrive_between_pages_cause_no_second_reading(server, proxy
 
 
 def test_a_chunk_that_stays_miscounted_is_held_whatever_the_flags(job, proxy):
-    original, moved = job.records, [record | {"site": "A"} for record in job.records]
+    original, moved = job.records, [record | {"site": "A", "resource": "A"} for record in job.records]
     stored = job.stored()
     proxy.rule = always(
         lambda request: request.is_rollup,

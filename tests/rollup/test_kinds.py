@@ -6,7 +6,8 @@ from fractions import Fraction
 import pytest
 
 from etl.errors import OccupancyError
-from etl.rollup.scripted import pace
+from etl.records.binning import pace
+from etl.records.checks import mapping as mapping_checks
 from etl.window import Window
 from tests.support import expressions, oracle
 from tests.support.binning import (
@@ -71,7 +72,7 @@ def values_of(server, spans, window=WINDOW):
 def assert_independent(source, chunks, now=None):
     """No bit depends on the chunks, the pages or the window."""
     tallies = tallies_of(chunks)
-    for tuning in ({"chunk_bins": 5}, {"page_groups": max(1, len({key for _, key in tallies}) // 2)}):
+    for tuning in ({"chunk_bins": 5}, {"page_size": max(1, len({key for _, key in tallies}) // 2)}):
         other = chunks_of(source, WINDOW, now, **tuning)
         assert list(tallies_of(other).items()) == list(tallies.items())
         assert counts_of(other) == counts_of(chunks)
@@ -172,7 +173,7 @@ def test_random_expressions_equal_the_oracle(server, seed):
         records.append(record)
         lives.append(Life(start, end, tuple(key), {n: f.compute(*facts) or 0 for n, f in amounts.items()}))
     source = over(server, records, settings, MAPPING | expressions.MAPPING, shards=1 + seed % 3)
-    assert not source.faults()
+    assert not mapping_checks.faults(source)
 
     chunks = chunks_of(source, WINDOW)
 
@@ -317,9 +318,7 @@ def test_an_amount_with_several_values_is_named_unless_it_is_summed(server, capl
 def test_a_document_is_one_record_whatever_its_doc_count(server):
     records = [{"from": iso(T0), "to": iso(T0 + 9), "k": key, "_doc_count": 5} for key in "abc"]
     source = over(server, records, DATES | {"group_by": ["k"], "metrics": {"n": 1}})
-    assert [tally.records for tally in tallies_of(chunks_of(source, WINDOW, page_groups=1)).values()] == [
-        1
-    ] * 3
+    assert [tally.records for tally in tallies_of(chunks_of(source, WINDOW, page_size=1)).values()] == [1] * 3
 
 
 @pytest.mark.parametrize("amount", ["x", ["x", "x"]], ids=["a field", "a product"])

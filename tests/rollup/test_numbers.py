@@ -194,7 +194,7 @@ def test_a_chunk_with_too_many_rows_is_cut(server, proxy):
     result = job.run("-y", url=proxy.url)
     assert figures(result)["rows"] == 250 * 240
     assert {row["offered.Cpus"] for row in result.rows} == {4.0}
-    assert len({request.page["bins"] for request in proxy.requests if request.is_rollup}) > 1
+    assert len({request.part["bins"] for request in proxy.requests if request.is_rollup}) > 1
 
 
 def test_a_window_that_starts_decades_early_skips_the_empty_years(server, proxy):

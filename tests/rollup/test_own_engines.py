@@ -7,7 +7,7 @@ import pytest
 from etl.sandbox.engine import Engine, running
 from tests.support.command import occupancy
 from tests.support.glideins import MAPPING, Job, random_pool, relabelled
-from tests.support.proxy import RESET, Proxy
+from tests.support.proxy import RESET, Proxy, assert_fired, first
 from tests.support.server import Server
 
 pytestmark = pytest.mark.own_engine
@@ -74,6 +74,18 @@ def test_the_engine_restarts_in_mid_backfill(strict):
     job.assert_matches_oracle()
 
 
+def test_an_input_on_a_remote_cluster_is_rolled_up_without_the_cache(strict):
+    install_scripts(strict)
+    server = Server(strict.url)
+    remote = {"seeds": [f"127.0.0.1:{strict.transport_port}"], "skip_unavailable": True}
+    server.call("PUT", "/_cluster/settings", {"persistent": {"cluster.remote.far": remote}})
+    job = Job.over(server, random_pool(5, sites=2))
+    job.source = f"far:{job.source}"
+    for _ in range(2):
+        assert "a remote cluster does not tell" in job.run("--stored-scripts", "-v").err
+    job.assert_matches_oracle()
+
+
 @pytest.fixture
 def three_nodes(engine_version):
     with contextlib.ExitStack() as stack:
@@ -115,12 +127,27 @@ def test_three_nodes_give_the_rows_of_one_even_when_a_node_dies(server, three_no
     job.run("--origin=pool")
     assert job.stored() == alone.stored()
 
-    job.output = cluster.name()
-
-    def kill_a_node():
-        wait_until_settled(cluster)
-        three_nodes[2].stop(gracefully=False)
-
-    run_with_upset(job, cluster.url, kill_a_node, "--origin=pool")
-    assert job.stored() == alone.stored()
+    for lost in three_nodes:
+        job.server = Server(next(node.url for node in three_nodes if node is not lost))
+        job.output = cluster.name()
+        run_while_losing(lost, three_nodes, job)
+        assert job.stored() == alone.stored()
+        lost.start()
+        lost.wait(nodes=3)
     job.assert_matches_oracle()
+
+
+def run_while_losing(lost, nodes, job):
+    """The run is given all three nodes, and one is killed once rows are being written."""
+    wait_until_settled(job.server)
+    with Proxy(job.server.url) as watching:
+
+        def kill(request):
+            wait_until_settled(job.server)
+            lost.stop(gracefully=False)
+
+        # The proxy stands for one surviving node, and the other two are reached directly.
+        urls = [watching.url if node.url == job.server.url else node.url for node in nodes]
+        watching.rule = first(1, lambda request: job.server.exists(job.output), kill)
+        job.run("--origin=pool", "--chunk-bins=1", url=",".join(urls))
+    assert_fired(watching.rule)

@@ -1,9 +1,9 @@
-"""Reconciling, in process, against a model of a source whose records come, change and go."""
+"""Whole runs in process, against a model of a source whose records come, change and go."""
 
+import contextlib
 import itertools
 import json
-import subprocess
-import sys
+import uuid
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -12,17 +12,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from etl.profile import Profile
-from etl.rollup.cache.memory import KnownBin, Memory, Signature
-from etl.rollup.history import Evidence
-from etl.rollup.reconcile import Reconciler
-from etl.rollup.risks import Overrides
-from etl.summaries.changes import Deletion, Mark
-from etl.summaries.comparison import sort_out
-from etl.summaries.layout import Layout
-from etl.summaries.row import BinSums, Rows, Tallies, Tally
-from etl.summaries.store import Hit
+from etl.rollup.job import Job
+from etl.rollup.options import Manner, Overrides
+from etl.rollup.run import Run
+from etl.summaries.store import Applied
 from etl.window import Window
-from tests.support import oracle
+from tests.support.memory import MemorySource, MemoryStore
 
 BIN = 100
 WINDOW = Window(1000, 1400, BIN)
@@ -73,18 +68,8 @@ class Record:
         return self.start < start + BIN and self.end >= start
 
 
-def tallies(records, layout, start):
-    groups = {}
-    for record in records:
-        groups.setdefault(tuple(getattr(record, key) for key in layout.keys), []).append(record)
-    for key, members in sorted(groups.items()):
-        lives = [oracle.Life(record.start, record.end, key, record.amounts()) for record in members]
-        (row,) = oracle.expected_bins(
-            lives, dict.fromkeys(layout.columns, "level"), start, start + BIN, BIN
-        ).values()
-        hashes = sum(oracle.member_hash(record.start) for record in members)
-        values = tuple(float(row[name]) for name in layout.columns)
-        yield Tally(key, len(members), sum(record.is_running for record in members), hashes, values), members
+class CutOff(Exception):
+    pass
 
 
 sites = st.sampled_from("ABC")
@@ -98,8 +83,7 @@ class Pool(RuleBasedStateMachine):
         self.records, self.expired = {}, set()
         self.numbers = itertools.count(1)
         self.settings = SETTINGS
-        self.layout = Layout(Profile(**SETTINGS), BIN, "origin", NOW)
-        self.memory = Memory({}, {})
+        self.name = uuid.uuid4().hex
         self.documents = {}
         self.counted = {}
         """The bin and the records of each stored row, by its id."""
@@ -184,93 +168,72 @@ class Pool(RuleBasedStateMachine):
     def edit_the_profile(self, edit):
         self.events.add("edit")
         self.settings = self.settings | edit
-        self.layout = Layout(Profile(**self.settings), BIN, "origin", NOW)
-        self.memory = Memory({}, {})
 
     @rule(phase=st.integers(0, 3), landed=st.integers(0, 255))
     def run_and_be_cut_off(self, phase, landed):
         """The phases before `phase` are done, and of that one, the steps whose bits are set."""
-        plans = self.plan(Overrides())
-        self.cut_off |= {plan.window.after for plan in plans if plan.changes}
-        phases = [[step for plan in plans for step in plan.changes.phases[n]] for n in range(phase + 1)]
-        phases[-1] = [step for place, step in enumerate(phases[-1]) if landed >> place % 8 & 1]
-        self.keeping_history(itertools.chain(*phases))
+        phases = itertools.count()
+
+        def write(steps):
+            is_last = next(phases) == phase
+            self.cut_off |= {self.bin_of(id) for id, _ in steps}
+            self.keeping_history(step for n, step in enumerate(steps) if not is_last or landed >> n % 8 & 1)
+            if is_last:
+                raise CutOff
+
+        with contextlib.suppress(CutOff):
+            self.run(Manner(), write)
 
     @rule()
     def run_to_the_end(self):
-        plans = self.plan(Overrides())
-        self.keeping_history(step for plan in plans for step in plan.changes)
-        held = [plan.window.after for plan in plans if plan.holds]
+        outcome = self.run(Manner(), self.keeping_history)
+        held = [start for change in outcome.holds for start in change.window.starts]
         assert not (held and any(self.events <= events for events in ORDINARY)), "a false alarm"
         self.assert_right(set(WINDOW.starts) - set(held))
-        assert not any(plan.changes for plan in self.plan(Overrides()))
+        again = self.run(Manner(plan=True))
+        assert again.written == again.deleted == 0
         if not held:
             self.events = set()
 
     @precondition(lambda self: "expire" in self.events or len(self.events) > 2)
     @rule()
     def override(self):
-        for plan in self.plan(EVERY_OVERRIDE):
-            for step in plan.changes:
-                self.apply(step)
+        self.run(Manner(overrides=EVERY_OVERRIDE), lambda steps: list(itertools.starmap(self.apply, steps)))
         self.assert_right(WINDOW.starts)
         self.events = set()
 
-    def compute(self):
+    def run(self, manner, write=None):
+        """`write` stands in for the store's writes. Only runs that write use the cache."""
+        source = MemorySource(self.name, Profile(**self.settings).shape, self.records.values())
+        store = MemoryStore({"summaries": self.documents})
+        store.apply = lambda steps: [write(steps), Applied(len(steps))][1]
+        job = Job(source, store, WINDOW, NOW, "origin", manner, uses_cache=manner.is_writing)
         self.fresh, self.members = {}, {}
-        for start in WINDOW.starts:
-            groups = list(tallies([r for r in self.records.values() if r.is_in(start)], self.layout, start))
-            found = [tally for tally, _ in groups]
-            self.fresh[start] = list(self.layout.rows(start, Tallies.of(found))) if found else []
-            self.members |= {row.id: group[1] for row, group in zip(self.fresh[start], groups, strict=True)}
 
-    def plan(self, overrides):
-        self.compute()
-        hits = [Hit(self.counted[id][0], id, document) for id, document in self.documents.items()]
-        stored = sort_out(self.layout, self.fresh, hits)
-        evidence = Evidence(min((record.start for record in self.records.values()), default=None))
-        plans = Reconciler(self.layout, overrides).plans(WINDOW.cut_every(BIN), self.fresh, stored, evidence)
-        computed = self.bins_that_the_cache_computes(hits)
-        assert all(plan.window.after in computed for plan in plans if plan.changes or plan.holds)
-        return plans
+        def note(rows):
+            groups = source.groups_in(WINDOW.since(rows.start).head(1)).values()
+            self.members |= {id: (rows.start, records) for id, records in zip(rows.ids, groups, strict=True)}
+            self.fresh |= dict(zip(rows.ids, map(json.loads, job.encoder.documents(rows)), strict=True))
 
-    def bins_that_the_cache_computes(self, hits):
-        slices = {}
-        for record in self.records.values():
-            slices.setdefault(record.end // 50 * 50, []).append(record)
-        sketch = {
-            str(first): Signature(
-                f"{len(some)} {sum(r.seq_no for r in some)}", int(min(r.start for r in some)), first + 50
-            )
-            for first, some in slices.items()
-        }
-        stored = {}
-        for start, _, document in hits:
-            rows, records, digests = stored.get(start, BinSums())
-            stored[start] = BinSums(rows + 1, records + document["count"], digests + document["digest"])
-        memory = self.memory.brought_up_to(sketch, WINDOW)
-        computed = [start for part in memory.divide(WINDOW, stored)[0] for start in part.starts]
-        learned = {start: KnownBin(BinSums.of(self.fresh[start]), 0, 0) for start in computed}
-        self.memory = Memory(sketch, memory.bins | learned)
-        return computed
+        Run(replace(job, manner=Manner(dry_run=True)), note).execute()
+        return Run(job).execute()
 
-    def apply(self, step):
-        if isinstance(step, Mark):
-            self.documents[step.id] = self.documents[step.id] | self.layout.settling_mark(step.whole_bin)
-        elif isinstance(step, Deletion):
-            del self.documents[step.id], self.counted[step.id]
+    def bin_of(self, id):
+        return (self.members.get(id) or self.counted[id])[0]
+
+    def apply(self, id, document):
+        if document is None:
+            del self.documents[id], self.counted[id]
         else:
-            self.documents[step.id] = self.document(step)
-            self.counted[step.id] = (step.start, self.members[step.id])
-
-    def document(self, row):
-        return json.loads(*self.layout.documents(Rows.of([row])))
+            self.documents[id] = document
+            if "settling_count" not in document:
+                self.counted[id] = self.members[id]
 
     def keeping_history(self, steps):
         """After every single write, each record that rows counted is still counted, or has an excuse."""
         for step in steps:
             before = self.places()
-            self.apply(step)
+            self.apply(*step)
             after = self.places()
             for (start, id), copies in before.items():
                 if (start, id) not in after and not any(record.is_running for record in copies):
@@ -301,7 +264,7 @@ class Pool(RuleBasedStateMachine):
     def assert_right(self, starts):
         for start in starts:
             stored = {id: self.documents[id] for id, (place, _) in self.counted.items() if place == start}
-            assert stored == {row.id: self.document(row) for row in self.fresh[start]}
+            assert stored == {id: row for id, row in self.fresh.items() if self.bin_of(id) == start}
             self.agreed[start] = [record for record in self.records.values() if record.is_in(start)]
             self.cut_off.discard(start)
 
@@ -315,9 +278,3 @@ TestPool.settings = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
-
-
-def test_reconciling_imports_no_http_client():
-    program = "import sys, etl.rollup.reconcile; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert not {"urllib3", "elastic_transport", "etl.cluster"} & set(modules.stdout.split())

@@ -6,11 +6,11 @@ from importlib.resources import files
 
 import pytest
 
-from etl.cli.connection import ConnectionOptions
+from etl.cluster.connection import Connection
 from etl.cluster.errors import ClusterError
 from etl.profile import load_profile
 from etl.spans import schema, span
-from etl.spans.store import RUNNING, Saved, SpanStore, newer_account
+from etl.spans.store import Saved, SpanStore, Wanted, newer_account
 from tests.support.command import occupancy
 
 TEN = 1772359200
@@ -27,7 +27,7 @@ RUN = span.Span(
 
 @pytest.fixture
 def index(server):
-    return ConnectionOptions().open(server.target(server.name("spans")), "-o", for_writing=True)
+    return Connection().open(server.target(server.name("spans")), "-o", for_writing=True)
 
 
 def test_a_document_has_flat_float_amounts_and_leaves_out_what_is_unknown():
@@ -140,7 +140,7 @@ def test_an_older_account_never_replaces_a_newer_one(server, index, monkeypatch)
 
 def test_retired_spans_are_deleted_only_once_the_collection_is_stored(server, index):
     def collection(store, is_failing):
-        store.retire(store.find("slurm", RUNNING))
+        store.retire(store.find(Wanted("slurm", having=[schema.OPEN_MARK])))
         yield MACHINE
         if is_failing:
             raise ClusterError("the scheduler is gone")

@@ -2,10 +2,11 @@
 
 import math
 
-from etl.cluster.opening import open_index
+from etl.cluster.connection import Connection
 from etl.profile import build_profile
-from etl.rollup.scripted.binner import ScriptedBinner, Tuning
-from etl.rollup.source import Source
+from etl.records.binning.binner import Binner
+from etl.records.binning.tuning import Tuning
+from etl.records.mapped import MappedIndex
 from tests.support import oracle
 
 TABLES = {"metrics": "level", "totals": "total", "at_start": "at_start", "at_end": "at_end", "peaks": "peak"}
@@ -13,16 +14,16 @@ TABLES = {"metrics": "level", "totals": "total", "at_start": "at_start", "at_end
 
 def source_of(url, index, settings):
     """`settings` is a profile as TOML would give it."""
-    return Source.read(open_index(f"{url}/{index}"), build_profile(settings), is_built_in=False)
+    return MappedIndex.read(Connection().open(f"{url}/{index}"), build_profile(settings), is_built_in=False)
 
 
 def chunks_of(source, window, now=None, **tuning):
-    binner = ScriptedBinner(source, window, now or window.before, Tuning(**tuning))
+    binner = Binner(source, window, now or window.before, Tuning(**tuning))
     return list(binner.chunks(window))
 
 
 def pages_asked(proxy):
-    return [request.page for request in proxy.requests if request.is_rollup]
+    return [request.part for request in proxy.requests if request.is_rollup]
 
 
 def tallies_of(chunks):

@@ -1,6 +1,7 @@
 """A loopback proxy in front of the real engine, which injects faults, and can demand TLS or a login."""
 
 import contextlib
+import gzip
 import json
 import socket
 import struct
@@ -40,21 +41,38 @@ class Request:
 
     @property
     def is_rollup(self):
-        return b"scripted_metric" in self.body
+        """A census, which only counts the records, is none."""
+        return b"scripted_metric" in self.body and bool(self.params["recipe"]["columns"])
 
     @property
     def is_page(self):
         """A rollup of only some of the groups."""
-        return self.is_rollup and self.page["hashes_to"] - self.page["hashes_from"] < 2**32
+        return self.is_rollup and bool(
+            self.source_field or self.part["hashes_to"] - self.part["hashes_from"] < 2**32
+        )
 
     @property
     def is_later_page(self):
-        return self.is_rollup and self.page["hashes_from"] > 0
+        return self.is_rollup and ("after" in self.composite or self.part["hashes_from"] > 0)
 
     @property
-    def page(self):
+    def composite(self):
+        return json.loads(self.body)["aggs"]["groups"]["composite"]
+
+    @property
+    def source_field(self):
+        """The key that a rollup is paged by; None if it is one bucket."""
+        field = self.composite["sources"][0]["key"]["terms"]["field"]
+        return None if field == "occupancy_has_no_such_field" else field
+
+    @property
+    def params(self):
+        return json.loads(self.body)["aggs"]["groups"]["aggs"]["bins"]["scripted_metric"]["params"]
+
+    @property
+    def part(self):
         """What a rollup asks for: its bins, its range of key hashes and its stretch for peaks."""
-        return json.loads(self.body)["aggs"]["bins"]["scripted_metric"]["params"]["page"]
+        return self.params["part"]
 
     def forward(self, body=None, path=None):
         """The engine's reply, with its JSON parsed so that a rule can change it."""
@@ -120,6 +138,8 @@ class Proxy:
 
             def serve(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                if self.headers.get("content-encoding") == "gzip":
+                    body = gzip.decompress(body)
                 request = Request(self.command, self.path, self.headers, body, upstream)
                 proxy.requests.append(request)
                 proxy._answer(self, proxy.rule(request) or request.forward())

@@ -1,7 +1,5 @@
 """Spans of what the machine offered and used, for `occupancy summarize --profile spans`."""
 
-from etl.cluster import bulk
-from etl.cluster.client import Index
 from etl.node.delivery import Delivery, Limits, Receipt
 from etl.node.faults import Faults
 from etl.node.outputs import Output
@@ -16,8 +14,8 @@ LIMITS = Limits(queue=7 * 24 * 60, batch=1000)
 class SpanWriter(Output):
     name = "spans"
 
-    def __init__(self, index: Index, averager: MinuteAverager, faults: Faults) -> None:
-        self._store = SpanStore(index)
+    def __init__(self, store: SpanStore, averager: MinuteAverager, faults: Faults) -> None:
+        self._store = store
         self._averager = averager
         self._is_closing = False
         self.delivery: Delivery[Span] = Delivery(self.name, self._send, LIMITS, faults)
@@ -33,8 +31,7 @@ class SpanWriter(Output):
     def _send(self, spans: list[Span]) -> Receipt[Span]:
         # Each time: an index that was deleted meanwhile would come back with a guessed mapping.
         self._store.prepare()
-        rejected = self._store.append(spans)
+        rejected, problem = self._store.append(spans)
         if self._is_closing:
             self._store.refresh()
-        problem = bulk.rejection_error(self._store.index, rejected).cause if rejected else None
-        return Receipt(rejected=len(rejected), problem=problem)
+        return Receipt(rejected=rejected, problem=problem)

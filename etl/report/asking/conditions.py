@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from etl.cluster.client import Json
 from etl.errors import UsageError
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import is_pattern, match_pattern
-from etl.report.totalling import queries
+from etl.summaries.selection import Every, Selection, key_in
 
 MOST_CONDITIONS = 1000
 
@@ -24,11 +23,10 @@ class Condition:
         is_wanted = not self.wanted or any(value in values for values in self.wanted.values())
         return is_wanted and not any(value in values for values in self.unwanted.values())
 
-    def query(self, key_field: str) -> Json:
-        parts = [queries.key_in(key_field, set().union(*self.wanted.values()))] if self.wanted else []
-        if self.unwanted:
-            parts.append(queries.negated(queries.key_in(key_field, set().union(*self.unwanted.values()))))
-        return queries.every(*parts)
+    @property
+    def rows(self) -> Selection:
+        wanted = [key_in(self.key, set().union(*self.wanted.values()))] if self.wanted else []
+        return Every(wanted) & ~key_in(self.key, set().union(*self.unwanted.values()))
 
     def __str__(self) -> str:
         parts = [f"{self.key} = {' or '.join(self.wanted)}"] if self.wanted else []

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from etl.cluster.client import Index
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
 from etl.report.asking.names import folded, match_name, offer_choices
 from etl.report.asking.sheet import Sheet, plain_name, read_sheet
-from etl.report.totalling import queries
 from etl.report.totalling.sums import Group
 from etl.report.totalling.totals import Grouping
 from etl.summaries.names import ORIGIN, SOURCE, TIMESTAMP, is_bookkeeping
 from etl.summaries.schema import Schema
+from etl.summaries.selection import ANY_ROW
+from etl.summaries.store import Store
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Lookup:
 
 
 class Keys:
-    def __init__(self, index: Index, schema: Schema) -> None:
-        self._index = index
+    def __init__(self, store: Store, schema: Schema) -> None:
+        self._store = store
         self._schema = schema
         self.lookups: list[Lookup] = []
         self.values = functools.cache(self._values)
@@ -108,15 +108,14 @@ class Keys:
                 return None
             return tuple(row[key] for key in keys)
 
-        return Grouping([self._schema.keys[key] for key in stored], group_of)
+        return Grouping(stored, group_of)
 
     def _values(self, key: str) -> frozenset[str]:
         for lookup in self.lookups:
             if key in lookup.added:
                 position = lookup.added.index(key)
                 return frozenset({UNKNOWN, *(values[position] for values in lookup.table.values())})
-        rows = [{"exists": {"field": TIMESTAMP}}]
-        return frozenset(value for (value,) in queries.distinct(self._index, rows, [self._schema.keys[key]]))
+        return frozenset(value for (value,) in self._store.distinct(ANY_ROW, [key]))
 
     def _fold_values(self, key: str) -> dict[str, list[str]]:
         alike: dict[str, list[str]] = {}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from etl.cluster.client import Index
 from etl.errors import UsageError
 from etl.metric import Kind
 from etl.report.asking.conditions import resolve_conditions, split_conditions
@@ -15,11 +14,13 @@ from etl.report.asking.names import list_some, match_name, offer_choices, split_
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
 from etl.report.asking.when import resolve_when
 from etl.report.periods import Period, Range
-from etl.report.report import Layout, Report, Statistic
+from etl.report.report import Presentation, Report, Statistic
 from etl.report.resources import Resource, find_resources
 from etl.report.totalling.finding import Summaries
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema, read_schema
+from etl.summaries.selection import EVERY_DOCUMENT, Every
+from etl.summaries.store import Store
 from etl.window import parse_interval
 from etl.zones import parse_zone
 
@@ -52,7 +53,7 @@ class Question:
     columns: Sequence[str] = ()
 
 
-def prepare(index: Index, question: Question, clock: float) -> Report:
+def prepare(store: Store, question: Question, clock: float) -> Report:
     """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
     now, zone = math.ceil(clock), parse_zone(question.timezone)
     when = resolve_when(question.after, question.before, question.during, now, zone)
@@ -61,8 +62,8 @@ def prepare(index: Index, question: Question, clock: float) -> Report:
     statistics = _statistics(question)
     _check_combination(question)
 
-    schema = read_schema(index)
-    known = Keys(index, schema)
+    schema = read_schema(store)
+    known = Keys(store, schema)
     for path in question.lookup:
         known.add_lookup(path)
     conditions = resolve_conditions(typed_conditions, known)
@@ -83,12 +84,11 @@ def prepare(index: Index, question: Question, clock: float) -> Report:
     rates = _rates_among(rates, metrics) if rates else None
 
     # Holes are judged without --where: a site that was down is not a gap in the summaries.
-    filters = {c.key: c.query(schema.keys[c.key]) for c in conditions if c.key in schema.keys}
-    summaries = Summaries(index, schema, assumed_interval, now)
-    summaries = replace(summaries, source_filters=(filters[SOURCE],) if SOURCE in filters else ())
+    filters = {c.key: c.rows for c in conditions if c.key in schema.keys}
+    summaries = Summaries(store, schema, assumed_interval, now, filters.get(SOURCE, EVERY_DOCUMENT))
     return Report(
         summaries=summaries,
-        rows=summaries.rows_in(when.span).matching(*filters.values()),
+        rows=summaries.rows_in(when.span).matching(Every(list(filters.values()))),
         span=when.span,
         zone=zone,
         period=question.period,
@@ -101,7 +101,7 @@ def prepare(index: Index, question: Question, clock: float) -> Report:
         statistics=statistics,
         rates=rates,
         allocations=allocations,
-        layout=Layout(split_lists(question.columns), question.sort, question.top, question.fill),
+        layout=Presentation(split_lists(question.columns), question.sort, question.top, question.fill),
     )
 
 

@@ -102,8 +102,8 @@ class _LineMaker:
     def _find_mixed(self, report: Report) -> _Mixed:
         mixed: _Mixed = {}
         for peak in (measure for measure in self._measures if measure.kind is Kind.PEAK):
-            grouping, key_fields = report.grouping(report.keys), report.schema.keys.values()
-            for group in report.rows.mixed_groups(peak.field, grouping, key_fields):
+            grouping = report.grouping(report.keys)
+            for group in report.rows.mixed_groups(peak.field, grouping, report.schema.keys):
                 mixed[group] = mixed.get(group, frozenset()) | {peak.name}
         return mixed
 

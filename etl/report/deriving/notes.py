@@ -1,7 +1,6 @@
 """What a reader should know before trusting a report, such as missing time or unfinished bins."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import tzinfo
@@ -11,9 +10,9 @@ from etl.report.asking.keys import Lookup
 from etl.report.asking.names import is_pattern, list_some, offer_choices
 from etl.report.periods import Period, Range, describe_range
 from etl.report.report import Report
-from etl.report.totalling import queries
 from etl.report.totalling.coverage import Grid, filled_time, holes, merge, touching
-from etl.summaries.names import TIMESTAMP
+from etl.summaries.selection import EVERY_DOCUMENT, Either, Has, Starting, key_in
+from etl.summaries.store import ENDS
 from etl.text import did_you_mean
 from etl.timetext import format_duration
 
@@ -60,21 +59,20 @@ def _prefix(source: str | None) -> str:
 
 
 def _no_rows(report: Report) -> str:
-    stored = queries.extent(report.rows.index, [])
-    held = f"Its bins start from {describe_range(stored, report.zone)}" if stored else "It is empty"
-    return f"{report.rows.index.name} has no data from {describe_range(report.span, report.zone)}. {held}."
+    stored = report.rows.store.extent()
+    held = f"Its bins start from {describe_range(Range(*stored), report.zone)}" if stored else "It is empty"
+    return f"{report.rows.store.name} has no data from {describe_range(report.span, report.zone)}. {held}."
 
 
 def _unmatched_conditions(report: Report) -> Iterator[str]:
     reach = max((grid.interval for grid in report.rows.grids), default=1) - 1
-    in_range = queries.starting_in(Range(report.span.start - reach, report.span.end))
+    in_range = Starting(report.span.start - reach, report.span.end)
 
     def values(key: str, among: set[str] | None = None) -> set[str]:
         if key not in report.schema.keys:
             return set(report.known.values(key))
-        field = report.schema.keys[key]
-        filters = [in_range] if among is None else [in_range, queries.key_in(field, among)]
-        found = (value for (value,) in queries.distinct(report.rows.index, filters, [field]))
+        rows = in_range if among is None else in_range & key_in(key, among)
+        found = (value for (value,) in report.rows.store.distinct(rows, [key]))
         return set(itertools.islice(found, _VALUES_COMPARED if among is None else None))
 
     for condition in report.conditions:
@@ -130,7 +128,8 @@ def _about_bins(report: Report) -> Iterator[str]:
     grids = report.rows.grids
     yield from _half_done(report)
     for grid in grids:
-        if grid.is_assumed and (spacing := _spacing(grid)):
+        if grid.misfit:
+            spacing = grid.misfit.likely
             yield (
                 f"Rows without an interval were taken as {format_duration(grid.interval)} bins, but lie "
                 f"{format_duration(spacing)} apart. You may need --interval {format_duration(spacing)}."
@@ -154,39 +153,30 @@ def _partial_fields(report: Report) -> Iterator[str]:
     """A profile may have gained a key or a metric, and a coarser tier may have dropped one."""
     named = [*report.keys, *(condition.key for condition in report.conditions)]
     keys = report.known.stored_behind([*named, *(report.rates.keys if report.rates else [])])
-    fields = {key: report.schema.keys[key] for key in keys} | {metric: metric for metric in report.metrics}
-    lacking = [queries.lacking(field) for field in fields.values()]
-    ends = {end: {end: {"field": TIMESTAMP}} for end in ("min", "max")}
-    inner = {f"f{number}": {"filter": query, "aggs": ends} for number, query in enumerate(lacking)}
+    lacking = {name: ~Has(name) for name in (*keys, *report.metrics)}
     # Without --where, which would hide the rows that lack the key that it selects by.
-    filters = [*replace(report.rows, filters=[]).selection, queries.either(*lacking)]
-    ((_, found),) = queries.groups(report.rows.index, filters, [], inner)
-    by_stretch: dict[tuple[Range, bool], list[str]] = {}
-    for name, own in zip(fields, (found[name] for name in inner), strict=True):
-        if own["doc_count"]:
-            first, last = (int(own[end]["value"] // 1000) for end in ends)
+    rows = replace(report.rows, wanted=EVERY_DOCUMENT).selection & Either(list(lacking.values()))
+    ends = report.rows.store.figures(
+        rows, [end._replace(only=own) for own in lacking.values() for end in ENDS]
+    ).figures
+    by_range: dict[tuple[Range, bool], list[str]] = {}
+    for name, first, last in zip(lacking, ends[::2], ends[1::2], strict=True):
+        if first is not None:
+            first, last = int(first), int(last)
             length = max(
                 grid.interval for grid in report.rows.grids if grid.hull.start <= last < grid.hull.end
             )
-            by_stretch.setdefault((Range(first, last + length), name in keys), []).append(name)
-    for (stretch, is_key), names in by_stretch.items():
+            by_range.setdefault((Range(first, last + length), name in keys), []).append(name)
+    for (span, is_key), names in by_range.items():
         yield (
             f"{list_some(names, 3)} {'was' if len(names) == 1 else 'were'} not recorded for some or all of "
-            f"{describe_range(stretch, report.zone)}. "
+            f"{describe_range(span, report.zone)}. "
             + (f'That work is under "{UNKNOWN}".' if is_key else "The figures leave that out.")
         )
 
 
 def _length(grids: list[Grid]) -> int:
     return sum(run.seconds for run in filled_time(grids))
-
-
-def _spacing(grid: Grid) -> int | None:
-    """The step between the bins, if no two are adjacent and they lie on a coarser grid."""
-    if len(grid.filled) < 2 or any(run.seconds > grid.interval for run in grid.filled):
-        return None
-    step = math.gcd(*(run.start for run in grid.filled))
-    return step if step > grid.interval else None
 
 
 def _list(ranges: list[Range], zone: tzinfo) -> str:

@@ -20,9 +20,9 @@ from etl.report.rendering import charts
 from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
 from etl.report.report import Report
 from etl.report.resources import ratio
-from etl.report.totalling import queries
 from etl.report.totalling.sums import add_up
 from etl.summaries.names import ORIGIN, SOURCE
+from etl.summaries.selection import key_in
 from etl.text import printable
 
 LARGEST_PAGE = 4_900_000
@@ -125,7 +125,7 @@ def _default_keys(report: Report) -> list[str]:
     capacity = [resource.offered for resource in report.resources if resource.offered]
     with_values = []
     for key in sorted(set(report.schema.keys) - {SOURCE, ORIGIN}, key=lambda name: (name != "site", name)):
-        named = report.rows.matching(queries.negated(queries.key_in(report.schema.keys[key], [UNKNOWN])))
+        named = report.rows.matching(~key_in(key, [UNKNOWN]))
         for _, _, sums in replace(report, rows=named).totals([report.span], [], capacity):
             if key == "site" or not capacity or any(sums.amounts.values()):
                 return [key]

@@ -57,7 +57,7 @@ class _Writer:
         self._marks: set[str] = set()
 
     def lines(self, report: Report) -> Iterator[Line]:
-        heading = f"{report.rows.index.name}, {describe_range(report.span, report.zone)} ({report.zone})"
+        heading = f"{report.rows.store.name}, {describe_range(report.span, report.zone)} ({report.zone})"
         for text in (heading, report.where and f"Where {report.where}", comparison(report, by_period=True)):
             yield from _wrapped(text, self._width)
         is_empty = True

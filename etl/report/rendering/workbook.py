@@ -104,7 +104,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> Non
 def _write_about(book: Any, report: Report) -> None:
     sheet = book.add_worksheet("About")
     facts = {
-        "Index": report.rows.index.name,
+        "Index": report.rows.store.name,
         "Range": describe_range(report.span, report.zone),
         "Time zone": str(report.zone),
         "Where": report.where,

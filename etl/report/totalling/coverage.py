@@ -1,18 +1,27 @@
 """Which bins of a range have rows, and how long those bins are."""
 
 import bisect
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from etl.cluster.client import Index, Json
-from etl.cluster.queries import key_text
 from etl.errors import OccupancyError, UsageError
+from etl.metric import key_text
 from etl.report.periods import Range
-from etl.report.totalling import queries
-from etl.summaries.names import COARSENED_FROM, COMPLETE, INTERVAL, SETTLING_COUNT, SOURCE, TIMESTAMP
+from etl.summaries.intervals import Misfit, misfit_of
+from etl.summaries.names import COARSENED_FROM, COMPLETE, INDEX_NAME, INTERVAL, SETTLING_COUNT, SOURCE
 from etl.summaries.schema import Schema
+from etl.summaries.selection import (
+    HALF_DONE,
+    INCOMPLETE,
+    Above,
+    Either,
+    Selection,
+    Starting,
+    key_in,
+    with_value,
+)
+from etl.summaries.store import Store
 from etl.timetext import format_duration, format_instant
 from etl.window import LONGEST_INTERVAL, snap
 
@@ -27,9 +36,9 @@ class Grid:
 
     source: str | None
     interval: int
-    is_assumed: bool
-    """The rows have no `interval`, as the predecessor's."""
-    filters: list[Json]
+    misfit: Misfit | None
+    """The rows record no interval, and may not have the assumed one."""
+    rows: Selection
     filled: list[Range]
     """Runs of bins that have rows."""
     open: list[Range]
@@ -50,7 +59,7 @@ class Grid:
         kept = list(touching(holes(self.hull, list(touching(runs, [self.hull]))), self.filled))
         return replace(
             self,
-            filters=[*self.filters, queries.either(*map(queries.starting_in, kept))],
+            rows=self.rows & Either([Starting(*run) for run in kept]),
             filled=intersect(self.filled, kept),
             open=intersect(self.open, kept),
             half_done=intersect(self.half_done, kept),
@@ -66,39 +75,46 @@ class _Sort(NamedTuple):
 
 
 def survey(
-    index: Index, schema: Schema, span: Range, filters: list[Json], assumed_interval: int, now: int
+    store: Store, schema: Schema, span: Range, rows: Selection, assumed_interval: int, now: int
 ) -> list[Grid]:
-    """The grids that have rows in `span`."""
-    sorts = _sorts_of_row(index, schema, span, filters, assumed_interval)
-    grids = (_grid(index, schema, span, sort, assumed_interval, now) for sort in sorts)
-    return [grid for grid in grids if grid]
+    """Find the grids that have rows in `span`."""
+    sorts = _sorts_of_row(store, schema, span, rows, assumed_interval)
+    return list(filter(None, (_grid(store, span, sort, assumed_interval, now) for sort in sorts)))
 
 
-def _grid(
-    index: Index, schema: Schema, span: Range, sort: _Sort, assumed_interval: int, now: int
-) -> Grid | None:
-    is_assumed, interval = sort.interval is None, sort.interval or assumed_interval
-    own = [queries.lacking(INTERVAL) if is_assumed else {"term": {INTERVAL: interval}}]
+def _grid(store: Store, span: Range, sort: _Sort, assumed_interval: int, now: int) -> Grid | None:
+    interval, own = sort.interval or assumed_interval, with_value(INTERVAL, sort.interval)
     if sort.source is not None:
-        own.append(queries.key_in(schema.keys[SOURCE], [sort.source]))
+        own &= key_in(SOURCE, [sort.source])
     if sort.concrete_index is not None:
-        own.append({"term": {queries.INDEX_NAME: sort.concrete_index}})
+        own &= with_value(INDEX_NAME, sort.concrete_index)
 
-    def runs(*conditions: Json) -> list[Range]:
-        starts = _bin_starts(
-            index, [*own, *conditions], Range(snap(span.start, interval), span.end), interval
-        )
-        return merge(
-            Range(start, start + interval) for start in _on_grid(starts, interval, index, is_assumed)
-        )
+    def starts(rows: Selection) -> list[int]:
+        return list(_bin_starts(store, rows, Range(snap(span.start, interval), span.end), interval))
 
-    if not (filled := runs()):
+    def runs(starts: list[int]) -> list[Range]:
+        return merge(Range(start, start + interval) for start in starts)
+
+    if not (every_start := starts(own)):
         return None
-    still_open = runs({"term": {COMPLETE: False}}) if schema.fields.types(COMPLETE) == {"boolean"} else []
+    misfit = misfit_of(every_start, interval, enough=max(2, len(every_start)))
+    if misfit and misfit.is_certain:
+        raise _off_grid_error(store, misfit, sort)
+    filled = runs(every_start)
+    still_open = runs(starts(own & INCOMPLETE)) if store.fields.types(COMPLETE) == {"boolean"} else []
     if filled[-1].end > now:
         still_open = merge([*still_open, Range(filled[-1].end - interval, filled[-1].end)])
-    half_done = runs({"exists": {"field": SETTLING_COUNT}}) if schema.fields.types(SETTLING_COUNT) else []
-    return Grid(sort.source, interval, is_assumed, own, filled, still_open, half_done, sort.concrete_index)
+    half_done = runs(starts(own & HALF_DONE)) if store.maps(SETTLING_COUNT) else []
+    return Grid(
+        sort.source,
+        interval,
+        None if sort.interval else misfit,
+        own,
+        filled,
+        still_open,
+        half_done,
+        sort.concrete_index,
+    )
 
 
 def merge(ranges: Iterable[Range]) -> list[Range]:
@@ -145,34 +161,30 @@ def widened(span: Range, interval: int) -> Range:
 
 
 def _sorts_of_row(
-    index: Index, schema: Schema, span: Range, filters: list[Json], assumed_interval: int
+    store: Store, schema: Schema, span: Range, rows: Selection, assumed_interval: int
 ) -> list[_Sort]:
     # A bin that starts before the range can reach into it.
     usual_reach = max(_DAY, assumed_interval)
-    long_bins = [
-        {"range": {INTERVAL: {"gt": usual_reach}}},
-        queries.starting_in(Range(span.start - LONGEST_INTERVAL, span.end)),
-    ]
-    nearby = queries.either(
-        queries.starting_in(Range(span.start - usual_reach, span.end)), queries.every(*long_bins)
-    )
-    fields = {INTERVAL: INTERVAL} if schema.fields.types(INTERVAL) else {}
-    fields |= {queries.INDEX_NAME: queries.INDEX_NAME} if schema.fields.types(COARSENED_FROM) else {}
-    fields |= {SOURCE: schema.keys[SOURCE]} if SOURCE in schema.keys else {}
-    if not fields:
+    long_bins = Above(INTERVAL, usual_reach) & Starting(span.start - LONGEST_INTERVAL, span.end)
+    nearby = Starting(span.start - usual_reach, span.end) | long_bins
+    telling = {
+        INTERVAL: store.maps(INTERVAL),
+        INDEX_NAME: store.maps(COARSENED_FROM),
+        SOURCE: SOURCE in schema.keys,
+    }
+    if not (by := [name for name, tells in telling.items() if tells]):
         return [_Sort(None, None, None)]
     sorts: dict[_Sort, None] = {}
-    for values, _ in queries.groups(index, [*filters, nearby], list(fields.values()), {}):
-        found = dict(zip(fields, values, strict=True))
-        interval = cast("float | None", found.get(INTERVAL))
+    for bucket in store.buckets(rows & nearby, by):
+        found = dict(zip(by, bucket.values, strict=True))
+        interval = found.get(INTERVAL)
         if interval is not None and (interval < 1 or interval % 1):
             raise OccupancyError(
-                f'{index} has rows whose "interval" is {interval}, not a whole number of seconds.',
+                f'{store} has rows whose "interval" is {interval}, not a whole number of seconds.',
                 "Summarize that range again, with --force.",
             )
         source = key_text(found[SOURCE]) if SOURCE in found else None
-        concrete = cast("str | None", found.get(queries.INDEX_NAME))
-        sorts[_Sort(source, None if interval is None else int(interval), concrete)] = None
+        sorts[_Sort(source, None if interval is None else int(interval), found.get(INDEX_NAME))] = None
         if len({(sort.source, sort.interval) for sort in sorts}) > MOST_GRIDS:
             raise UsageError(
                 f"the range has more than {MOST_GRIDS} combinations of source and interval.",
@@ -181,38 +193,28 @@ def _sorts_of_row(
     return list(sorts)
 
 
-def _bin_starts(index: Index, filters: list[Json], span: Range, interval: int) -> Iterator[int]:
-    """In stretches of time, since each page of one long search would scan the whole range again."""
+def _bin_starts(store: Store, rows: Selection, span: Range, interval: int) -> Iterator[int]:
+    """Ask for one range after another, since each page of one long search would scan all of it again."""
     start, is_in_gap = span.start, True
     while start < span.end:
         if is_in_gap:
-            ahead = queries.extent(index, [*filters, queries.starting_in(Range(start, span.end))])
-            if not ahead:
+            if not (ahead := store.extent(rows & Starting(start, span.end))):
                 return
-            start, span = ahead.start, Range(span.start, ahead.end + 1)
-        stretch = Range(start, min(span.end, start + _BINS_PER_REQUEST * interval))
-        within = [*filters, queries.starting_in(stretch)]
-        is_in_gap = True
-        for (millis,), _ in queries.groups(index, within, [TIMESTAMP], {}, _BINS_PER_REQUEST + 1):
-            is_in_gap = False
-            yield cast("int", millis) // 1000
-        start = stretch.end
+            start, span = ahead[0], Range(span.start, ahead[1] + 1)
+        end = min(span.end, start + _BINS_PER_REQUEST * interval)
+        found = list(store.timestamps(rows & Starting(start, end), _BINS_PER_REQUEST + 1))
+        yield from map(int, found)
+        start, is_in_gap = end, not found
 
 
-def _on_grid(starts: Iterator[int], interval: int, index: Index, is_assumed: bool) -> Iterator[int]:
-    for start in starts:
-        if start % interval:
-            cause = (
-                f"{index} has a row at {format_instant(start)} UTC, "
-                f"which is not the start of a {format_duration(interval)} bin."
-            )
-            if not is_assumed:
-                raise OccupancyError(cause, "Summarize that range again, with --force.")
-            step = start
-            for later in starts:
-                step = math.gcd(step, later)
-            likely = format_duration(step if step <= _DAY else math.gcd(step, interval))
-            raise UsageError(
-                cause, f"Give the --interval that these rows were written with; it looks like {likely}."
-            )
-        yield start
+def _off_grid_error(store: Store, misfit: Misfit, sort: _Sort) -> OccupancyError:
+    cause = (
+        f"{store} has a row at {format_instant(misfit.first)} UTC, "
+        f"which is not the start of a {format_duration(misfit.assumed)} bin."
+    )
+    if sort.interval:
+        return OccupancyError(cause, "Summarize that range again, with --force.")
+    likely = format_duration(misfit.likely)
+    return UsageError(
+        cause, f"Give the --interval that these rows were written with; it looks like {likely}."
+    )

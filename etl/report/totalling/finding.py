@@ -3,27 +3,28 @@
 import math
 from dataclasses import dataclass, replace
 
-from etl.cluster.client import Index, Json
 from etl.report.periods import Range
 from etl.report.totalling.coverage import Grid, holes, survey, widened
 from etl.report.totalling.tiers import count_once
-from etl.report.totalling.totals import Rows
+from etl.report.totalling.totals import Selected
 from etl.summaries.schema import Schema
+from etl.summaries.selection import EVERY_DOCUMENT, Selection
+from etl.summaries.store import Store
 
 
 @dataclass(frozen=True)
 class Summaries:
     """An index, alias, pattern or list that is being reported on."""
 
-    index: Index
+    store: Store
     schema: Schema
     assumed_interval: int
     """The bin length of rows that record none."""
     now: int
-    source_filters: tuple[Json, ...] = ()
+    of_sources: Selection = EVERY_DOCUMENT
 
-    def rows_in(self, span: Range) -> Rows:
-        rows = Rows(self.index, self._survey(span), [], self.now)
+    def rows_in(self, span: Range) -> Selected:
+        rows = Selected(self.store, self._survey(span), EVERY_DOCUMENT, self.now)
         if len(self.schema.fields.indices) == 1 or all(grid.index is None for grid in rows.grids):
             return rows
         # Which tier answers for a coarse bin must not depend on how much of that bin was asked for.
@@ -33,4 +34,4 @@ class Summaries:
         return replace(rows, grids=[grid for grid in inside if grid.filled])
 
     def _survey(self, span: Range) -> list[Grid]:
-        return survey(self.index, self.schema, span, [*self.source_filters], self.assumed_interval, self.now)
+        return survey(self.store, self.schema, span, self.of_sources, self.assumed_interval, self.now)

@@ -2,14 +2,13 @@
 
 from array import array
 from collections.abc import Collection, Mapping, Sequence
-from typing import cast
 
-from etl.cluster.queries import key_text
-from etl.report.periods import Range
-from etl.report.totalling import queries
+from etl.metric import key_text
 from etl.report.totalling.sums import Group
-from etl.report.totalling.totals import Grouping, Rows
+from etl.report.totalling.totals import Grouping, Selected
+from etl.summaries.grouping import Summed
 from etl.summaries.names import TIMESTAMP
+from etl.summaries.selection import Starting
 from etl.window import Window
 
 # A search that fits one page scans its rows once; each further page scans them again.
@@ -20,31 +19,35 @@ Series = Mapping[tuple[str, ...], Sequence[float]]
 
 
 def level_series(
-    rows: Rows, bins: Window, grouping: Grouping, groups: Collection[Group], levels: Sequence[tuple[str, ...]]
+    rows: Selected,
+    bins: Window,
+    grouping: Grouping,
+    groups: Collection[Group],
+    levels: Sequence[tuple[str, ...]],
 ) -> dict[Group, Series]:
     """For each of `groups`, one series for each of `levels`, which is a sum of metrics.
 
     Rows of the same group and bin are added up, shorter bins are averaged, and a bin with no row is zero.
     """
     found = {group: [array("d", bytes(8 * bins.bins)) for _ in levels] for group in groups}
-    names = {metric: f"m{number}" for number, metric in enumerate(m for level in levels for m in level)}
-    sums = {name: {"sum": {"field": metric}} for metric, name in names.items()}
+    metrics = list(dict.fromkeys(metric for level in levels for metric in level))
+    places = [list(map(metrics.index, level)) for level in levels]
     widest = len(groups)
     for grid in rows.grids:
         weight = grid.interval / bins.interval
         start, end = max(bins.after, grid.hull.start), min(bins.before, grid.hull.end)
         while start < end:
-            stretch = Range(start, min(end, start + max(1, (_PAGE - 1) // widest) * grid.interval))
-            filters = [*rows.filters, *grid.filters, queries.starting_in(stretch)]
+            until = min(end, start + max(1, (_PAGE - 1) // widest) * grid.interval)
+            selection = rows.wanted & grid.rows & Starting(start, until)
             seen = set()
-            for key, bucket in queries.groups(
-                rows.index, filters, [*grouping.fields, TIMESTAMP], sums, _PAGE
+            for (*values, time), _, sums in rows.store.buckets(
+                selection, [*grouping.keys, TIMESTAMP], list(map(Summed, metrics)), _PAGE
             ):
-                seen.add(stored := tuple(map(key_text, key[:-1])))
+                seen.add(stored := tuple(map(key_text, values)))
                 if (group := grouping.group_of(stored)) in found:
-                    position = (cast("int", key[-1]) // 1000 - bins.after) // bins.interval
-                    for series, metrics in zip(found[group], levels, strict=True):
-                        for metric in metrics:
-                            series[position] += weight * bucket[names[metric]]["value"]
-            start, widest = stretch.end, max(widest, len(seen))
+                    position = (int(time) - bins.after) // bins.interval
+                    for series, own in zip(found[group], places, strict=True):
+                        for place in own:
+                            series[position] += weight * sums[place]
+            start, widest = until, max(widest, len(seen))
     return {group: dict(zip(levels, own, strict=True)) for group, own in found.items()}

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from etl.cluster.client import Index, Json
-from etl.cluster.queries import key_text
 from etl.errors import UsageError
-from etl.metric import Kind
+from etl.metric import Kind, key_text
 from etl.report.periods import Range
-from etl.report.totalling import queries
 from etl.report.totalling.coverage import Grid, filled_time, touching, widened
 from etl.report.totalling.sums import Group, Measure, Sums
-from etl.summaries.names import TIMESTAMP
+from etl.summaries.grouping import How, Segments, Summed
+from etl.summaries.names import INDEX_NAME
+from etl.summaries.selection import Above, Either, Selection, Starting
+from etl.summaries.store import ENDS, Store
 
 MOST_GROUPS = 100_000
 # These bound an answer, and so the memory, however long the range is.
@@ -24,13 +24,10 @@ _FIRST_PERIODS = 24
 
 
 class Grouping(NamedTuple):
-    fields: list[str]
-    """What the cluster groups by."""
+    keys: list[str]
+    """The store groups by these."""
     group_of: Callable[[Group], Group | None]
-    """The report's group for those fields' values, or None if such rows are left out."""
-
-
-UNGROUPED = Grouping([], lambda values: values)
+    """The report's group for those keys' values, or None if such rows are left out."""
 
 
 class Total(NamedTuple):
@@ -46,21 +43,20 @@ class _Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class Selected:
     """A selection of summary rows."""
 
-    index: Index
+    store: Store
     grids: list[Grid]
-    filters: list[Json]
+    wanted: Selection
     now: int
 
     @property
-    def selection(self) -> list[Json]:
-        own = [queries.every(*grid.filters, queries.starting_in(grid.hull)) for grid in self.grids]
-        return [*self.filters, queries.either(*own) if own else {"match_none": {}}]
+    def selection(self) -> Selection:
+        return self.wanted & Either([grid.rows & Starting(*grid.hull) for grid in self.grids])
 
-    def matching(self, *filters: Json) -> "Rows":
-        return replace(self, filters=[*self.filters, *filters])
+    def matching(self, wanted: Selection) -> "Selected":
+        return replace(self, wanted=self.wanted & wanted)
 
     def totals(
         self, periods: Iterable[Range], grouping: Grouping, measures: Sequence[Measure]
@@ -72,7 +68,7 @@ class Rows:
             tallies: dict[tuple[Range, Group], _Tally] = {}
             seen: set[Group] = set()
             for grid in self.grids:
-                for stored, share, values in self._partial_sums(grid, chunk, grouping.fields, measures):
+                for stored, share, values in self._partial_sums(grid, chunk, grouping.keys, measures):
                     seen.add(stored)
                     if (group := grouping.group_of(stored)) is not None:
                         if (share.period, group) not in tallies:
@@ -84,51 +80,35 @@ class Rows:
             fitting = _SUMS_PER_REQUEST // (max(len(measures), 1) * max(len(seen), 1))
             count = max(1, min(fitting, _MOST_PERIODS_PER_REQUEST))
 
-    def mixed_groups(self, peak: str, grouping: Grouping, key_fields: Iterable[str]) -> set[Group]:
+    def mixed_groups(self, peak: str, grouping: Grouping, every_key: Iterable[str]) -> set[Group]:
         """The groups in which rows that hold `peak` differ in some key or index, and may share a bin."""
-        holding = [*self.selection, {"range": {peak: {"gt": 0}}}]
-        fields = [*grouping.fields, *sorted(set(key_fields) - set(grouping.fields)), queries.INDEX_NAME]
-        ends = {end: {end: {"field": TIMESTAMP}} for end in ("min", "max")}
-        stretches: dict[Group | None, list[tuple[float, float]]] = {}
-        for values, found in queries.groups(self.index, holding, fields, ends):
-            group = grouping.group_of(tuple(map(key_text, values[: len(grouping.fields)])))
-            stretches.setdefault(group, []).append((found["min"]["value"], found["max"]["value"]))
+        by = [*grouping.keys, *sorted(set(every_key) - set(grouping.keys)), INDEX_NAME]
+        extents: dict[Group | None, list[tuple[float, float]]] = {}
+        for values, _, (first, last) in self.store.buckets(self.selection & Above(peak, 0), by, ENDS):
+            group = grouping.group_of(tuple(map(key_text, values[: len(grouping.keys)])))
+            extents.setdefault(group, []).append((first, last))
         return {
             group
-            for group, own in stretches.items()
+            for group, own in extents.items()
             if group is not None
             and any(first <= last for (_, last), (first, _) in itertools.pairwise(sorted(own)))
         }
 
     def _partial_sums(
-        self, grid: Grid, periods: list[Range], fields: list[str], measures: Sequence[Measure]
+        self, grid: Grid, periods: list[Range], keys: list[str], measures: Sequence[Measure]
     ) -> Iterator[tuple[Group, _Share, list[float | None]]]:
         """Each measure over a run of bins, with the share of those bins that counts in a period."""
         shares = _segments(periods, grid, self.now)
         if not shares:
             return
         segments = list(shares)
-        ranges = [
-            {"key": str(number), "from": str(start * 1000), "to": str(end * 1000)}
-            for number, (start, end) in enumerate(segments)
-        ]
-        by_time = {"field": TIMESTAMP, "format": "epoch_millis", "ranges": ranges}
-        wanted = {f"m{number}": _aggregation(measure) for number, measure in enumerate(measures)}
-        inner = {"segments": {"date_range": by_time, "aggs": wanted}}
-        filters = [
-            *self.filters,
-            *grid.filters,
-            queries.starting_in(Range(segments[0].start, segments[-1].end)),
-        ]
+        rows = self.wanted & grid.rows & Starting(segments[0].start, segments[-1].end)
         # Twice the planned size, so that one page still does when more groups turn up.
         page = max(1, min(2 * _SUMS_PER_REQUEST // max(len(measures), 1), 10_000) // len(segments))
-        for key, found in queries.groups(self.index, filters, fields, inner, page):
-            stored = tuple(map(key_text, key))
-            for bucket in found["segments"]["buckets"]:
-                if bucket["doc_count"]:
-                    values = [bucket[name].get("inner", bucket[name])["value"] for name in wanted]
-                    for share in shares[segments[int(bucket["key"])]]:
-                        yield stored, share, values
+        figures = list(map(_summed, measures))
+        for (*values, place), _, sums in self.store.buckets(rows, [*keys, Segments(segments)], figures, page):
+            for share in shares[segments[place]]:
+                yield tuple(map(key_text, values)), share, sums
 
 
 def check_group_count(count: int) -> None:
@@ -172,11 +152,9 @@ class _Tally:
         return Sums(period.seconds, self._amounts, self._peaks, self._doubt)
 
 
-def _aggregation(measure: Measure) -> Json:
-    plain = {"max" if measure.kind is Kind.PEAK else "sum": {"field": measure.field}}
-    if measure.only_with is None:
-        return plain
-    return {"filter": {"range": {measure.only_with: {"gt": 0}}}, "aggs": {"inner": plain}}
+def _summed(measure: Measure) -> Summed:
+    only = Above(measure.only_with, 0) if measure.only_with else None
+    return Summed(measure.field, How.HIGHEST if measure.kind is Kind.PEAK else How.SUM, only)
 
 
 def _segments(periods: list[Range], grid: Grid, now: int) -> dict[Range, list[_Share]]:

@@ -1,1 +1,1 @@
-"""Spares a run the bins whose records have not changed. Whatever goes wrong with it costs only time."""
+"""The cache lets a run pass over the bins whose records and rows have not changed."""

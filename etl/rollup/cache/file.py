@@ -1,4 +1,7 @@
-"""Keeps a memory on this host between runs. A file that is not whole, recent and ours counts as absent."""
+"""A file keeps a memory on this host between runs.
+
+One that is not whole, recent and ours counts as absent.
+"""
 
 import contextlib
 import hashlib
@@ -11,24 +14,25 @@ from typing import NamedTuple
 import orjson
 
 from etl.log import log
-from etl.rollup.cache.memory import KnownBin, Memory, Signature
+from etl.records.survey import Signature
+from etl.rollup.cache.memory import KnownBin, Memory
 from etl.summaries.row import BinSums
 
 LIFE = 86400
-"""Seconds. Computing everything once a day bounds the harm of a change that no sequence number shows."""
+"""Computing everything once a day bounds the harm of a change that no sequence number shows."""
 
 
 class Saved(NamedTuple):
     memory: Memory
     began: float
-    """When every bin was last computed."""
+    """Every bin was last computed then."""
 
 
 @dataclass(frozen=True)
 class MemoryFile:
     name: str
     conditions: str
-    """A hash of everything besides the records on which a bin's rows depend."""
+    """This is a hash of everything besides the records on which a bin's rows depend."""
 
     def load(self, now: float) -> Saved | None:
         try:
@@ -63,7 +67,7 @@ class MemoryFile:
             log.info("The next run will compute every bin (%s). Set OCCUPANCY_STATE_DIR to a folder.", error)
 
     def _path(self) -> Path:
-        """Raises RuntimeError for a user who has no home."""
+        """Return the path, or raise RuntimeError for a user who has no home."""
         folder = os.environ.get("OCCUPANCY_STATE_DIR")
         if not folder:
             folder = os.path.join(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "occupancy")

@@ -1,4 +1,4 @@
-"""What bins added up to when they were last computed, and for how long that stays true. Pure.
+"""A memory holds what bins added up to when they were last computed, and knows how long that stays true.
 
 It says nothing about the output. A bin is passed over only if its stored rows, as they are now, add up to
 what is remembered, so a bin that was held, cut off or edited is always looked at again.
@@ -8,25 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from etl.records.survey import Sketch
 from etl.summaries.row import BinSums
 from etl.window import Window, join_bins
 
 # Each part costs a few searches, so many short ones would be slower than one that covers them.
 _MOST_PARTS = 64
-
-
-class Signature(NamedTuple):
-    """Of one slice of the records."""
-
-    state: str
-    """Differs as soon as a record enters the slice, changes in it or leaves it."""
-    earliest: int
-    latest: int
-    """Inclusive bounds on the instants at which its records count."""
-
-
-Sketch = Mapping[str, Signature]
-"""By the name of the slice. Together, the slices hold every record that touches a window."""
 
 
 class KnownBin(NamedTuple):
@@ -43,7 +30,7 @@ class Memory:
     bins: Mapping[int, KnownBin]
 
     def brought_up_to(self, sketch: Sketch, window: Window) -> "Memory":
-        """Forgets each bin that a changed slice reached, or reaches now."""
+        """Forget each bin that a changed slice reached, or reaches now."""
         bins = {start: known for start, known in self.bins.items() if start in _memorable(window)}
         changed = {signature for _, signature in self.sketch.items() ^ sketch.items()}
         forgotten_until = window.after
@@ -55,7 +42,7 @@ class Memory:
         return Memory(sketch, bins)
 
     def divide(self, window: Window, stored: Mapping[int, BinSums]) -> tuple[list[Window], list[KnownBin]]:
-        """The parts of the window that must be computed, and what is known of the other bins."""
+        """Return the parts of the window that must be computed, and what is known of the other bins."""
         agreed = {
             start: known
             for start, known in self.bins.items()
@@ -73,5 +60,5 @@ class Memory:
 
 
 def _memorable(window: Window) -> range:
-    """Not the first bin, which also counts the records that began before it."""
+    """Leave out the first bin, which also counts the records that began before it."""
     return window.starts[1:]

@@ -8,7 +8,7 @@ from enum import IntEnum
 from itertools import islice
 from typing import TypeVar
 
-from etl.cluster.client import Json
+from etl.documents import Json
 from etl.log import log
 from etl.sources.findings import Doubt, Findings
 from etl.sources.htcondor import jobs, runs, waits

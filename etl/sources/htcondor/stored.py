@@ -1,19 +1,18 @@
 """What earlier collections left in the index of spans, and which of two accounts of a span is kept."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from etl.cluster.client import Json
-from etl.cluster.queries import time_range
+from etl.documents import Json
 from etl.sources.htcondor import machines, waits
 from etl.sources.htcondor.ads import SOURCE
 from etl.sources.htcondor.amounts import Levels
 from etl.sources.htcondor.machines import Machine
 from etl.sources.htcondor.runs import Run
 from etl.sources.htcondor.waits import Wait
-from etl.spans.schema import RESOURCES, STATUSES, WAIT
+from etl.spans.schema import OPEN_MARK, PENDING, RESOURCES, STATUSES, WAIT
 from etl.spans.span import time_of
-from etl.spans.store import RUNNING, STILL_WAITING, SpanStore
+from etl.spans.store import SpanStore, Wanted
 
 _OPTIONAL_LABELS = ("site", "account", "user", "schedd", "host", "vacate_code")
 
@@ -27,36 +26,34 @@ class Stored:
     """Whether this collection is about waits too. If not, stored ones are left as they are."""
 
     def machines(self, hosts: Collection[str]) -> list[Machine]:
-        found = self._find({"term": {"record": machines.RECORD}}, {"terms": {"host": list(hosts)}})
-        return [_machine(document) for document in found]
+        return list(map(_machine, self._find(self._with(record=[machines.RECORD], host=hosts))))
 
     def waits(self, jobs: Collection[str]) -> list[Wait]:
-        return [
-            _wait(found) for found in self._find({"exists": {"field": WAIT}}, {"terms": {"job": list(jobs)}})
-        ]
+        return list(map(_wait, self._find(replace(self._with(job=jobs), having=[WAIT]))))
 
     def open_at(self, schedd: str) -> list[Run | Wait]:
         """The schedd's runs and waits that had not ended."""
-        return self._open({"term": {"schedd": schedd}})
+        return self._open(self._with(schedd=[schedd]))
 
     def open_but_unseen(self, since: int, except_at: Collection[str]) -> list[Run | Wait]:
-        elsewhere = {"bool": {"must_not": {"terms": {"schedd": list(except_at)}}}}
-        return self._open(time_range("end", lt=since), elsewhere)
+        return self._open(replace(self._with(), other_than={"schedd": except_at}, ended_before=since))
 
     def latest_end(self, schedd: str, record: str) -> int | None:
-        filters = self._of_pool({"term": {"schedd": schedd}}, {"term": {"record": record}})
-        end = self.store.latest_ends(SOURCE, *filters).get(self.pool) if self.store else None
-        return None if end is None else int(end)
+        ends = self.store.latest_ends(self._with(schedd=[schedd], record=[record])) if self.store else {}
+        return int(ends[self.pool]) if self.pool in ends else None
 
-    def _open(self, *filters: Json) -> list[Run | Wait]:
-        pending = self._find(STILL_WAITING, *filters) if self.keeps_waits else []
-        return [*map(_run, self._find(RUNNING, *filters)), *map(_wait, pending)]
+    def _open(self, wanted: Wanted) -> list[Run | Wait]:
+        running = self._find(replace(wanted, having=[OPEN_MARK]))
+        pending = (
+            self._find(replace(wanted, labels={**wanted.labels, WAIT: [PENDING]})) if self.keeps_waits else []
+        )
+        return [*map(_run, running), *map(_wait, pending)]
 
-    def _find(self, *filters: Json) -> list[Json]:
-        return list(self.store.find(SOURCE, *self._of_pool(*filters)).values()) if self.store else []
+    def _find(self, wanted: Wanted) -> list[Json]:
+        return list(self.store.find(wanted).values()) if self.store else []
 
-    def _of_pool(self, *filters: Json) -> list[Json]:
-        return [{"term": {"pool": self.pool}}, *filters]
+    def _with(self, **labels: Collection[str]) -> Wanted:
+        return Wanted(SOURCE, {"pool": [self.pool], **labels})
 
 
 def better_account(stored: Json, fresh: Json) -> Json | None:

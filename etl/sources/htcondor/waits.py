@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from etl.cluster.client import Json
+from etl.documents import Json
 from etl.sources.findings import Doubt
 from etl.sources.htcondor import amounts, doubts, jobs, outcome
 from etl.sources.htcondor.ads import SOURCE, Ad, instant, number, text

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from etl.cluster.client import Json
-from etl.cluster.queries import time_range
+from etl.documents import Json
 from etl.errors import UsageError
 from etl.log import log
 from etl.sources.slurm import doubts
@@ -16,15 +15,15 @@ from etl.sources.slurm.claims import SOURCE, identity
 from etl.sources.slurm.commands import DeniedError, Slurm, SlurmError
 from etl.sources.slurm.conversion import Conversion
 from etl.sources.slurm.run import Run
-from etl.spans.schema import WAIT
+from etl.spans.schema import OPEN_MARK, PENDING, WAIT
 from etl.spans.span import Span, time_of
-from etl.spans.store import RUNNING, STILL_WAITING, SpanStore
+from etl.spans.store import SpanStore, Wanted
 from etl.timetext import format_instant
 from etl.window import snap
 
 MOST_SLICES = 100_000
 _IDS_PER_CALL = 500
-_OFFERS = {"bool": {"should": [{"exists": {"field": f"offered.{name}"}} for name in ("Cpus", "GPUs")]}}
+_OFFERS = Wanted(SOURCE, having=("offered.Cpus", "offered.GPUs"))
 _UNFINISHED = "unfinished"
 """A label on the last capacity span of a collection that failed: the instant that it should have reached."""
 
@@ -71,11 +70,12 @@ class Collection:
                 "Slurm shows this user only some of the jobs (PrivateData=jobs), so the hours are too low.\n"
                 "For all of them, run this as a Slurm operator."
             )
-        kinds = [RUNNING, STILL_WAITING] if self._conversion.with_waits else [RUNNING]
-        still_open = self._find({"bool": {"should": kinds}}, time_range("start", lt=self._before))
-        unfinished = self._find({"exists": {"field": _UNFINISHED}})
+        still_open = self._find(Wanted(SOURCE, having=[OPEN_MARK], starting_before=self._before))
+        if self._conversion.with_waits:
+            still_open |= self._find(Wanted(SOURCE, {WAIT: [PENDING]}, starting_before=self._before))
+        unfinished = self._find(Wanted(SOURCE, having=[_UNFINISHED]))
         is_up_to_now = self._before == self._now
-        offered_until = self._store.latest_ends(SOURCE, _OFFERS) if self._store and is_up_to_now else {}
+        offered_until = self._store.latest_ends(_OFFERS) if self._store and is_up_to_now else {}
         try:
             for start, end in self._slices:
                 log.debug("collecting %s to %s", format_instant(start), format_instant(end))
@@ -101,8 +101,8 @@ class Collection:
             self._last_offer = offered[-1]
         yield from offered
 
-    def _find(self, *filters: Json) -> dict[str, Json]:
-        return self._store.find(SOURCE, *filters) if self._store else {}
+    def _find(self, wanted: Wanted) -> dict[str, Json]:
+        return self._store.find(wanted) if self._store else {}
 
     def _retire(self, ids: Iterable[str]) -> None:
         if self._store:
@@ -119,7 +119,7 @@ class Collection:
         except DeniedError:
             self._are_events_private = True
             return []
-        stored = self._find(_OFFERS, time_range("start", gte=start, lt=end)) if events else {}
+        stored = self._find(replace(_OFFERS, starting_from=start, starting_before=end)) if events else {}
         edges = defaultdict(set)
         for old in stored.values():
             edges[old["pool"]].add(int(time_of(old, "start")))

@@ -44,7 +44,7 @@ _COLUMN = re.compile(r"([\w-]*)(?:%-?([1-9]\d{0,3}))?", re.A)
 _DAY_FIRST = {"dmy": True, "mdy": False}
 
 
-class Column(NamedTuple):
+class SacctField(NamedTuple):
     title: str
     width: int
     """In fixed-width output."""
@@ -53,7 +53,7 @@ class Column(NamedTuple):
 @dataclass(frozen=True)
 class Form:
     zone: tzinfo = UTC
-    columns: tuple[Column, ...] = ()
+    columns: tuple[SacctField, ...] = ()
     delimiter: str | None = None
     day_first: bool | None = None
 
@@ -73,7 +73,7 @@ def parse_form(
     )
 
 
-def _parse_columns(text: str) -> tuple[Column, ...]:
+def _parse_columns(text: str) -> tuple[SacctField, ...]:
     """What sacct's --format takes, or a header line pasted from another file."""
     words = re.split(r"\s*[,|;]\s*|\s+", text.strip(" \t\r\n,|;"))
     if len(words) > MOST_COLUMNS:
@@ -81,7 +81,7 @@ def _parse_columns(text: str) -> tuple[Column, ...]:
     return tuple(map(_parse_column, words))
 
 
-def _parse_column(word: str) -> Column:
+def _parse_column(word: str) -> SacctField:
     found = _COLUMN.fullmatch(word)
     if not found:
         raise UsageError(f'--columns: "{word[:60]}" is not a column such as Account or Account%20.')
@@ -94,7 +94,7 @@ def _parse_column(word: str) -> Column:
                 f'--columns: sacct has no column "{title}". Did you mean "{meant}"?',
                 'Write each name in full, or "-" for a column that is to be skipped.',
             )
-    return Column(title, int(found[2]) if found[2] else _WIDTHS.get(key, _USUAL_WIDTH))
+    return SacctField(title, int(found[2]) if found[2] else _WIDTHS.get(key, _USUAL_WIDTH))
 
 
 def _parse_delimiter(text: str) -> str:

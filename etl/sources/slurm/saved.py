@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TextIO
 
-from etl.cluster.client import Json
+from etl.documents import Json
 from etl.errors import UsageError
 from etl.sources.files import name_of, open_saved
 from etl.sources.findings import Doubt, Findings

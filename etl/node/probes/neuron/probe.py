@@ -10,7 +10,7 @@ from typing import Any
 
 from etl.node.faults import Faults
 from etl.node.probes.neuron.framing import LARGEST_REPORT
-from etl.node.probes.neuron.report import Report, add, unwrap
+from etl.node.probes.neuron.report import MonitorReport, add, unwrap
 from etl.node.probes.neuron.sources import FileSource, StreamSource
 from etl.node.sample import Neuron, NeuronRuntime
 from etl.timetext import format_duration
@@ -80,7 +80,7 @@ class NeuronProbe:
 
     def _accept_one(self, value: Any) -> bool:
         found = unwrap(value)
-        report = None if found is None else Report(found)
+        report = None if found is None else MonitorReport(found)
         with self._lock:
             if report is None:
                 self._state = replace(self._state, bad_reports=self._state.bad_reports + 1)

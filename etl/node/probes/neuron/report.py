@@ -43,7 +43,7 @@ def unwrap(value: Any) -> Json | None:
     return None
 
 
-class Report:
+class MonitorReport:
     """`reading` has the counts of this report's period alone; `errors` has neuron-monitor's complaints."""
 
     def __init__(self, report: Json) -> None:

@@ -1,0 +1,1 @@
+"""The cluster bins records with Painless scripts, under a paged composite aggregation."""

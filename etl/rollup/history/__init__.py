@@ -1,0 +1,1 @@
+"""History decides which fresh rows may replace stored ones."""

@@ -1,1 +1,0 @@
-"""Computes chunks inside the cluster, with a scripted_metric."""

@@ -1,0 +1,74 @@
+"""A decoder reads a stored row of any release, or of the predecessor, in the terms of today's shape."""
+
+import math
+from collections.abc import Sequence
+
+import orjson
+
+from etl.documents import Json
+from etl.summaries import names
+from etl.summaries.row import UNKNOWN_MEMBERS, StoredRow, Tally
+from etl.summaries.shape import Shape
+from etl.summaries.store import Hit
+
+
+class Decoder:
+    def __init__(self, shape: Shape, interval: int, now: float) -> None:
+        self._shape = shape
+        self._interval = interval
+        self._now = now
+        self._meanings = {None: True, shape.fingerprint(): True}
+
+    def row(self, hit: Hit) -> StoredRow:
+        (start, id, document), keys, metrics = hit, self._shape.keys, self._shape.metrics
+        records = record_count(document)
+        if self.has_same_meaning(document):
+            values, members = _numbers(document, metrics), document.get(names.MEMBERS, UNKNOWN_MEMBERS)
+        else:
+            values, members = (math.nan,) * len(metrics), UNKNOWN_MEMBERS
+        provisional = document.get(names.PROVISIONAL, 0)
+        if names.MEMBERS not in document and self._may_have_been_running(hit):
+            provisional = records
+        return StoredRow(
+            id,
+            start,
+            document.get(names.INTERVAL),
+            Tally(tuple([str(document.get(name)) for name in keys]), records, provisional, members, values),
+            tuple([place for place, name in enumerate(keys) if name not in document]),
+            document.get(names.COMPLETE) is not False,
+            names.ORIGIN in document,
+            self._settling(document),
+        )
+
+    def has_same_meaning(self, document: Json) -> bool:
+        """Say whether the row's keys and metrics were defined as they are now. Older rows do not tell."""
+        stored = document.get(names.DEFINITIONS)
+        if stored not in self._meanings:
+            self._meanings[stored] = stored == self._shape.fingerprint(document)
+        return self._meanings[stored]
+
+    def _may_have_been_running(self, hit: Hit) -> bool:
+        """Guess for a row of format 1, which does not count its provisional records."""
+        mutability = self._shape.mutability
+        if (recent := mutability.provisional_for) and (
+            hit.start + self._interval > self._now - recent or hit.document.get(names.COMPLETE) is False
+        ):
+            return True
+        return any(map(hit.document.get, mutability.provisional_metrics))
+
+    def _settling(self, document: Json) -> Tally | None:
+        records = document.get(names.SETTLING_COUNT)
+        if records is None:
+            return None
+        # A mark of format 1 has only the count.
+        provisional, members, values = orjson.loads(document.get(names.SETTLING, "[0, 0, {}]"))
+        return Tally((), records, provisional, members, _numbers(values, self._shape.metrics))
+
+
+def record_count(document: Json) -> int:
+    count = document.get(names.COUNT) or document.get(names.FINE_COUNT)
+    return count if isinstance(count, int) else 0
+
+
+def _numbers(document: Json, metrics: Sequence[str]) -> tuple[float, ...]:
+    return tuple([v if isinstance(v, float | int) else math.nan for v in map(document.get, metrics)])

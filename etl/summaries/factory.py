@@ -1,0 +1,70 @@
+"""A factory makes rows of a bin's tallies, by giving each its id and its digest."""
+
+import hashlib
+import operator
+import struct
+from collections.abc import Iterable
+from itertools import repeat
+from typing import NamedTuple
+
+import orjson
+
+from etl.summaries.encoding import Encoder, template_of
+from etl.summaries.identity import displaced, tails_of
+from etl.summaries.row import Key, Rows, Tallies
+from etl.summaries.shape import Shape
+from etl.timetext import format_instant
+
+# 40 bits: the digests of a bin's rows then add up exactly in a double, which is how an engine sums.
+_DIGEST_BYTES = 5
+DIGEST_LIMIT = 1 << 8 * _DIGEST_BYTES
+_MOST_GROUPS_KEPT = 50_000
+
+
+class _Group(NamedTuple):
+    """What a group's rows share is worked out once."""
+
+    tail: str
+    unique_tail: str
+    hasher: hashlib.blake2b
+    template: bytes
+
+
+class RowFactory:
+    def __init__(self, shape: Shape, encoder: Encoder) -> None:
+        self._id_places = list(map(shape.keys.index, shape.id_keys))
+        self._encoder = encoder
+        self._digested = struct.Struct(f"<q??qqq{len(shape.metrics)}d")
+        self._groups: dict[Key, _Group] = {}
+
+    def rows(self, start: int, tallies: Tallies, is_complete: bool) -> Rows:
+        """Make the rows of a whole bin, whose tallies are in key order."""
+        stamp, known = format_instant(start), self._groups
+        groups = [known.get(key) or self._new_group(key) for key in tallies.keys]
+        tails, unique_tails, hashers, templates = zip(*groups, strict=True)
+        are_displaced = displaced(tails, unique_tails)
+        if any(are_displaced):
+            tails = tuple(map(operator.getitem, zip(tails, unique_tails, strict=True), are_displaced))
+        counts = (tallies.records, tallies.provisional, tallies.members)
+        figures = map(
+            self._digested.pack, repeat(start), repeat(is_complete), are_displaced, *counts, *tallies.columns
+        )
+        ids = [stamp + tail for tail in tails]
+        return Rows(start, is_complete, tallies, ids, _digests(hashers, figures), templates)
+
+    def _new_group(self, key: Key) -> _Group:
+        if len(self._groups) >= _MOST_GROUPS_KEPT:
+            self._groups.clear()
+        tails, fields = tails_of(key, [key[place] for place in self._id_places]), self._encoder.fields_of(key)
+        hasher = hashlib.blake2b(orjson.dumps([fields, tails.plain]), digest_size=_DIGEST_BYTES)
+        group = self._groups[key] = _Group(*tails, hasher, template_of(fields))
+        return group
+
+
+def _digests(hashers: Iterable[hashlib.blake2b], figures: Iterable[bytes]) -> list[int]:
+    digests = []
+    for of_group, of_row in zip(hashers, figures, strict=True):
+        hasher = of_group.copy()
+        hasher.update(of_row)
+        digests.append(hasher.digest())
+    return list(map(int.from_bytes, digests))

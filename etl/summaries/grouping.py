@@ -1,0 +1,53 @@
+"""These values ask a store to divide rows into buckets, and to work out figures for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from etl.summaries.selection import Selection
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Steps divide rows by a number or by their time.
+
+    A bucket's value is the multiple of `width` below it.
+    """
+
+    name: str
+    width: int
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Segments divide rows by ranges of time, and must come last. A bucket's value is its range's place."""
+
+    ranges: Sequence[tuple[int, int]]
+
+
+Dimension = str | Steps | Segments
+"""A name divides rows by that field's value, which is None where they lack it."""
+
+
+class How(Enum):
+    SUM = auto()
+    KNOWN_SUM = auto()
+    """Like the two below, it is None where no row has the field."""
+    LOWEST = auto()
+    HIGHEST = auto()
+
+
+class Summed(NamedTuple):
+    """This is one figure of each bucket."""
+
+    name: str
+    how: How = How.SUM
+    only: Selection | None = None
+
+
+class Bucket(NamedTuple):
+    values: tuple[Any, ...]
+    """There is one for each dimension. Times are in epoch seconds, here and among the figures."""
+    rows: int
+    figures: list[Any]
