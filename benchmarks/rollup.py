@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import glideins, jobs
+from benchmarks import glideins, jobs, network
 from benchmarks.stage import PREFIX, RELEASE, Program, Stage
 from etl.sandbox import engine
 
@@ -17,6 +17,7 @@ CASES = {
     "jobs-tenfold": jobs.tenfold,
     "glideins": glideins.standard,
     "glideins-tenfold": glideins.tenfold,
+    "compression": network.compression,
     "year": glideins.year,
     "wide": glideins.wide,
 }

@@ -49,7 +49,7 @@ def command(
     command line it uses that cluster, where it touches only two new indices of its own.
     """
     from etl.report.api import ask
-    from etl.report.asking.question import Question
+    from etl.report.asking.options import Question
     from etl.report.rendering.destination import open_destination
     from etl.report.rendering.page import write_page
     from etl.report.rendering.table import write_table
@@ -73,7 +73,7 @@ def command(
             window = watch.wait_for(lambda: demo.summarize_story(stage, now))
             summaries = ClusterStore(stage.summaries)
             after, before = format_instant(window.after), format_instant(window.before)
-            by_site = Question(after, before, ["site"])
+            by_site = Question(after=after, before=before, by=["site"])
             everything = replace(by_site, rates=demo.RATES, stat=["mean", "p95"])
             watch.wait_for(lambda: write_page(ask(summaries, everything, now), stream))
         log.info(
@@ -84,7 +84,7 @@ def command(
             cpus = replace(by_site, only=["Cpus"])
             watch.wait_for(lambda: write_table(ask(summaries, cpus, now), stream))
             print(file=stream)
-            gpus_and_cost = replace(everything, columns=_GPUS_AND_COST)
+            gpus_and_cost = replace(everything, columns=list(_GPUS_AND_COST))
             watch.wait_for(lambda: write_table(ask(summaries, gpus_and_cost, now), stream))
             if keep:
                 print(_things_to_try(stage, window), file=stream)

@@ -1,4 +1,4 @@
-"""Keeps a cron line from overlapping itself on this host."""
+"""A lock keeps a cron line from overlapping itself on this host."""
 
 import contextlib
 import fcntl

@@ -113,9 +113,8 @@ def _root(
 def _run(app: typer.Typer, program: str) -> None:
     streams.protect()
     log.configure()
-    # Imports and rows make many objects and few cycles, so frequent collections are wasted time.
-    gc.set_threshold(100_000)
     code = _exit_code_of(app, program)
+    # Searching all that was imported for garbage, on the way out, would take 0.07 s.
     gc.freeze()
     sys.exit(code)
 

@@ -1,4 +1,4 @@
-"""A Prometheus textfile about the last run, for node_exporter's collector."""
+"""A metrics file tells node_exporter's textfile collector about the last run."""
 
 import contextlib
 import time
@@ -31,9 +31,9 @@ _FIGURES = {
 class MetricsFile:
     path: Path
     after: str
-    """The option as it was typed, which tells one cron line from another."""
+    """This is the option as it was typed, which tells one cron line from another."""
     command: str = ""
-    """A label of every series, unless it is empty, as it is for summarize."""
+    """This labels every series, unless it is empty, as it is for summarize."""
 
     def write(
         self,
@@ -43,7 +43,7 @@ class MetricsFile:
         figures: Mapping[str, int] | None = None,
         newest_record: float | None = None,
     ) -> None:
-        """Replaces the file atomically. What this run did not get far enough to learn is kept from the last.
+        """Replace the file atomically. What this run did not get far enough to learn is kept from the last.
 
         A failure here only warns: monitoring must not fail the job.
         """

@@ -1,1 +1,1 @@
-"""The only code that speaks HTTP to Elasticsearch or OpenSearch."""
+"""This package is the only code that speaks to Elasticsearch or OpenSearch, through the official client."""

@@ -1,4 +1,4 @@
-"""Bulk writes. Every action names its id, so repeating one is harmless."""
+"""Every action of a bulk write names its id, so repeating one is harmless."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -44,7 +44,7 @@ def put_encoded(id: str, document: bytes) -> Action:
 
 
 def amend(id: str, fields: Json) -> Action:
-    """Sets some fields of a document, if it is still there."""
+    """Set some fields of a document, if it is still there."""
     head = b'{"update":{"_id":%b,"retry_on_conflict":3}}' % orjson.dumps(id)
     return Action(id, b'%b\n{"doc":%b}\n' % (head, orjson.dumps(fields)))
 
@@ -54,10 +54,10 @@ def delete(id: str) -> Action:
 
 
 @dataclass
-class Outcome:
+class Applied:
     done: int = 0
     rejected: dict[str, str] = field(default_factory=dict)
-    """The engine's reason, by id."""
+    """The reason for each rejection stands under the document's id."""
 
 
 def rejection_error(index: Index, rejected: dict[str, str]) -> ClusterError:
@@ -68,23 +68,23 @@ def rejection_error(index: Index, rejected: dict[str, str]) -> ClusterError:
     )
 
 
-def send(index: Index, actions: Iterable[Action]) -> Outcome:
+def send(index: Index, actions: Iterable[Action]) -> Applied:
     """Apply `actions` in batches, holding one batch at a time. A rejected item does not stop the others."""
-    outcome = Outcome()
+    applied = Applied()
     for batch in batches(actions):
-        send_batch(index, batch, outcome)
-    return outcome
+        send_batch(index, batch, applied)
+    return applied
 
 
-def send_overlapping(index: Index, actions: Iterable[Action]) -> Outcome:
-    """Like `send`, but quicker, and in no particular order."""
-    total = Outcome()
-    flying: deque[Future[Outcome]] = deque()
+def send_overlapping(index: Index, actions: Iterable[Action]) -> Applied:
+    """Apply `actions` with two batches in flight, and so in no particular order."""
+    total = Applied()
+    flying: deque[Future[Applied]] = deque()
 
     def land() -> None:
-        outcome = flying.popleft().result()
-        total.done += outcome.done
-        total.rejected |= outcome.rejected
+        applied = flying.popleft().result()
+        total.done += applied.done
+        total.rejected |= applied.rejected
 
     for batch in batches(actions):
         if len(flying) == _BATCHES_IN_FLIGHT:
@@ -96,11 +96,11 @@ def send_overlapping(index: Index, actions: Iterable[Action]) -> Outcome:
 
 
 def send_all(index: Index, actions: Iterable[Action]) -> int:
-    """Like `send`, but raises at the end if any item was rejected. Returns the number applied."""
-    outcome = send(index, actions)
-    if outcome.rejected:
-        raise rejection_error(index, outcome.rejected)
-    return outcome.done
+    """Apply `actions` and return their number, or raise at the end if any was rejected."""
+    applied = send(index, actions)
+    if applied.rejected:
+        raise rejection_error(index, applied.rejected)
+    return applied.done
 
 
 def batches(actions: Iterable[Action]) -> Iterator[list[Action]]:
@@ -116,12 +116,12 @@ def batches(actions: Iterable[Action]) -> Iterator[list[Action]]:
         yield batch
 
 
-def send_batch(index: Index, batch: list[Action], outcome: Outcome) -> None:
+def send_batch(index: Index, batch: list[Action], applied: Applied) -> None:
     pending = batch
 
     def attempt() -> None:
         nonlocal pending
-        pending, fault = _try_once(index, pending, outcome)
+        pending, fault = _try_once(index, pending, applied)
         if fault:
             raise fault
 
@@ -129,17 +129,17 @@ def send_batch(index: Index, batch: list[Action], outcome: Outcome) -> None:
         index.cluster.retrying(attempt)
     except TooLargeError as error:
         if len(pending) == 1:
-            outcome.rejected[pending[0].id] = error.cause
+            applied.rejected[pending[0].id] = error.cause
             return
         middle = len(pending) // 2
-        send_batch(index, pending[:middle], outcome)
-        send_batch(index, pending[middle:], outcome)
+        send_batch(index, pending[:middle], applied)
+        send_batch(index, pending[middle:], applied)
 
 
 def _try_once(
-    index: Index, batch: list[Action], outcome: Outcome
+    index: Index, batch: list[Action], applied: Applied
 ) -> tuple[list[Action], ClusterError | None]:
-    """Returns the actions that are worth repeating, and why."""
+    """Return the actions that are worth repeating, and why."""
     cluster, doing = index.cluster, f"writing to {index.name}"
     body = b"".join(action.lines for action in batch)
     try:
@@ -157,7 +157,7 @@ def _try_once(
     for action, item in zip(batch, items, strict=True):
         (result,) = item.values()
         if _is_done(result):
-            outcome.done += 1
+            applied.done += 1
             continue
         error = classify(result["status"], result, f"{doing} at {cluster.address}", cluster.access.login_fix)
         if isinstance(error, TransientError | TooLargeError):
@@ -166,7 +166,7 @@ def _try_once(
         elif error.fix == BLOCKED_FIX or error.status in (401, 403):
             raise error
         else:
-            outcome.rejected[action.id] = describe(result) or f"HTTP {result['status']}"
+            applied.rejected[action.id] = describe(result) or f"HTTP {result['status']}"
     return again, fault
 
 

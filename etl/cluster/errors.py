@@ -19,7 +19,7 @@ class ClusterError(OccupancyError):
         super().__init__(cause, fix)
         self.status = status
         self.causes = tuple(causes(body))
-        """The engine's exceptions, outermost first."""
+        """These are the engine's exceptions, outermost first."""
         self.kinds = frozenset(entry["type"] for entry in self.causes)
 
 
@@ -70,7 +70,7 @@ class DeniedError(ClusterError):
 
 
 def causes(error: Any) -> Iterator[dict[str, Any]]:
-    """Each exception in an engine's error body, outermost first."""
+    """Yield each exception in an engine's error body, outermost first."""
     if isinstance(error, list):
         for entry in error:
             yield from causes(entry)
@@ -82,7 +82,7 @@ def causes(error: Any) -> Iterator[dict[str, Any]]:
 
 
 def describe(error: Any) -> str:
-    """The innermost reason, which is the one that says what to change."""
+    """Return the innermost reason, which is the one that says what to change."""
     reasons = [f"{cause['type']}: {cause['reason']}" for cause in causes(error) if cause.get("reason")]
     if not reasons and isinstance(error, dict):
         reasons = [error[key] for key in _PLAIN_REASONS if isinstance(error.get(key), str)]

@@ -57,7 +57,7 @@ def inspect_output(index: Index, patterns: Iterable[str] = ("*",)) -> Fields | N
 
 
 def create(index: Index, mappings: Json, settings: Json | None = None) -> None:
-    """Does nothing if another run has just created it."""
+    """Create the index, unless another run has just done so."""
     body = {"mappings": mappings, "settings": settings or {}}
     try:
         index.cluster.request("PUT", index_path(index.name), body, doing=f"creating {index.name}")
@@ -85,7 +85,7 @@ def uuids(index: Index) -> list[str]:
 
 
 def check_may_create(index: Index) -> None:
-    """Creates nothing: rights, templates and limits are checked first, and then the mapping is refused."""
+    """Probe with a creation that must fail: rights and limits are checked before its mapping is refused."""
     impossible = {"mappings": {"properties": {"probe": {"type": "occupancy_probe"}}}}
     try:
         index.cluster.request("PUT", index_path(index.name), impossible, doing=f"creating {index.name}")
@@ -105,7 +105,7 @@ def _creation_fix(cause: str) -> str:
 
 
 def check_may_write(index: Index) -> None:
-    """Changes nothing: rights and blocks are checked first, and then the condition fails."""
+    """Probe with writes that must fail: rights and blocks are checked first, and then the condition fails."""
     never = b'{"_id":"occupancy-probe","if_seq_no":9000000000000000000,"if_primary_term":1}'
     probes = [b'{"index":%b}\n{}\n' % never, b'{"delete":%b}\n' % never]
     bulk.send(index, [bulk.Action("occupancy-probe", lines) for lines in probes])

@@ -182,7 +182,9 @@ class Profile(ProfileSettings):
         ]
         marks = set(field_names(self.provisional_expression) if self.provisional_expression else ())
         marked = [name for name in self.columns if marks.intersection(self.fields_of(name))]
-        return Mutability(self.changing_keys, list(steady), only_growing, self.provisional_seconds, marked)
+        return Mutability(
+            self.changing_keys, list(steady), only_growing, self.provisional_seconds, marked, bool(fractions)
+        )
 
     @cached_property
     def _written(self) -> dict[str, Expression]:

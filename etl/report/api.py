@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO, TypeVar, cast
@@ -11,8 +11,10 @@ from typing import Any, TextIO, TypeVar, cast
 from etl.cluster.connection import Connection
 from etl.errors import UsageError
 from etl.log import log
+from etl.options import with_option_groups
 from etl.report.asking.names import offer_choices
-from etl.report.asking.question import Question, prepare
+from etl.report.asking.options import Question
+from etl.report.asking.question import prepare
 from etl.report.deriving.costs import unpriced_resources
 from etl.report.deriving.notes import find_notes
 from etl.report.deriving.records import Records
@@ -25,8 +27,6 @@ from etl.report.report import Report
 from etl.summaries.cluster_store import ClusterStore
 from etl.summaries.store import Store
 
-FileName = str | PathLike[str]
-Names = str | Iterable[str]
 Choice = TypeVar("Choice", Period, Format)
 
 
@@ -42,58 +42,19 @@ class ReportRows(list[dict[str, Any]]):
 def report(
     index: str = "glidein_resources",
     *,
-    during: str | int | date | None = None,
-    after: str | date | None = None,
-    before: str | date | None = None,
-    timezone: str = "UTC",
-    period: str | None = None,
-    fill: bool = False,
-    compare: bool = False,
-    by: Names = (),
-    where: Names | Mapping[str, Names] = (),
-    only: Names = (),
-    lookup: FileName | Iterable[FileName] = (),
-    rates: FileName | None = None,
-    allocations: FileName | None = None,
-    stat: Names = (),
-    sort: str | None = None,
-    top: int | None = None,
-    columns: Names = (),
-    interval: str = "20m",
     format: str | None = None,
-    out: FileName | None = None,
-    **connection: Any,
+    out: str | PathLike[str] | None = None,
+    **options: Any,
 ) -> ReportRows:
     """Total the summaries in `index`, as `occupancy report` does. Each keyword is the option of that name.
 
     `where` is "KEY=VALUE", a list of those, or a dict of each key's values. With `out`, that file is written
     too. Raises UsageError for a bad question or file, and OccupancyError if the cluster fails.
     """
-    if isinstance(where, Mapping):
-        where = [f"{key}={value}" for key, values in where.items() for value in _listed(values)]
     if format and not out:
         raise UsageError("format is for a file.", "Give out too, or use the rows that are returned.")
-    question = Question(
-        during=_text(during),
-        after=_text(after),
-        before=_text(before),
-        timezone=timezone,
-        period=_choice(Period, period, "period"),
-        fill=fill,
-        compare=compare,
-        by=_listed(by),
-        where=_listed(where),
-        only=_listed(only),
-        lookup=[Path(name) for name in _listed(lookup)],
-        rates=Path(rates) if rates else None,
-        allocations=Path(allocations) if allocations else None,
-        stat=_listed(stat),
-        sort=sort,
-        top=top,
-        columns=_listed(columns),
-        interval=interval,
-    )
-    summaries = ClusterStore(Connection(**connection).open(index))
+    question, connection = _groups(**{name: _as_typed(name, value) for name, value in options.items()})
+    summaries = ClusterStore(connection.open(index))
     if out:
         asked = write_report(summaries, question, _choice(Format, format, "format"), Path(out).expanduser())
     else:
@@ -146,17 +107,34 @@ def _render(asked: Report, format: Format, stream: TextIO, *, is_file: bool) -> 
             write_page(asked, stream)
 
 
+@with_option_groups
+def _groups(question: Question, connection: Connection) -> tuple[Question, Connection]:
+    return question, connection
+
+
+def _as_typed(name: str, given: Any) -> object:
+    """Convert what a program may give into what the command line would."""
+    match name:
+        case "during" | "after" | "before" if given is not None:
+            return given.isoformat(timespec="seconds") if isinstance(given, datetime) else str(given)
+        case "where" if isinstance(given, Mapping):
+            return [f"{key}={value}" for key, values in given.items() for value in _listed(values)]
+        case "by" | "where" | "only" | "stat" | "columns":
+            return _listed(given)
+        case "lookup":
+            return list(map(Path, _listed(given)))
+        case "rates" | "allocations":
+            return Path(given) if given else None
+        case "period":
+            return _choice(Period, given, name)
+    return given
+
+
 def _listed(given: object) -> list[str]:
     if given is None:
         return []
     is_several = isinstance(given, Iterable) and not isinstance(given, str)
     return [str(one) for one in cast("Iterable[object]", given)] if is_several else [str(given)]
-
-
-def _text(moment: str | int | date | None) -> str | None:
-    if isinstance(moment, datetime):
-        return moment.isoformat(timespec="seconds")
-    return None if moment is None else str(moment)
 
 
 def _choice(choices: type[Choice], typed: str | None, keyword: str) -> Choice | None:

@@ -1,7 +1,9 @@
 """Computing asks the source for chunks, and makes rows of each while the next is being computed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
 
 from etl.background import one_ahead
 from etl.rollup.cache.memory import KnownBin
@@ -9,14 +11,22 @@ from etl.rollup.job import AnyJob
 from etl.rollup.preparing.prepared import Prepared
 from etl.summaries.chunk import Chunk
 from etl.summaries.factory import RowFactory
-from etl.summaries.row import BinSums, Rows
+from etl.summaries.row import BinSums, Rows, Tallies
 from etl.window import Window, snap
 
 
 @dataclass(frozen=True)
 class Computed:
     chunk: Chunk
-    rows: dict[int, Rows]
+    rows_of: Callable[[int, Tallies], Rows]
+
+    def each_bin(self) -> Iterator[Rows]:
+        """Make each bin's rows in turn, for a caller that need not hold them all."""
+        return starmap(self.rows_of, self.chunk.bins.items())
+
+    @cached_property
+    def rows(self) -> dict[int, Rows]:
+        return {rows.start: rows for rows in self.each_bin()}
 
     def known(self, start: int) -> KnownBin:
         sums = self.rows[start].sums if start in self.rows else BinSums()
@@ -25,11 +35,9 @@ class Computed:
 
 def compute(job: AnyJob, prepared: Prepared) -> Iterator[Computed]:
     factory = RowFactory(job.source.shape, job.encoder)
-    for chunk in one_ahead(
-        _in_whole_blocks(job.source.chunks(prepared.parts, prepared.window), prepared.block)
-    ):
-        rows = {start: factory.rows(start, own, job.is_complete(start)) for start, own in chunk.bins.items()}
-        yield Computed(chunk, rows)
+    chunks = _in_whole_blocks(job.source.chunks(prepared.parts, prepared.window), prepared.block)
+    for chunk in one_ahead(chunks):
+        yield Computed(chunk, lambda start, tallies: factory.rows(start, tallies, job.is_complete(start)))
 
 
 def _in_whole_blocks(chunks: Iterable[Chunk], block: int) -> Iterator[Chunk]:

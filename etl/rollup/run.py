@@ -82,7 +82,7 @@ class Run:
         self.job.store.close()
 
     def _give_out(self, computed: Computed) -> None:
-        for rows in computed.rows.values():
+        for rows in computed.each_bin():
             self._on_rows(rows)
         if computed.chunk.is_miscounted:
             self.outcome.note_miscounted(computed.chunk.window)

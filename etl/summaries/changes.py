@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
+from etl.cluster.bulk import Applied
 from etl.summaries.encoding import Encoder
 from etl.summaries.row import Rows, Tally
-from etl.summaries.store import Applied, Store
+from etl.summaries.store import Store
 
 
 class Mark(NamedTuple):

@@ -17,7 +17,7 @@ from etl.summaries import names
 from etl.summaries.grouping import Bucket, Dimension, How, Segments, Steps, Summed
 from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Selection, Starting
 from etl.summaries.shape import Shape
-from etl.summaries.store import Applied, Hit, Store
+from etl.summaries.store import Hit, Store
 
 T = TypeVar("T")
 
@@ -95,17 +95,19 @@ class ClusterStore(Store):
 
     def create(self, shape: Shape) -> None:
         if not (self.exists or self._is_created):
-            indices.create(self.index, mapping(shape), {"codec": "best_compression"})
+            # It saves over a quarter of the bytes, but rows take seven times as long to read back.
+            codec = "default" if shape.mutability.is_restless else "best_compression"
+            indices.create(self.index, mapping(shape), {"codec": codec})
             self._is_created = True
 
-    def put(self, documents: Iterable[tuple[str, bytes]]) -> Applied:
-        return self._send(bulk.put_encoded(*entry) for entry in documents)
+    def put(self, documents: Iterable[tuple[str, bytes]]) -> bulk.Applied:
+        return bulk.send_overlapping(self.index, (bulk.put_encoded(*entry) for entry in documents))
 
-    def amend(self, changes: Iterable[tuple[str, Json]]) -> Applied:
-        return self._send(bulk.amend(*entry) for entry in changes)
+    def amend(self, changes: Iterable[tuple[str, Json]]) -> bulk.Applied:
+        return bulk.send_overlapping(self.index, (bulk.amend(*entry) for entry in changes))
 
-    def delete(self, ids: Iterable[str]) -> Applied:
-        return self._send(map(bulk.delete, ids))
+    def delete(self, ids: Iterable[str]) -> bulk.Applied:
+        return bulk.send_overlapping(self.index, map(bulk.delete, ids))
 
     def refresh(self) -> None:
         if self.exists or self._is_created:
@@ -130,10 +132,6 @@ class ClusterStore(Store):
 
     def shards(self) -> int:
         return int(self.index.search(queries.search_for(queries.EVERYTHING))["_shards"]["total"])
-
-    def _send(self, actions: Iterable[bulk.Action]) -> Applied:
-        outcome = bulk.send_overlapping(self.index, actions)
-        return Applied(outcome.done, outcome.rejected)
 
     def _grouped(
         self, rows: Selection, by: Sequence[Dimension], inner: queries.Aggs, page: int

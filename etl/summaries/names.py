@@ -1,4 +1,4 @@
-"""The fields that a summary row has besides its keys and metrics.
+"""These are the fields that a summary row has besides its keys and metrics.
 
 A profile may use any other name that does not begin with an underscore, so every new field begins with one.
 """
@@ -15,13 +15,13 @@ SETTLING_COUNT: Final = "settling_count"
 """On any row, it says that a run left the row's bin half done."""
 
 SOURCE: Final = "source"
-"""An ordinary key of the spans profiles. Rows that differ in it may describe the same machines."""
+"""This is an ordinary key of the spans profiles. Rows that differ in it may describe the same machines."""
 
 MEMBERS: Final = "_members"
 PROVISIONAL: Final = "_provisional"
 DEFINITIONS: Final = "_definitions"
 KINDS: Final = "_kinds"
-"""A list such as ["total:traffic"]. A metric that is not listed is a level."""
+"""This is a list such as ["total:traffic"]. A metric that is not listed is a level."""
 SETTLING: Final = "_settling"
 COARSENED_FROM: Final = "_coarsened_from"
 FINE_COUNT: Final = "_count"
@@ -34,5 +34,5 @@ RESERVED: Final = (TIMESTAMP, COUNT, INTERVAL, COMPLETE, ORIGIN, DIGEST, SETTLIN
 
 
 def is_bookkeeping(name: str) -> bool:
-    """True for a name that cannot be a key or a metric."""
+    """Say whether a name is one that cannot be a key or a metric."""
     return name.startswith("_") or name.partition(".")[0] in RESERVED

@@ -26,6 +26,8 @@ class Mutability:
     """A record that ended at most so many seconds ago may yet turn out shorter."""
     provisional_metrics: Collection[str] = ()
     """A row of format 1 that has some of these counts a record that may turn out shorter."""
+    is_restless: bool = False
+    """Amounts are averages over a life, so each run rewrites every row of every living record."""
 
     @property
     def living_for(self) -> int:

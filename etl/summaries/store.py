@@ -5,12 +5,12 @@ A kind of store implements the few abstract methods, and every other question is
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import orjson
 
+from etl.cluster.bulk import Applied
 from etl.documents import Json
 from etl.fields import Fields
 from etl.metric import key_text
@@ -54,13 +54,6 @@ class Hit(NamedTuple):
     id: str
     document: Json
     """Every value stands under its dotted name."""
-
-
-@dataclass
-class Applied:
-    done: int = 0
-    rejected: dict[str, str] = field(default_factory=dict)
-    """The reason for each rejection stands under the document's id."""
 
 
 class Store(ABC):

@@ -8,7 +8,8 @@ import pytest
 from rich.cells import cell_len
 
 from etl.cluster.connection import Connection
-from etl.report.asking.question import Question, prepare
+from etl.report.asking.options import Question
+from etl.report.asking.question import prepare
 from etl.report.readable import amount, percent
 from etl.report.rendering.layout import sparkline
 from etl.report.rendering.records import write_csv, write_json

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from etl.cluster.connection import Connection
-from etl.report.asking.question import Question, prepare
+from etl.report.asking.options import Question
+from etl.report.asking.question import prepare
 from etl.report.periods import Period, calendar
 from etl.report.totalling import coverage, totals
 from etl.summaries.cluster_store import ClusterStore
@@ -112,7 +113,9 @@ def test_bins_are_shared_out_in_proportion_whatever_the_paging(server, monkeypat
         monkeypatch.setattr(totals, "_SUMS_PER_REQUEST", sums_per_request)
         monkeypatch.setattr(coverage, "_BINS_PER_REQUEST", bins_per_request)
         asked = prepare(
-            ClusterStore(index), Question(f"{stamp(after)}Z", f"{stamp(before)}Z", timezone=zone), time.time()
+            ClusterStore(index),
+            Question(None, f"{stamp(after)}Z", f"{stamp(before)}Z", timezone=zone),
+            time.time(),
         )
         found = {
             (NAMES[period](datetime.fromtimestamp(part.start, asked.zone)), site): sums.amounts
@@ -207,6 +210,6 @@ def test_a_profile_of_ones_own(server):
 
 def test_the_bin_that_holds_now_counts_in_full(server):
     index = Connection().open(server.target(store(server, steady(cpus(1), interval=DAY))), "--index")
-    asked = prepare(ClusterStore(index), Question("2026-03-01", "2026-04-01"), MARCH + 2 * HOUR)
+    asked = prepare(ClusterStore(index), Question(during="2026-03"), MARCH + 2 * HOUR)
     found = asked.totals(calendar(asked.span, Period.HOUR, asked.zone), [])
     assert [total.sums.amounts["offered.Cpus"] for total in found] == [12, 12]

@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from etl.cluster.bulk import Applied
 from etl.profile import Profile
 from etl.rollup.job import Job
 from etl.rollup.options import Manner, Overrides
 from etl.rollup.run import Run
-from etl.summaries.store import Applied
 from etl.window import Window
 from tests.support.memory import MemorySource, MemoryStore
 

@@ -90,3 +90,13 @@ def test_a_dry_run_prints_what_a_run_stores(server):
     printed = job.run("-y").rows
     job.run()
     assert {row.pop("_id"): row for row in printed if row.pop("_index")} == job.stored()
+
+
+@pytest.mark.parametrize(("setting", "codec"), [("", "default"), ("fractions = []", "best_compression")])
+def test_a_new_index_is_compressed_unless_its_rows_are_rewritten_all_the_time(
+    server, tmp_path, setting, codec
+):
+    (tmp_path / "own.toml").write_text(f'extends = "glidein"\n{setting}')
+    job = Job.over(server, [glidein(T0, T0 + 60)])
+    job.run("--profile", tmp_path / "own.toml")
+    assert server.call("GET", f"/{job.output}/_settings")[job.output]["settings"]["index"]["codec"] == codec

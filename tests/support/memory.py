@@ -6,6 +6,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from functools import cached_property
 
+from etl.cluster.bulk import Applied
 from etl.errors import OccupancyError
 from etl.fields import Fields
 from etl.records.survey import Extent, Signature
@@ -14,7 +15,7 @@ from etl.summaries.chunk import Chunk
 from etl.summaries.grouping import Bucket, How, Segments, Steps
 from etl.summaries.row import Tallies, Tally
 from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Starting
-from etl.summaries.store import Applied, Hit, Store
+from etl.summaries.store import Hit, Store
 from tests.support import oracle
 
 _TYPES = {str: "keyword", bool: "boolean", int: "long", float: "double"}

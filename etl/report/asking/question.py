@@ -1,16 +1,15 @@
-"""A question as the user typed it, and how it is checked against an index."""
+"""Preparing checks a question against a store, and finds the rows that answer it."""
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from etl.errors import UsageError
 from etl.metric import Kind
 from etl.report.asking.conditions import resolve_conditions, split_conditions
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import list_some, match_name, offer_choices, split_lists
+from etl.report.asking.options import Question
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
 from etl.report.asking.when import resolve_when
 from etl.report.periods import Period, Range
@@ -29,46 +28,22 @@ MOST_STATISTICS = 20
 _NAMED_STATISTICS = {"mean": None, "min": 0.0, "median": 50.0, "max": 100.0}
 
 
-@dataclass(frozen=True)
-class Question:
-    """Each field is the option of that name."""
-
-    after: str | None = None
-    before: str | None = None
-    by: Sequence[str] = ()
-    where: Sequence[str] = ()
-    only: Sequence[str] = ()
-    period: Period | None = None
-    timezone: str = "UTC"
-    interval: str = "20m"
-    during: str | None = None
-    compare: bool = False
-    lookup: Sequence[Path] = ()
-    rates: Path | None = None
-    allocations: Path | None = None
-    stat: Sequence[str] = ()
-    fill: bool = False
-    sort: str | None = None
-    top: int | None = None
-    columns: Sequence[str] = ()
-
-
 def prepare(store: Store, question: Question, clock: float) -> Report:
     """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
     now, zone = math.ceil(clock), parse_zone(question.timezone)
     when = resolve_when(question.after, question.before, question.during, now, zone)
     assumed_interval = parse_interval(question.interval)
-    typed_conditions = split_conditions(question.where)
+    typed_conditions = split_conditions(question.where or ())
     statistics = _statistics(question)
     _check_combination(question)
 
     schema = read_schema(store)
     known = Keys(store, schema)
-    for path in question.lookup:
+    for path in question.lookup or ():
         known.add_lookup(path)
     conditions = resolve_conditions(typed_conditions, known)
     every_resource = find_resources(name for name, kind in schema.kinds.items() if kind is Kind.LEVEL)
-    resources, counted = _choose(every_resource, schema, split_lists(question.only))
+    resources, counted = _choose(every_resource, schema, split_lists(question.only or ()))
     if question.stat and not resources:
         raise UsageError("--stat is for levels, and this report has only totals, events or peaks.")
 
@@ -101,7 +76,7 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         statistics=statistics,
         rates=rates,
         allocations=allocations,
-        layout=Presentation(split_lists(question.columns), question.sort, question.top, question.fill),
+        layout=Presentation(split_lists(question.columns or ()), question.sort, question.top, question.fill),
     )
 
 
@@ -144,7 +119,7 @@ def _rates_among(rates: Terms, metrics: list[str]) -> Terms:
 
 
 def _statistics(question: Question) -> list[Statistic]:
-    names = [name.lower() for name in split_lists(question.stat)]
+    names = [name.lower() for name in split_lists(question.stat or ())]
     if not names and question.period is Period.HOUR_OF_WEEK:
         names = ["mean"]
     if len(names) > MOST_STATISTICS:
@@ -164,7 +139,7 @@ def _statistics(question: Question) -> list[Statistic]:
 
 
 def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Terms | None) -> list[str]:
-    keys = [known.find(name, "--by") for name in split_lists(question.by)]
+    keys = [known.find(name, "--by") for name in split_lists(question.by or ())]
     if allocations:
         keys = keys or list(allocations.keys)
         if set(keys) - {SOURCE} != set(allocations.keys) - {SOURCE}:

@@ -21,13 +21,13 @@ from etl.summaries.shape import LIVING_FOR, Shape
 _TOLERANCE = 1e-9
 
 Identity = tuple[str | None, ...]
-"""A group's key, with None in the places that loss is judged without."""
+"""An identity is a group's key, with None in the places that loss is judged without."""
 Groups = dict[Identity, Tally]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What is known of the source, besides its tallies."""
+    """Evidence is what is known of the source, besides its tallies."""
 
     earliest_start: float | None
     """None if it is empty. A provisional record that was cut short is still there, and began no later."""
@@ -39,7 +39,7 @@ class Evidence:
 
 
 class History:
-    """Remembers which groups have traded records, which explains bins that gained others meanwhile."""
+    """A history remembers which groups have traded records, which explains bins that gained others meanwhile."""
 
     def __init__(self, shape: Shape, interval: int, now: float) -> None:
         self._shape = shape
@@ -71,7 +71,7 @@ class History:
         return risks
 
     def loses_across_intervals(self, stored: Sequence[StoredRow], fresh: Sequence[Tally]) -> bool:
-        """For the rows of another interval. Counts do not carry over, but resource-seconds do."""
+        """Judge the rows of another interval, whose resource-seconds carry over although their counts do not."""
         settled = [r for r in stored if r.is_complete and not (r.tally.provisional or r.settling)]
         before, after = self._in_amounts(settled, fresh)
         judged = self._steady or [c for c, kind in enumerate(self._kinds) if kind is not Kind.PEAK]
@@ -81,7 +81,7 @@ class History:
         ) or any(_has_fallen(old, self._of(after, group), judged) for group, old in before.items())
 
     def removed(self, stored: Sequence[StoredRow], fresh: Sequence[Tally]) -> dict[str, float]:
-        """By metric, how much the groups would lose: levels in resource-hours, the others as they are."""
+        """Say by metric how much the groups would lose: levels in resource-hours, the others as they are."""
         before, after = self._in_amounts(stored, fresh)
         removed: dict[str, float] = defaultdict(float)
         for group, old in before.items():
@@ -92,7 +92,7 @@ class History:
         return removed
 
     def loss(self, old: Tally, new: Tally) -> Risk | None:
-        """Whether records have left one group, as far as its two tallies show."""
+        """Say whether records have left one group, as far as its two tallies show."""
         if old.provisional:
             has_fewer_settled = new.records - new.provisional < old.records - old.provisional
             return Risk.FEWER_RECORDS if new.records < old.records and has_fewer_settled else None
@@ -221,7 +221,7 @@ class History:
         return set(self._shape.changing_places).union(*(row.lacking_keys for row in stored))
 
     def _in_amounts(self, stored: Sequence[StoredRow], fresh: Sequence[Tally]) -> tuple[Groups, Groups]:
-        """Both sides by group, with levels as resource-hours, so that any intervals can be compared."""
+        """Give both sides by group, with levels as resource-hours, so that any intervals can be compared."""
 
         def scaled(tally: Tally, interval: int | None) -> Tally:
             hours = (interval or math.nan) / 3600
@@ -253,7 +253,7 @@ def _comparable(row: StoredRow, may_shrink: bool) -> Tally:
 
 
 def _change(old: Tally | None, new: Tally | None) -> tuple[int, int]:
-    """In a group's count and members."""
+    """Return the change in a group's count, and in its members."""
     records = (new.records if new else 0) - (old.records if old else 0)
     if old and old.members == UNKNOWN_MEMBERS:
         return records, 0
@@ -273,7 +273,7 @@ def _has_fallen(old: Tally, new: Tally, columns: Iterable[int]) -> bool:
 
 
 def _is_less(new: float, old: float) -> bool:
-    """False where either is not known."""
+    """Compare two figures, and say no where either is not known."""
     return new < old - _TOLERANCE * abs(old)
 
 

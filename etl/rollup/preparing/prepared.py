@@ -38,7 +38,7 @@ def prepare(job: AnyJob) -> Prepared:
     if job.manner.dry_run:
         return Prepared(scope, window, window.interval)
     intervals = other_intervals(job, asked)
-    # The check reads every stored row, so the cache does its own reading meanwhile.
+    # The check reads every stored row, so the cache reads meanwhile, which saves a tenth of a rerun.
     checking = in_background(lambda: check_output(job, asked, intervals))
     recalled = recall(job, window) if job.uses_cache and not intervals else None
     checking.result()

@@ -1,0 +1,68 @@
+"""A question is the options of a report, as the user gave them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from etl.options import setting, switch
+from etl.report.periods import Period
+
+
+@dataclass(frozen=True)
+class Question:
+    during: Annotated[
+        str | None,
+        typer.Option(metavar="PERIOD", help='The range: 2026-03, 2026-Q1, 2026, "last month", yesterday.'),
+    ] = None
+    after: Annotated[
+        str | None, setting("after", "TIME", "Or its start: 30d (before now), or 2026-03-01.  [default: 7d]")
+    ] = None
+    before: Annotated[
+        str | None, setting("before", "TIME", "And its end, which is not included.  [default: now]")
+    ] = None
+    timezone: Annotated[
+        str, setting("timezone", "ZONE", "The zone of periods and bare dates, such as America/Chicago.")
+    ] = "UTC"
+    period: Annotated[Period | None, typer.Option(case_sensitive=False, help="Total by this period.")] = None
+    fill: Annotated[bool, switch("fill", "Give every group a line in every period.")] = False
+    compare: Annotated[bool, switch("compare", "Add the period before, and the change.")] = False
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Total by this key, such as site. Repeatable.")
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Count only such rows; != leaves them out; * and ? are wildcards. Repeatable.",
+        ),
+    ] = None
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RESOURCE", help="Show only this resource, such as Cpus or GPUs. Repeatable."),
+    ] = None
+    lookup: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CSV", help="Add keys, such as each account's PI. Repeatable."),
+    ] = None
+    rates: Annotated[Path | None, typer.Option(metavar="CSV", help="Add costs, at these rates per hour.")] = (
+        None
+    )
+    allocations: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Add the share spent of each, and when it runs out.")
+    ] = None
+    stat: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Add levels over the bins, such as mean,p95,max.")
+    ] = None
+    sort: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Order by a figure or a key; add :asc or :desc to choose."),
+    ] = None
+    top: Annotated[int | None, typer.Option(metavar="N", help="Show N groups, and sum the rest.")] = None
+    columns: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Show only these figures, such as claimed,cost.")
+    ] = None
+    interval: Annotated[
+        str, setting("interval", "DURATION", "The bin length of rows that record none (the predecessor's).")
+    ] = "20m"
