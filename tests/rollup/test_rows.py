@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.support import oracle
 from tests.support.command import occupancy
 from tests.support.glideins import T0, Job, figures, glidein, random_pool
