@@ -39,7 +39,7 @@ class Evidence:
 
 
 class History:
-    """A history remembers which groups have traded records, which explains bins that gained others meanwhile."""
+    """A history remembers which groups have traded records, which explains other bins."""
 
     def __init__(self, shape: Shape, interval: int, now: float) -> None:
         self._shape = shape
@@ -71,7 +71,7 @@ class History:
         return risks
 
     def loses_across_intervals(self, stored: Sequence[StoredRow], fresh: Sequence[Tally]) -> bool:
-        """Judge the rows of another interval, whose resource-seconds carry over although their counts do not."""
+        """Judge the rows of another interval, whose resource-seconds carry over while counts do not."""
         settled = [r for r in stored if r.is_complete and not (r.tally.provisional or r.settling)]
         before, after = self._in_amounts(settled, fresh)
         judged = self._steady or [c for c, kind in enumerate(self._kinds) if kind is not Kind.PEAK]
