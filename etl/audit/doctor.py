@@ -30,10 +30,10 @@ def examine(job: RecordJob, command_line: CommandLine) -> Iterator[Diagnosis]:
 
     yield from (of_types := list(run({"field types": input_checks.field_types})))
     can_roll_up = _is_sound(of_types)
-    yield from run({"fractions": input_checks.fractions})
     if can_roll_up:
         yield from run(
             {
+                "fractions": input_checks.fractions,
                 "rollup": input_checks.rollup,
                 "long keys": input_checks.long_keys,
                 "values": input_checks.values,

@@ -17,8 +17,11 @@ def field_types(job: RecordJob) -> Findings:
 
 
 def fractions(job: RecordJob) -> Findings:
-    truncation = job.source.truncation
-    yield (Verdict.FAULT, truncation) if truncation else (Verdict.OK, "none is mapped as an integer.")
+    job.source.look_for_truncation(job.window)
+    if truncation := job.source.truncation:
+        yield Verdict.FAULT, truncation
+    else:
+        yield Verdict.OK, "none of the profile's, and none in a sample of records, is mapped as an integer."
 
 
 def rollup(job: RecordJob) -> Findings:

@@ -58,7 +58,7 @@ def history(job: RecordJob, command_line: CommandLine) -> Findings:
         found.append(
             (Verdict.FAULT, f"so were {len(rest)} later ranges:\n  {command_line('summarize', window)}")
         )
-    if hole := find_scope(job).hole:
+    if hole := find_scope(job, store.coverage).hole:
         found.append(
             (
                 Verdict.WARNING,

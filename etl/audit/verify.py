@@ -19,7 +19,7 @@ from etl.rollup.job import RecordJob
 from etl.summaries import names
 from etl.summaries.row import Key, Tally
 from etl.summaries.selection import rows_in
-from etl.summaries.store import PRUNED, Hit, Store
+from etl.summaries.store import Hit, Store
 from etl.timetext import format_instant
 from etl.window import Window, join_bins, snap
 
@@ -162,8 +162,7 @@ class Verifier:
 
 def _without_pruned(window: Window, store: Store) -> Window:
     """The bins that `occupancy prune` has not emptied on purpose."""
-    note = store.note(PRUNED)
-    return window.since(max(window.after, note.before + window.interval - 1)) if note else window
+    return window.since(max(window.after, store.coverage.pruned_until + window.interval - 1))
 
 
 def _side_by_side(

@@ -16,7 +16,11 @@ from etl.errors import ExitCode, OccupancyError
 # Each is the function `command` in the module etl.cli.<name, with "_" for the space>.
 COMMANDS = {
     "summarize": "Roll records up into exact time bins.",
+    "run": "Collect, summarize, coarsen and prune, as a site's file says.",
+    "init": "Look at a cluster and this host, and print a site's file.",
     "report": "Total the summaries by site, period or any key.",
+    "statement": "Write each PI's statement, and a summary for finance.",
+    "itemize": "List the records behind a line of a statement.",
     "verify": "Recompute bins in Python and compare the stored rows.",
     "doctor": "Check what would make the numbers wrong or a run fail.",
     "coarsen": "Roll summaries up into longer bins, to keep for years.",
@@ -28,13 +32,18 @@ COMMANDS = {
     "scripts install": "Store the Painless scripts, for --stored-scripts.",
     "collect slurm": "Load a Slurm cluster's jobs and capacity as spans.",
     "collect htcondor": "Load an HTCondor pool's jobs and machines as spans.",
+    "collect records": "Make plain records of files, events or samples.",
+    "engine start": "Start a local OpenSearch that keeps its data.",
+    "engine status": "Say whether the local OpenSearch runs, and where.",
+    "engine stop": "Stop the local OpenSearch, and keep its data.",
     "jobinfo": "Show what a Slurm job asked for and used.",
     "node": "Report what this machine's hardware is doing.",
 }
 _GROUPS = {
     "profile": "Show or draft a profile, which says how to read an index.",
     "scripts": "Manage the Painless scripts.",
-    "collect": "Load a scheduler's records as spans.",
+    "collect": "Load records from a scheduler, from files or from events.",
+    "engine": "Keep a local OpenSearch, for use without a cluster.",
 }
 
 

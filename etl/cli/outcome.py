@@ -42,7 +42,7 @@ def _how_to_resume(run: Run, failure: OccupancyError | Stopped, rerun: Rerun) ->
     if not rest.bins:
         return ["Every bin was finished."]
     done = f"Bins before {format_instant(rest.after)} are finished. " if rest != outcome.window else ""
-    flags = manner.overrides.flags
+    flags = [*manner.overrides.flags, *manner.overrides.scope]
     if rest.after < outcome.quiet_before:
         # As part of a window, bins that retention has thinned would be alarms, and open to the overrides.
         rest, flags = rest.since(outcome.quiet_before), [*flags, "--catch-up"]

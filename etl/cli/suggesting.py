@@ -13,7 +13,7 @@ from etl.timetext import format_instant
 from etl.window import Window
 
 # A one-off command is for its own window, and has only the overrides that it is suggested with.
-_LEFT_OUT = {"after", "before", "catch_up", "plan", "max_silence", *vars(Overrides())}
+_LEFT_OUT = {"after", "before", "catch_up", "plan", "max_silence", "silence_by", *vars(Overrides())}
 _ADDRESSES = {"address", "output_address", "input_index", "output_index"}
 
 

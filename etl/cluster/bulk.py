@@ -23,6 +23,7 @@ from etl.cluster.errors import (
 from etl.cluster.target import index_path
 from etl.documents import Json
 
+CONFLICT = "version_conflict_engine_exception"
 BATCH_BYTES = 2_000_000
 # One batch is encoded or indexed while the other is in flight.
 _BATCHES_IN_FLIGHT = 2
@@ -41,6 +42,18 @@ def put(id: str, document: Json) -> Action:
 
 def put_encoded(id: str, document: bytes) -> Action:
     return Action(id, b'{"index":{"_id":%b}}\n%b\n' % (orjson.dumps(id), document))
+
+
+def put_if(id: str, document: Json, version: tuple[int, int] | None) -> Action:
+    """Store a document on condition that the stored one has this version or, for None, that there is none."""
+    header: Json = {"create": {"_id": id}}
+    if version:
+        header = {"index": {"_id": id, "if_seq_no": version[0], "if_primary_term": version[1]}}
+    return Action(id, b"%b\n%b\n" % (orjson.dumps(header), orjson.dumps(document)))
+
+
+def version_of(hit: Json) -> tuple[int, int]:
+    return hit["_seq_no"], hit["_primary_term"]
 
 
 def amend(id: str, fields: Json) -> Action:

@@ -56,7 +56,7 @@ def _variables(subject: Subject, datasource: Json) -> Iterator[Json]:
 
     choice = {"type": "datasource", "query": datasource["type"], "refresh": _ON_LOAD}
     yield {"name": "datasource", "label": "Data source", **choice}
-    if SOURCE in subject.schema.keys:
+    if subject.schema.has_sources:
         first = {"current": _option(subject.sources[0], subject.sources[0])} if subject.sources else {}
         one = {"multi": False, "includeAll": False, **first}
         yield {

@@ -102,7 +102,7 @@ class Queries:
 
     def of_source(self) -> str:
         """Those of the one chosen source. Collectors can describe the same machines."""
-        field = self.subject.schema.keys.get(SOURCE)
+        field = self.subject.schema.has_sources and self.subject.schema.keys[SOURCE]
         return f'{self.of_index()} AND {escape(field)}:"${{{SOURCE}}}"' if field else self.of_index()
 
     @property

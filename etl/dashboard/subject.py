@@ -28,7 +28,11 @@ class Subject:
     @cached_property
     def keys(self) -> dict[str, str]:
         """The field of each key that a viewer can choose values of, or group by."""
-        return {key: field for key, field in self.schema.keys.items() if key not in (ORIGIN, SOURCE)}
+        return {
+            key: field
+            for key, field in self.schema.keys.items()
+            if key not in (ORIGIN, self.schema.source_key)
+        }
 
     @cached_property
     def variables(self) -> dict[str, str]:
@@ -86,7 +90,7 @@ def _the_interval(store: ClusterStore, stored: set[int | None], chosen: int | No
 
 
 def _sources(store: ClusterStore, schema: Schema) -> tuple[str, ...]:
-    if SOURCE not in schema.keys:
+    if not schema.has_sources:
         return ()
     buckets = sorted(store.buckets(Has(SOURCE), [SOURCE]), key=lambda bucket: -bucket.rows)
     return tuple(bucket.values[0] for bucket in buckets)

@@ -92,7 +92,7 @@ def _item(text: Value, name: Value) -> Value:
     )
 
 
-def _number(value: Value) -> Value:
+def read_number(value: Value) -> Value:
     if not isinstance(value, str):
         return value
     found = _PLAIN_NUMBER.fullmatch(value.strip(_BLANKS))
@@ -129,6 +129,6 @@ _FUNCTIONS: dict[Op, Callable[..., Value]] = {
     Op.IF: _chosen,
     Op.FIRST: lambda *values: next((value for value in values if value not in (None, "")), None),
     Op.ITEM: _item,
-    Op.NUMBER: _number,
+    Op.NUMBER: read_number,
     Op.MEBIBYTES: _mebibytes,
 }

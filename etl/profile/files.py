@@ -18,6 +18,10 @@ _BUILT_IN = Path(__file__).parent / "built_in"
 _LARGEST_FILE = 1_000_000
 # Each further line of a value parses the earlier ones again.
 _LONGEST_STATEMENT = 200
+# tomllib takes time and memory that grow with the square of a key's parts.
+_MOST_KEY_PARTS = 64
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MOST_KEY_PARTS}}}", re.M)
 _TOML_POSITION = re.compile(r"\(at line (\d+), column (\d+)\)")
 
 
@@ -65,6 +69,9 @@ def read_file(name_or_file: str, folder: Path) -> ProfileFile:
         ) from None
     if len(text) > _LARGEST_FILE:
         raise UsageError(f"{title} is larger than 1 MB.", FORMAT_FIX)
+    if long_key := _LONG_KEY.search(text):
+        line = text.count("\n", 0, long_key.end()) + 1
+        raise UsageError(f"{title} has a name with over {_MOST_KEY_PARTS} dots, on line {line}.", FORMAT_FIX)
     try:
         return ProfileFile(title, tomllib.loads(text), path.parent, text)
     except ValueError as error:

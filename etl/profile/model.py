@@ -78,6 +78,22 @@ class Profile(ProfileSettings):
         return keys
 
     @property
+    def identity_expressions(self) -> list[Expression]:
+        return [self.resolve(name, "identity") for name in self.identity]
+
+    @cached_property
+    def former(self) -> "Profile | None":
+        """Rows of earlier releases were made with this profile, if that was not the same."""
+        if not (self.formerly or self.identity):
+            return None
+        settings = self.model_dump(exclude_unset=True)
+        settings |= {"identity": [], "formerly": None}
+        if self.formerly:
+            settings["fields"] = self.fields | self.formerly.fields
+            settings["filter"] = self.filter if self.formerly.filter is None else self.formerly.filter
+        return reduce(Profile.with_filter, self._added_filters, Profile.model_validate(settings))
+
+    @property
     def id_keys(self) -> list[str]:
         return self.keys if self.id is None else self.id
 
@@ -92,6 +108,7 @@ class Profile(ProfileSettings):
 
     def with_filter(self, text: str) -> Self:
         narrower = self.model_copy()
+        narrower.__dict__.pop("former", None)
         narrower._added_filters = (*self._added_filters, text)
         return narrower
 
@@ -115,20 +132,21 @@ class Profile(ProfileSettings):
     def shape(self) -> Shape:
         kinds = {name: column.kind for name, column in self.columns.items()}
         definitions = {name: self.definition(name) for name in (*self.keys, *kinds)}
+        former = self.former.shape if self.former and self.formerly else None
+        keys, id_keys = tuple(self.keys), tuple(self.id_keys)
         return Shape(
-            tuple(self.keys),
-            tuple(self.id_keys),
-            kinds,
-            self.lifetime.definition,
-            definitions,
-            self._mutability(),
+            keys, id_keys, kinds, self.lifetime.definition, definitions, self._mutability(), former=former
         )
 
     @property
     def expressions(self) -> list[Expression]:
-        """All that is computed for a record: the columns, the keys and `provisional`."""
+        """All that is computed for a record: the columns, the keys, `provisional` and the identity."""
         provisional = [self.provisional_expression] if self.provisional_expression else []
-        return [*map(self.expression_of, [*self.columns, *self.keys]), *provisional]
+        return [
+            *map(self.expression_of, [*self.columns, *self.keys]),
+            *provisional,
+            *self.identity_expressions,
+        ]
 
     @property
     def value_fields(self) -> list[str]:
@@ -182,8 +200,15 @@ class Profile(ProfileSettings):
         ]
         marks = set(field_names(self.provisional_expression) if self.provisional_expression else ())
         marked = [name for name in self.columns if marks.intersection(self.fields_of(name))]
+        tells_the_living = self.running or self.provisional or self.provisional_for
         return Mutability(
-            self.changing_keys, list(steady), only_growing, self.provisional_seconds, marked, bool(fractions)
+            self.changing_keys,
+            list(steady),
+            only_growing,
+            self.provisional_seconds,
+            marked,
+            is_restless=bool(fractions),
+            may_all_live=bool(fractions or drifting or self.changing_keys) and not tells_the_living,
         )
 
     @cached_property

@@ -105,6 +105,18 @@ class Split(BaseModel):
     otherwise: str
 
 
+FieldTable = Annotated[dict[Name, ExpressionText], Field(max_length=256), BeforeValidator(flatten)]
+
+
+class Formerly(BaseModel):
+    """These are the settings that earlier rows were made with, where a correction has changed them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    filter: str | None = None
+    fields: FieldTable = {}
+
+
 class ProfileSettings(BaseModel):
     """In the order in which `occupancy profile show` prints them."""
 
@@ -126,6 +138,7 @@ class ProfileSettings(BaseModel):
 
     group_by: Annotated[Names, Field(max_length=16)]
     id: Names | None = None
+    identity: Annotated[Names, Field(max_length=8)] = []
     fractions: Patterns = []
     optional: Patterns = []
 
@@ -134,13 +147,14 @@ class ProfileSettings(BaseModel):
     provisional: ExpressionText | None = None
     provisional_for: Duration | None = None
 
-    fields: Annotated[dict[Name, ExpressionText], Field(max_length=256), BeforeValidator(flatten)] = {}
+    fields: FieldTable = {}
     split: Annotated[dict[Name, Split], Field(max_length=4)] = {}
     metrics: MetricTable = {}
     totals: MetricTable = {}
     at_start: MetricTable = {}
     at_end: MetricTable = {}
     peaks: MetricTable = {}
+    formerly: Formerly | None = None
 
 
 SETTINGS = ("extends", *ProfileSettings.model_fields)

@@ -7,11 +7,12 @@ and the answers are bounds that err on the wide side.
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from elasticsearch.dsl.aggs import Filter, Stats
+from elasticsearch.dsl.aggs import Filter, Max, Stats, Terms
 
 from etl.cluster.queries import NOTHING, Aggs, Query, all_of, any_of, matching
-from etl.cluster.searching import aggregate, first_hits
+from etl.cluster.searching import Paging, aggregate, composite_pages, first_hits
 from etl.documents import Json
+from etl.metric import key_text
 from etl.records.mapped import MappedIndex
 from etl.records.survey import Extent
 from etl.records.time_fields import Fallbacks, TimeField
@@ -40,6 +41,13 @@ def records_in(source: MappedIndex, window: Window, now: float, *, with_earlier_
     if source.starts and (with_earlier_open or source.profile.lifetime.running):
         times.append(_earlier_open(source, window, now))
     return all_of(any_of(*times), wanted(source))
+
+
+def starting_in(source: MappedIndex, second: int, now: float) -> Query:
+    """Match the records that start in a second or, where no start is stored, those that touch it."""
+    if source.starts:
+        return all_of(source.starts.between(second, second + 1), wanted(source))
+    return records_in(source, Window(second, second + 1, 1), now)
 
 
 def _touching(source: MappedIndex, window: Window) -> Iterator[Query]:
@@ -79,12 +87,32 @@ def extent(source: MappedIndex, now: float) -> Extent | None:
     earliest = min(firsts)
     if not source.starts:
         earliest = max(0, earliest - (_extreme(source, source.durations, "desc") or 0))
-    heard = (
-        [source.ends, source.starts] if source.profile.lifetime.running else [source.ends or source.starts]
-    )
     limit = int(now) + CLOCK_SLACK
-    lasts = [time for times in heard if (time := _extreme(source, times, "desc", limit)) is not None]
+    lasts = [
+        time for times in _heard_from(source) if (time := _extreme(source, times, "desc", limit)) is not None
+    ]
     return Extent(earliest, first_end or earliest, min(max(lasts), limit) if lasts else None)
+
+
+def newest_by(source: MappedIndex, field: str, now: float) -> dict[str, float]:
+    """Say for each value of a field when a record with it was last heard from."""
+    times = [own for role in _heard_from(source) for own in role.fields]
+    lasts = {
+        str(place): Filter(own.between(0, int(now) + CLOCK_SLACK), aggs={"last": Max(field=own.name)})
+        for place, own in enumerate(times)
+    }
+    pages = composite_pages(source.index, wanted(source), {"value": Terms(field=field)}, lasts, Paging())
+    return {
+        key_text(bucket["key"]["value"]): max(
+            own.seconds(bucket[str(place)]["last"]["value"] or 0) for place, own in enumerate(times)
+        )
+        for page in pages
+        for bucket in page.buckets
+    }
+
+
+def _heard_from(source: MappedIndex) -> list[Fallbacks]:
+    return [source.ends, source.starts] if source.profile.lifetime.running else [source.ends or source.starts]
 
 
 def _extreme(source: MappedIndex, times: Fallbacks, order: str, before: int | None = None) -> float | None:

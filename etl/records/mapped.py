@@ -5,7 +5,7 @@ from functools import cached_property
 
 from etl.cluster.client import Index
 from etl.cluster.indices import read_fields
-from etl.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields
+from etl.fields import DATE_TYPES, NUMBER_TYPES, Fields
 from etl.profile import Profile
 from etl.profile.filters import fields_in_filter
 from etl.profile.lifetime import NANOSECONDS_IN
@@ -34,21 +34,6 @@ class MappedIndex:
         )
         fields = read_fields(index, wanted if len(",".join(wanted)) < _LONGEST_FIELD_LIST else ["*"])
         return cls(index, profile, fields, is_built_in)
-
-    @property
-    def truncated_fields(self) -> list[str]:
-        """These are the fractions that the engine has cut to whole numbers."""
-        return [field for field in self.profile.fraction_fields if self.fields.types(field) & INTEGER_TYPES]
-
-    def truncation(self) -> str | None:
-        if not (cut := self.truncated_fields):
-            return None
-        where = sorted({name for field in cut for name in self.fields.indices_with(field, INTEGER_TYPES)})
-        return (
-            f"{', '.join(where[:3])}{' and others' if where[3:] else ''} maps these fractions as integers, "
-            f"which truncates them (0.9 becomes 0): {', '.join(cut)}.\n"
-            "Reindex with them mapped as float (the documents keep the true values), then summarize again."
-        )
 
     def may_lack(self, field: str) -> bool:
         return self.is_built_in or self.profile.is_optional(field)

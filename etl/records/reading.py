@@ -6,19 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
-from etl.cluster.searching import count, read_hits
+from etl.cluster.queries import any_of
+from etl.cluster.searching import count, first_hits, read_hits
 from etl.documents import Json, Sent, flatten
 from etl.errors import OccupancyError
 from etl.metric import UNKNOWN
 from etl.profile.evaluation import Facts, amount, computed_key, evaluator
 from etl.profile.expression import Field, field_names
-from etl.records.lifetimes import records_in
+from etl.records.lifetimes import records_in, starting_in
 from etl.records.mapped import MappedIndex
 from etl.records.sent import NANOSECONDS, FieldReader
 from etl.summaries.row import Key
 from etl.window import Window
 
 T = TypeVar("T")
+
+# The default of index.max_result_window.
+_MOST_HITS = 10_000
 
 
 class Record(NamedTuple):
@@ -29,6 +33,10 @@ class Record(NamedTuple):
     key: Key
     amounts: Sequence[float]
     """There is one for each of the profile's metrics."""
+    home: tuple[str, str] = ("", "")
+    """This is the index that holds its document, and the document's id."""
+    identity: Key = ()
+    """It is empty if the profile names none, or the record lacks a part of it."""
 
 
 class RecordReader:
@@ -41,7 +49,8 @@ class RecordReader:
             name: FieldReader(source, name) for name in (*profile.lifetime.fields, *profile.value_fields)
         }
         self._units = {name: source.nanoseconds_per_unit(name) for name in profile.lifetime.fields}
-        keys = list(profile.key_expressions.values())
+        keys = [*profile.key_expressions.values(), *profile.identity_expressions]
+        self._key_count = len(profile.keys)
         columns = [column.expression for column in profile.columns.values()]
         self._keys = [self._readers[key.name] if isinstance(key, Field) else evaluator(key) for key in keys]
         self._amounts = list(map(evaluator, columns))
@@ -62,9 +71,26 @@ class RecordReader:
             self._source.index,
             records_in(self._source, window, self._now),
             lambda hits: fold(filter(None, map(self._record, hits))),
-            _source=list(self._readers),
-            fields=[reader.request for reader in self._readers.values()],
+            **self._wanted(),
         )
+
+    def starting_in(self, seconds: Sequence[int]) -> list[Record]:
+        """Read the records that start in some seconds, with no right but that to search."""
+        query = any_of(*(starting_in(self._source, second, self._now) for second in seconds))
+        hits = first_hits(self._source.index, query, _MOST_HITS, **self._wanted())
+        if len(hits) == _MOST_HITS:
+            if len(seconds) > 1:
+                return [*self.starting_in(seconds[::2]), *self.starting_in(seconds[1::2])]
+            hits = read_hits(self._source.index, query, list, **self._wanted())
+        return [
+            record for record in map(self._record, hits) if record and record.start // NANOSECONDS in seconds
+        ]
+
+    def _wanted(self) -> Json:
+        return {
+            "_source": list(self._readers),
+            "fields": [reader.request for reader in self._readers.values()],
+        }
 
     def _record(self, hit: Json) -> Record | None:
         sent = flatten(hit.get("_source", {}))
@@ -86,15 +112,15 @@ class RecordReader:
                 f"an amount of the record {hit['_id']} in {hit['_index']} is too large to compute with.",
                 "Correct the record, or leave it out with a filter.",
             )
-        parts = (
+        parts = [
             next(iter(key.texts(hit, sent)), None)
             if isinstance(key, FieldReader)
             else computed_key(key(facts))
             for key in self._keys
-        )
-        return Record(
-            start, end, is_open, tuple(UNKNOWN if part is None else part for part in parts), amounts
-        )
+        ]
+        key = tuple(UNKNOWN if part is None else part for part in parts[: self._key_count])
+        identity = () if None in parts[self._key_count :] else tuple(map(str, parts[self._key_count :]))
+        return Record(start, end, is_open, key, amounts, (hit["_index"], hit["_id"]), identity)
 
     def _start_and_end(self, hit: Json, sent: Sent) -> tuple[int | None, int | None]:
         def candidates(names: tuple[str, ...], choose: Callable[[list[int]], int]) -> Iterator[int]:

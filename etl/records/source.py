@@ -1,23 +1,28 @@
 """A record source is an index of records as a run of the rollup sees it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
 from etl.cluster.client import Index
-from etl.cluster.searching import has_any
-from etl.errors import OccupancyError
+from etl.cluster.indices import read_fields
+from etl.cluster.searching import count
+from etl.errors import OccupancyError, UsageError
 from etl.log import log
 from etl.profile import Profile
+from etl.profile.expression import Call, field_names
 from etl.records import changes, lifetimes
 from etl.records.binning.binner import Binner
 from etl.records.binning.tuning import Tuning
-from etl.records.checks import mapping, patterns, values
+from etl.records.checks import fractions, mapping, patterns, values
+from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
 from etl.records.survey import Extent, Sketch
 from etl.summaries.chunk import Chunk
 from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.coverage import Coverage, Derivation
+from etl.summaries.row import Horizon, Key, Tally
 from etl.summaries.shape import Shape
 from etl.summaries.store import Store
 from etl.window import Window
@@ -32,6 +37,7 @@ class RecordSource:
     now: float
     is_built_in: bool = False
     tuning: Tuning = field(default_factory=Tuning)
+    _truncated: list[str] = field(default_factory=list, init=False)
 
     def __str__(self) -> str:
         return str(self.index)
@@ -54,16 +60,31 @@ class RecordSource:
     def check(self, window: Window | None) -> None:
         if faults := self.faults(window):
             raise faults[0]
+        if window:
+            self.look_for_truncation(window)
         for warning in [
             *mapping.warnings(self.mapped),
             *(values.warnings(self.mapped, window) if window else ()),
         ]:
             log.warning("%s", warning)
 
+    def look_for_truncation(self, window: Window) -> None:
+        """Sample the window's records, after which `truncation` tells what was found."""
+        self._truncated[:] = fractions.truncated_fields(self.mapped, window)
+
     def check_is_whole(self, window: Window, origin: str, *, allows_closed: bool) -> None:
         if not allows_closed:
             patterns.check_none_is_closed(self.mapped, origin)
-        patterns.check_no_twins(self.mapped, window, self.now)
+        if not self.has_identity:
+            patterns.check_no_twins(self.mapped, window, self.now)
+
+    @property
+    def has_identity(self) -> bool:
+        """The profile names its records, by fields that the index has."""
+        parts = self.profile.identity_expressions
+        return bool(parts) and all(
+            isinstance(part, Call) or self.mapped.fields.types(*field_names(part)) for part in parts
+        )
 
     def is_in(self, store: Store) -> bool:
         if not (isinstance(store, ClusterStore) and store.index.is_beside(self.index)):
@@ -76,16 +97,20 @@ class RecordSource:
         return lifetimes.extent(self.mapped, self.now)
 
     @property
-    def pruned_until(self) -> int:
-        return 0
+    def derivation(self) -> Derivation:
+        return Derivation(str(self.index), tuple(sorted(self.profile.filters)), self.shape.meanings)
+
+    @property
+    def coverage(self) -> Coverage | None:
+        return None
 
     @property
     def truncation(self) -> str | None:
-        return self.mapped.truncation()
+        return fractions.describe(self.mapped, self._truncated) if self._truncated else None
 
     @property
     def truncated_metrics(self) -> list[str]:
-        cut = set(self.mapped.truncated_fields)
+        cut = set(self._truncated)
         return [name for name in self.shape.metrics if cut.intersection(self.profile.fields_of(name))]
 
     def lacking(self, window: Window) -> list[str]:
@@ -93,8 +118,17 @@ class RecordSource:
         keys = [key for key in self.shape.keys if fields_of(key) and absent.issuperset(fields_of(key))]
         return [*keys, *(name for name in self.shape.metrics if absent.intersection(fields_of(name)))]
 
-    def has_records_in(self, window: Window) -> bool:
-        return has_any(self.index, lifetimes.records_in(self.mapped, window, self.now))
+    def count_in(self, window: Window) -> int:
+        return count(self.index, lifetimes.records_in(self.mapped, window, self.now))
+
+    def newest_by(self, key: str) -> dict[str, float]:
+        names = field_names(self.profile.resolve(key))
+        if not (
+            field := (len(names) == 1 and self.mapped.fields.groupable(names[0]))
+            or read_fields(self.index, [f"{key}*"]).groupable(key)
+        ):
+            raise UsageError(f'--silence-by: {self.index.name} has no field "{key}" to group by.')
+        return lifetimes.newest_by(self.mapped, field, self.now)
 
     def reach(self, window: Window) -> float | None:
         return lifetimes.earliest_start_of_those_ending_in(self.mapped, window, self.now)
@@ -103,7 +137,29 @@ class RecordSource:
         return True
 
     def chunks(self, parts: Iterable[Window], whole: Window) -> Iterator[Chunk]:
-        return chain.from_iterable(map(Binner(self.mapped, whole, self.now, self.tuning).chunks, parts))
+        yield from chain.from_iterable(map(self._binner(whole).chunks, parts))
+        self._copies.warn()
+
+    def newcomers(self, bin: Window, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
+        (chunk,) = self._binner(bin).chunks(bin, horizons)
+        return {tally.key: tally for tally in chunk.bins.get(bin.after, ())}
+
+    def as_formerly(self, bin: Window) -> list[Tally] | None:
+        if self._former is None:
+            return None
+        (chunk,) = self._former.chunks([bin], bin)
+        return list(chunk.bins.get(bin.after, ()))
+
+    @cached_property
+    def _former(self) -> "RecordSource | None":
+        return replace(self, profile=self.profile.former) if self.profile.former else None
+
+    @cached_property
+    def _copies(self) -> Copies:
+        return Copies(self.mapped, self.now)
+
+    def _binner(self, whole: Window) -> Binner:
+        return Binner(self.mapped, whole, self.now, self.tuning, self._copies)
 
     def conditions(self) -> object:
         return changes.conditions(self.mapped)

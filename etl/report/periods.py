@@ -1,12 +1,13 @@
 """Calendar periods in a time zone. Instants are whole seconds since the Unix epoch."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
+
+from etl.ranges import Range
 
 
 class Period(StrEnum):
@@ -23,28 +24,6 @@ class Period(StrEnum):
 CALENDAR = (Period.HOUR, Period.DAY, Period.WEEK, Period.MONTH, Period.QUARTER, Period.YEAR)
 MONTHS_IN = {Period.MONTH: 1, Period.QUARTER: 3, Period.YEAR: 12}
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-
-
-class Range(NamedTuple):
-    """The instants in [start, end)."""
-
-    start: int
-    end: int
-
-    @property
-    def seconds(self) -> int:
-        return self.end - self.start
-
-    def overlap(self, other: "Range") -> int:
-        return max(0, min(self.end, other.end) - max(self.start, other.start))
-
-    def slices(self, count: int) -> list["Range"]:
-        return self.cut(self.start + self.seconds * step // count for step in range(count))
-
-    def cut(self, instants: Iterable[int]) -> list["Range"]:
-        """The pieces between those of `instants` that lie inside."""
-        edges = sorted({*self, *(instant for instant in instants if self.start < instant < self.end)})
-        return list(itertools.starmap(Range, itertools.pairwise(edges)))
 
 
 class Slot(NamedTuple):

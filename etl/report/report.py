@@ -6,10 +6,11 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from etl.metric import Kind
+from etl.ranges import Range
 from etl.report.asking.conditions import Condition
 from etl.report.asking.keys import Keys
 from etl.report.asking.terms import Terms
-from etl.report.periods import Period, Range, period_before
+from etl.report.periods import Period, period_before
 from etl.report.resources import Resource
 from etl.report.totalling.finding import Summaries
 from etl.report.totalling.sums import Group, Measure
@@ -47,7 +48,7 @@ class Report:
     zone: tzinfo
     period: Period | None
     keys: list[str]
-    """What to group by; `source` is among them wherever the rows have it."""
+    """What to group by; `source` is among them wherever the rows are the collectors'."""
     known: Keys
     conditions: list[Condition]
     resources: list[Resource]
@@ -84,7 +85,7 @@ class Report:
     @property
     def own_keys(self) -> list[str]:
         """The keys that tell the groups of one source apart."""
-        return [key for key in self.keys if key != SOURCE]
+        return [key for key in self.keys if key != self.schema.source_key]
 
     @property
     def where(self) -> str:
@@ -94,10 +95,12 @@ class Report:
         self.notes.extend(note for note in notes if note not in self.notes)
 
     def source_of(self, group: Group) -> str | None:
-        return group[self.keys.index(SOURCE)] if SOURCE in self.keys else None
+        return group[self.keys.index(SOURCE)] if self.schema.source_key in self.keys else None
 
     def own_values(self, group: Group) -> Group:
-        return tuple(value for key, value in zip(self.keys, group, strict=True) if key != SOURCE)
+        return tuple(
+            value for key, value in zip(self.keys, group, strict=True) if key != self.schema.source_key
+        )
 
     def grouping(self, keys: Sequence[str]) -> Grouping:
         allowed = {

@@ -1,7 +1,9 @@
 """These functions are `summarize` for Python programs. Nothing here prints, exits or handles a signal."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import orjson
@@ -75,7 +77,12 @@ def _judged(run: Run) -> Summary:
     return summary
 
 
-def _call_for(window: Window, flags: Sequence[str]) -> str:
+def _call_for(window: Window, words: Sequence[str]) -> str:
     edges = [f'after="{format_instant(window.after)}"', f'before="{format_instant(window.before)}"']
-    switches = [f"{flag[2:].replace('-', '_')}=True" for flag in flags]
-    return f"summarize(..., {', '.join([*edges, *switches])})"
+    switches = [
+        f"{word[2:].replace('-', '_')}=True"
+        for word in words
+        if word.startswith("--") and word != "--only-for"
+    ]
+    choices = [shlex.split(word)[0] for flag, word in pairwise(words) if flag == "--only-for"]
+    return f"summarize(..., {', '.join([*edges, *switches, *([f'only_for={choices}'] if choices else [])])})"

@@ -28,8 +28,8 @@ class Computed:
     def rows(self) -> dict[int, Rows]:
         return {rows.start: rows for rows in self.each_bin()}
 
-    def known(self, start: int) -> KnownBin:
-        sums = self.rows[start].sums if start in self.rows else BinSums()
+    def known(self, start: int, keeping: BinSums | None) -> KnownBin:
+        sums = keeping or (self.rows[start].sums if start in self.rows else BinSums())
         return KnownBin(sums, self.chunk.begun.get(start, 0), self.chunk.skipped_in.get(start, 0))
 
 

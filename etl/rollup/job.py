@@ -34,6 +34,7 @@ class Job(Generic[SourceT, StoreT]):
     manner: Manner = Manner()
     max_silence: float | None = None
     """After so many seconds without a record, the feeder counts as dead."""
+    silence_by: str | None = None
     uses_cache: bool = False
     has_output: bool = True
     """Only a dry run may do without one."""
@@ -90,6 +91,7 @@ def define_job(options: SummarizeOptions) -> RecordJob:
         subject.origin or records.name,
         manner,
         options.silence_limit,
-        uses_cache=not (options.no_cache or manner.rewrite),
+        options.silence_by,
+        uses_cache=not (options.no_cache or manner.rewrite or manner.overrides.flags),
         has_output=has_output,
     )

@@ -1,12 +1,17 @@
 """The options of a run are declared here, for the commands and for the Python API alike."""
 
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
+
+import typer
 
 from etl.cluster.connection import Connection, OutputRoute
 from etl.errors import UsageError
 from etl.options import flag_of, setting, switch
 from etl.records.binning.tuning import Tuning
+from etl.text import closest
 from etl.timetext import parse_duration
 
 DEFAULT_INTERVAL = "20m"
@@ -44,7 +49,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Overrides:
-    """Each override lifts one protection of the stored rows."""
+    """Each override lifts one protection of the stored rows, or ends its alarm."""
 
     force: Annotated[
         bool, switch("force", "Let bins lose records, and replace rows of another interval.")
@@ -62,10 +67,34 @@ class Overrides:
     redefine: Annotated[
         bool, switch("redefine", "Replace rows whose keys or metrics the profile drops or changes.")
     ] = False
+    keep: Annotated[
+        bool, switch("keep", "Accept that records are gone: keep their rows, and end the alarm.")
+    ] = False
+    only_for: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Limit --keep and the overrides to such groups. Repeatable."),
+    ] = None
 
     @property
     def flags(self) -> list[str]:
-        return [flag_of(name) for name, is_given in vars(self).items() if is_given]
+        return [flag_of(name) for name, value in vars(self).items() if value is True]
+
+    @property
+    def scope(self) -> list[str]:
+        """These words repeat --only-for."""
+        return [word for choice in self.only_for or () for word in ("--only-for", shlex.quote(choice))]
+
+    def chosen_groups(self, keys: Sequence[str]) -> Callable[[Sequence[str]], bool]:
+        """Return a test of a group's key. It must have one of the given values for each key that is named."""
+        allowed: dict[int, set[str]] = {}
+        for choice in [self.only_for] if isinstance(self.only_for, str) else self.only_for or ():
+            name, equals, value = choice.partition("=")
+            if not equals or not (key := closest(name.strip(), keys, likeness=1)):
+                raise UsageError(
+                    f'--only-for "{choice[:100]}" is not KEY=VALUE.', f"The keys: {', '.join(keys)}."
+                )
+            allowed.setdefault(keys.index(key), set()).add(value)
+        return lambda group: all(group[place] in values for place, values in allowed.items())
 
 
 @dataclass(frozen=True)
@@ -93,6 +122,8 @@ class Manner:
             raise UsageError(
                 "give --dry-run (print the rows) or --plan (compare with the stored ones), not both."
             )
+        if self.overrides.keep and self.overrides.force:
+            raise UsageError("give --keep (the rows are right) or --force (the source is), not both.")
         for flag in ("--allow-empty", "--allow-loss"):
             if flag in self.overrides.flags and not self.overrides.force:
                 raise UsageError(f"{flag} deletes history, and so needs --force too.")
@@ -113,6 +144,10 @@ class SummarizeOptions:
     max_silence: Annotated[
         Text, setting("max-silence", "DURATION", "Exit 3 if the newest record is older than this.")
     ] = None
+    silence_by: Annotated[
+        Text,
+        setting("silence-by", "KEY[=A,B]", "Apply --max-silence to each value of a key, or to those named."),
+    ] = None
     no_cache: Annotated[bool, switch("no-cache", "Compute every bin, also where nothing changed.")] = False
     tuning: Tuning = Tuning()
     places: Places = Places()
@@ -122,4 +157,6 @@ class SummarizeOptions:
         seconds = None if self.max_silence is None else parse_duration(self.max_silence, "--max-silence")
         if seconds == 0:
             raise UsageError("--max-silence must be more than 0s.")
+        if self.silence_by and seconds is None:
+            raise UsageError("--silence-by needs --max-silence.")
         return seconds

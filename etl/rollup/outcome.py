@@ -1,15 +1,19 @@
 """The outcome records what a run has done. Nothing is decided from it."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from etl.ranges import Range
 from etl.rollup.history.judge import Verdict
+from etl.rollup.history.pruned import Latecomers
 from etl.rollup.history.reconcile import Plan
 from etl.rollup.history.risks import Risk
 from etl.rollup.job import AnyJob
 from etl.rollup.preparing.prepared import Prepared
 from etl.summaries.changes import Written
 from etl.summaries.chunk import Chunk
+from etl.summaries.row import Key
 from etl.timetext import format_instant
 from etl.window import Window
 
@@ -22,7 +26,9 @@ class Change:
     holds: tuple[Risk, ...]
     written: int = 0
     deleted: int = 0
-    removed: dict[str, float] = field(default_factory=dict)
+    groups: set[Key] = field(default_factory=set)
+    removed: Counter[str] = field(default_factory=Counter)
+    withheld: Counter[str] = field(default_factory=Counter)
 
     @property
     def flags(self) -> list[str]:
@@ -49,7 +55,11 @@ class Change:
             "action": "hold",
             "reason": self.reason,
             "override": " ".join(self.flags),
-            "removes": self.removed,
+            "removes": dict(self.removed),
+            "withholds": dict(self.withheld),
+            "groups": len(self.groups),
+            "write": self.written,
+            "delete": self.deleted,
         }
 
     @property
@@ -85,11 +95,19 @@ class Outcome(Progress):
     """These bins were missed while nothing ran, and this run did not fill them."""
     doubtful: Window | None = None
     newest_record: float | None = None
-    is_silent: bool = False
+    silent: dict[str, float | None] = field(default_factory=dict)
+    """Each feeder that is silent has the time of its newest record here. The whole source's name is empty."""
+    latecomers: Latecomers | None = None
 
     @property
     def holds(self) -> list[Change]:
         return [change for change in self.changes if change.holds]
+
+    @property
+    def miscounted(self) -> list[Range]:
+        return [
+            Range(one.window.after, one.window.before) for one in self.changes if Risk.MISCOUNTED in one.holds
+        ]
 
     def figures(self) -> dict[str, int]:
         return {
@@ -109,7 +127,10 @@ class Outcome(Progress):
         self.quiet_before, self.hole = scope.quiet_before, scope.hole
         self.truncation = job.source.truncation
         self.newest_record = extent.newest if extent else None
-        self.is_silent = job.max_silence is not None and job.now - (self.newest_record or 0) > job.max_silence
+        if job.max_silence:
+            newest = _newest_by_value(job, job.silence_by) if job.silence_by else {}
+            feeders = newest.items() or [("", self.newest_record)]
+            self.silent = {name: time for name, time in feeders if job.now - (time or 0) > job.max_silence}
         for known in prepared.recall.passed_over if prepared.recall else ():
             self.records += known.begun
             self.skipped += known.skipped
@@ -147,5 +168,13 @@ class Outcome(Progress):
         last.window = replace(last.window, before=plan.window.before)
         last.written += plan.changes.writes
         last.deleted += len(plan.changes.deletions)
-        for name, amount in plan.removed.items():
-            last.removed[name] = last.removed.get(name, 0.0) + amount
+        last.groups |= plan.groups
+        last.removed.update(plan.removed)
+        last.withheld.update(plan.withheld)
+
+
+def _newest_by_value(job: AnyJob, choice: str) -> dict[str, float | None]:
+    key, _, listed = (part.strip() for part in choice.partition("="))
+    found = job.source.newest_by(key)
+    values = [value.strip() for value in listed.split(",") if value.strip()] or list(found)
+    return {f"{key}={value}": found.get(value) or None for value in values}

@@ -7,6 +7,7 @@ from etl.rollup.cache.memory import KnownBin
 from etl.rollup.cache.recall import remember
 from etl.rollup.computing import Computed, compute
 from etl.rollup.history.judge import Judge
+from etl.rollup.history.pruned import find_latecomers
 from etl.rollup.job import AnyJob
 from etl.rollup.outcome import Outcome, Progress
 from etl.rollup.preparing.prepared import prepare
@@ -46,7 +47,7 @@ class Run:
         prepared = prepare(job)
         outcome.note_start(job, prepared)
         self._on_progress(outcome)
-        judge, writer = Judge(job, prepared), Writer(job, prepared.scope)
+        judge, writer = Judge(job, prepared), Writer(job, prepared)
         self._writer = writer
         learned: dict[int, KnownBin] = {}
         for computed in compute(job, prepared):
@@ -56,19 +57,17 @@ class Run:
                 if job.manner.dry_run:
                     self._give_out(computed)
                 else:
-                    self._keep(computed, judge, writer)
+                    settled = self._keep(computed, judge, writer)
+                    learned |= settled if prepared.recall else {}
                 outcome.note_chunk(computed.chunk, prepared)
                 self._on_progress(outcome)
-            if prepared.recall and not computed.chunk.is_miscounted:
-                # A bin's rows change when it becomes complete.
-                learned |= {
-                    start: computed.known(start)
-                    for start in computed.chunk.window.starts
-                    if job.is_complete(start)
-                }
         outcome.done_until = prepared.window.before
-        if not job.manner.dry_run:
-            writer.finish(outcome.rejected)
+        if job.manner.dry_run:
+            return outcome
+        pruned, wanted_after = prepared.coverage.pruned, prepared.scope.wanted_after
+        if pruned and wanted_after < pruned.before and not job.source.coverage:
+            outcome.latecomers = find_latecomers(job, pruned, wanted_after)
+        writer.finish(outcome.rejected, outcome.miscounted, outcome.latecomers)
         if prepared.recall and job.manner.is_writing:
             remember(job, prepared.window, prepared.recall, learned)
         return outcome
@@ -87,8 +86,15 @@ class Run:
         if computed.chunk.is_miscounted:
             self.outcome.note_miscounted(computed.chunk.window)
 
-    def _keep(self, computed: Computed, judge: Judge, writer: Writer) -> None:
+    def _keep(self, computed: Computed, judge: Judge, writer: Writer) -> dict[int, KnownBin]:
+        """Judge and write a chunk. Return what is known of each bin that needs no second look."""
+        settled = {}
         for verdict in judge.verdicts(computed):
             self.outcome.note_verdict(verdict, writer.write(verdict))
             if len(self.outcome.rejected) > _MOST_REJECTIONS:
                 self.job.store.require_none_rejected(self.outcome.rejected)
+            for plan in verdict.plans:
+                # A bin's rows change when it becomes complete.
+                if not plan.holds and self.job.is_complete(start := plan.window.after):
+                    settled[start] = computed.known(start, plan.keeping)
+        return settled

@@ -1,10 +1,12 @@
 """A source is what a run rolls up: an index of records, or a finer tier of summaries."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
 from etl.records.survey import Extent, Sketch
 from etl.summaries.chunk import Chunk
+from etl.summaries.coverage import Coverage, Derivation
+from etl.summaries.row import Horizon, Key, Tally
 from etl.summaries.shape import Shape
 from etl.summaries.store import Store
 from etl.window import Window
@@ -23,7 +25,23 @@ class Source(Protocol):
     def chunks(self, parts: Iterable[Window], whole: Window) -> Iterator[Chunk]:
         """Compute some parts of a window, oldest first. A chunk is given only once all of it is known."""
 
-    def has_records_in(self, window: Window) -> bool: ...
+    def count_in(self, window: Window) -> int:
+        """Count the records that touch a window, and perhaps a few that do not."""
+
+    def newcomers(self, bin: Window, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
+        """Compute one bin for some groups, from only the records that are beyond each group's horizon."""
+        return {}
+
+    def as_formerly(self, bin: Window) -> list[Tally] | None:
+        """Compute one bin as earlier releases did, if that was another way."""
+        return None
+
+    def newest_by(self, key: str) -> dict[str, float]:
+        return {}
+
+    @property
+    def derivation(self) -> Derivation | None:
+        return None
 
     def check(self, window: Window) -> None:
         """Raise the first fault that would make a run give nonsense, and log the warnings."""
@@ -37,8 +55,9 @@ class Source(Protocol):
         return False
 
     @property
-    def pruned_until(self) -> int:
-        return 0
+    def coverage(self) -> Coverage | None:
+        """A finer tier has one."""
+        return None
 
     @property
     def truncation(self) -> str | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-import orjson
 from elasticsearch.dsl.aggs import Max, Terms
 
 from etl.cluster import bulk, indices, queries, searching
@@ -32,7 +31,6 @@ Choice = Callable[[Json, Json], Json | None]
 """Given the stored and the fresh document of one span, the one to store; None if the fresh one is older."""
 
 _BATCH = 2000
-_CONFLICT = "version_conflict_engine_exception"
 
 
 def newer_account(stored: Json, fresh: Json) -> Json | None:
@@ -162,9 +160,9 @@ class SpanStore:
             stored = hits[id]["_source"] if id in hits else None
             best, outdated[id] = _best(stored, fresh, choose)
             if best != stored:
-                actions.append(_conditional_put(id, best, hits.get(id)))
+                actions.append(bulk.put_if(id, best, bulk.version_of(hits[id]) if stored else None))
         rejected = bulk.send(self.index, actions).rejected
-        done = [id for id in accounts if _CONFLICT not in rejected.get(id, "")]
+        done = [id for id in accounts if bulk.CONFLICT not in rejected.get(id, "")]
         written = {action.id for action in actions}
         for id in done:
             kept = len(accounts[id]) - outdated[id]
@@ -185,13 +183,6 @@ def _best(stored: Json | None, accounts: list[Json], choose: Choice) -> tuple[Js
         best = chosen or best
         outdated += chosen is None
     return best, outdated
-
-
-def _conditional_put(id: str, document: Json, hit: Json | None) -> bulk.Action:
-    header: Json = {"create": {"_id": id}}
-    if hit:
-        header = {"index": {"_id": id, "if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}}
-    return bulk.Action(id, b"%b\n%b\n" % (orjson.dumps(header), orjson.dumps(document)))
 
 
 def _sighting(document: Json) -> float:

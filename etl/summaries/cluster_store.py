@@ -8,20 +8,20 @@ from elasticsearch.dsl import aggs
 
 from etl.cluster import bulk, indices, queries, searching
 from etl.cluster.client import Index
-from etl.cluster.errors import ClusterError, MissingIndexError
+from etl.cluster.errors import ClusterError, MissingIndexError, TransientError
 from etl.cluster.indices import KEY_MAPPING
 from etl.cluster.queries import Query
 from etl.documents import Json
 from etl.fields import DATE_TYPES, Fields
-from etl.summaries import names
+from etl.summaries import coverage, names
 from etl.summaries.grouping import Bucket, Dimension, How, Segments, Steps, Summed
 from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Selection, Starting
 from etl.summaries.shape import Shape
-from etl.summaries.store import Hit, Store
+from etl.summaries.store import Hit, Note, Store
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 # A stored timestamp may be in any format that its mapping takes; this is the engine's reading of it.
 _READ_TIMESTAMP = [{"field": names.TIMESTAMP, "format": "epoch_second"}]
 _NO_FIELDS = Fields((), {})
@@ -89,9 +89,27 @@ class ClusterStore(Store):
             map(_hit, searching.first_hits(self.index, query, 1, docvalue_fields=_READ_TIMESTAMP)), None
         )
 
-    def documents(self, ids: Iterable[str]) -> list[tuple[str, Json]]:
-        hits = searching.first_hits(self.index, queries.with_ids(ids), _MOST_DOCUMENTS) if self.exists else []
-        return [(hit["_id"], hit["_source"]) for hit in hits]
+    def notes(self, ids: Iterable[str]) -> list[Note]:
+        if not (self.exists or self._is_created):
+            return []
+        hits = searching.first_hits(
+            self.index, queries.with_ids(ids), _MOST_DOCUMENTS, seq_no_primary_term=True
+        )
+        return [Note(hit["_index"], hit["_id"], hit["_source"], bulk.version_of(hit)) for hit in hits]
+
+    def rewrite_note(
+        self, id: str, rewritten: Callable[[list[Note]], Json], read: Callable[[], list[Note]]
+    ) -> None:
+        def attempt() -> None:
+            notes = read()
+            version = next((note.version for note in notes if note.id == id), None)
+            rejected = bulk.send(self.index, [bulk.put_if(id, rewritten(notes), version)]).rejected
+            if bulk.CONFLICT in rejected.get(id, ""):
+                self.refresh()
+                raise TransientError(f"another run keeps changing the coverage of {self.index}.")
+            self.require_none_rejected(rejected)
+
+        self.index.cluster.retrying(attempt)
 
     def create(self, shape: Shape) -> None:
         if not (self.exists or self._is_created):
@@ -183,6 +201,7 @@ class ClusterStore(Store):
 
 
 def mapping(shape: Shape) -> Json:
+    unsearched = {"index": False, "doc_values": False}
     whole_numbers = [names.COUNT, names.INTERVAL, names.DIGEST, names.SETTLING_COUNT]
     return {
         "_meta": {"occupancy": {"kind": "summaries", "format": FORMAT}},
@@ -200,7 +219,10 @@ def mapping(shape: Shape) -> Json:
             names.COMPLETE: {"type": "boolean"},
             names.DEFINITIONS: {"type": "keyword"},
             # Only ever read from the document.
-            names.MEMBERS: {"type": "long", "index": False, "doc_values": False},
+            names.MEMBERS: {"type": "long", **unsearched},
+            names.LIVES: {"type": "long", **unsearched},
+            names.KEPT: {"type": "keyword", **unsearched},
+            coverage.FIELD: {"type": "keyword", **unsearched},
         },
     }
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import orjson
 
 from etl.documents import Json
+from etl.metric import UNKNOWN
 from etl.summaries import names
-from etl.summaries.row import UNKNOWN_MEMBERS, StoredRow, Tally
+from etl.summaries.row import UNKNOWN_LIVES, UNKNOWN_MEMBERS, Horizon, Kept, Lives, StoredRow, Tally
 from etl.summaries.shape import Shape
 from etl.summaries.store import Hit
 
@@ -17,15 +18,16 @@ class Decoder:
         self._shape = shape
         self._interval = interval
         self._now = now
-        self._meanings = {None: True, shape.fingerprint(): True}
+        self._meanings: dict[str | None, Shape | None] = {None: shape, shape.fingerprint(): shape}
 
     def row(self, hit: Hit) -> StoredRow:
         (start, id, document), keys, metrics = hit, self._shape.keys, self._shape.metrics
         records = record_count(document)
-        if self.has_same_meaning(document):
+        if meaning := self._meaning(document):
             values, members = _numbers(document, metrics), document.get(names.MEMBERS, UNKNOWN_MEMBERS)
+            lives = Lives(*document.get(names.LIVES, UNKNOWN_LIVES))
         else:
-            values, members = (math.nan,) * len(metrics), UNKNOWN_MEMBERS
+            values, members, lives = (math.nan,) * len(metrics), UNKNOWN_MEMBERS, UNKNOWN_LIVES
         provisional = document.get(names.PROVISIONAL, 0)
         if names.MEMBERS not in document and self._may_have_been_running(hit):
             provisional = records
@@ -33,19 +35,44 @@ class Decoder:
             id,
             start,
             document.get(names.INTERVAL),
-            Tally(tuple([str(document.get(name)) for name in keys]), records, provisional, members, values),
+            Tally(
+                tuple([str(document.get(name, UNKNOWN)) for name in keys]),
+                records,
+                provisional,
+                members,
+                values,
+                lives,
+            ),
             tuple([place for place, name in enumerate(keys) if name not in document]),
             document.get(names.COMPLETE) is not False,
             names.ORIGIN in document,
             self._settling(document),
+            self._kept(document) if meaning else None,
+            document.get(names.DIGEST),
+            meaning is self._shape and names.ORIGIN in document,
         )
 
     def has_same_meaning(self, document: Json) -> bool:
         """Say whether the row's keys and metrics were defined as they are now. Older rows do not tell."""
+        return self._meaning(document) is not None
+
+    def _meaning(self, document: Json) -> Shape | None:
         stored = document.get(names.DEFINITIONS)
         if stored not in self._meanings:
-            self._meanings[stored] = stored == self._shape.fingerprint(document)
+            shapes = filter(None, (self._shape, self._shape.former))
+            self._meanings[stored] = next(
+                (one for one in shapes if stored == one.fingerprint(document)), None
+            )
         return self._meanings[stored]
+
+    def _kept(self, document: Json) -> Kept | None:
+        if names.KEPT not in document:
+            return None
+        records, members, first_start, at, by_start, is_accepted, amounts = orjson.loads(document[names.KEPT])
+        # What the lost records had of a metric that the shape has gained since is not known, and is left out.
+        values = tuple(amounts.get(name) or 0.0 for name in self._shape.metrics)
+        tally = Tally((), records, 0, members, values, UNKNOWN_LIVES._replace(first_start=first_start))
+        return Kept(tally, Horizon(at, by_start) if at else None, is_accepted)
 
     def _may_have_been_running(self, hit: Hit) -> bool:
         """Guess for a row of format 1, which does not count its provisional records."""

@@ -1,5 +1,6 @@
 """An encoder makes the JSON of rows a column at a time, which is far quicker than one row after another."""
 
+import math
 import operator
 from collections.abc import Sequence
 from itertools import repeat
@@ -9,7 +10,7 @@ import orjson
 from etl.documents import Json
 from etl.metric import Kind
 from etl.summaries import names
-from etl.summaries.row import Key, Rows, Tally
+from etl.summaries.row import Kept, Key, Rows, Tallies, Tally
 from etl.summaries.shape import Shape
 from etl.timetext import format_instant
 
@@ -49,10 +50,35 @@ class Encoder:
             *map(_texts, (tallies.records, *tallies.columns)),
             repeat(orjson.dumps(rows.is_complete)),
             *map(_texts, (rows.digests, tallies.members)),
-            [provisional % count if count else b"" for count in tallies.provisional],
+            [
+                provisional % n + extra if n else extra
+                for n, extra in zip(tallies.provisional, rows.extras, strict=True)
+            ],
         ]
         documents = list(map(operator.mod, rows.templates, zip(*gaps, strict=False)))
-        return list(map(self._without_unknowns, documents)) if self._shape.coarsened_from else documents
+        is_whole = not any(math.isnan(sum(column)) for column in tallies.columns)
+        return documents if is_whole else list(map(self._without_unknowns, documents))
+
+    def extras(self, tallies: Tallies, kept: Kept | None = None) -> list[bytes]:
+        """Return the fields that follow each row's others. Only a lone row can have a `kept` part."""
+        if not tallies.lives[1][0]:
+            lives = [b""] * len(tallies)
+        else:
+            form = b",%b:[%%d,%%d,%%d,%%d]" % orjson.dumps(names.LIVES)
+            lives = list(map(form.__mod__, zip(*tallies.lives, strict=True)))
+        if kept is None:
+            return lives
+        values = {
+            name: value for name, value in zip(self._shape.metrics, kept.tally.values, strict=True) if value
+        }
+        facts = [
+            kept.tally.records,
+            kept.tally.members,
+            kept.tally.lives.first_start,
+            *(kept.horizon or (0, False)),
+        ]
+        text = orjson.dumps([*facts, kept.is_accepted, values]).decode()
+        return [b"%b,%b:%b" % (*lives, orjson.dumps(names.KEPT), orjson.dumps(text))]
 
     def settling_mark(self, whole_bin: Tally) -> Json:
         """Return the fields that a row gains while its records move to other rows of the bin."""
@@ -66,7 +92,7 @@ class Encoder:
         }
 
     def _without_unknowns(self, document: bytes) -> bytes:
-        """Leave out each metric that no fine row had, which is unknown and not zero."""
+        """Leave out each metric that is unknown, such as one that no fine row had. It is not zero."""
         for name in self._shape.metrics:
             document = document.replace(b",%b:null" % orjson.dumps(name), b"")
         return document

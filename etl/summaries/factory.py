@@ -11,7 +11,7 @@ import orjson
 
 from etl.summaries.encoding import Encoder, template_of
 from etl.summaries.identity import displaced, tails_of
-from etl.summaries.row import Key, Rows, Tallies
+from etl.summaries.row import Kept, Key, Rows, Tallies, Tally
 from etl.summaries.shape import Shape
 from etl.timetext import format_instant
 
@@ -45,12 +45,37 @@ class RowFactory:
         are_displaced = displaced(tails, unique_tails)
         if any(are_displaced):
             tails = tuple(map(operator.getitem, zip(tails, unique_tails, strict=True), are_displaced))
+        extras = self._encoder.extras(tallies)
+        digests = self._digests(start, is_complete, tallies, are_displaced, hashers, extras)
+        return Rows(start, is_complete, tallies, [stamp + tail for tail in tails], digests, templates, extras)
+
+    def row(self, start: int, tally: Tally, kept: Kept | None, is_complete: bool, id: str | None) -> Rows:
+        """Make one row under a given id or, for None, under the one that no other group can have."""
+        group, tallies = self._groups.get(tally.key) or self._new_group(tally.key), Tallies.of([tally])
+        unique_id, extras = format_instant(start) + group.unique_tail, self._encoder.extras(tallies, kept)
+        is_displaced = id in (None, unique_id) and group.tail != group.unique_tail
+        digests = self._digests(start, is_complete, tallies, [is_displaced], [group.hasher], extras)
+        return Rows(start, is_complete, tallies, [id or unique_id], digests, [group.template], extras)
+
+    def _digests(
+        self,
+        start: int,
+        is_complete: bool,
+        tallies: Tallies,
+        are_displaced: Iterable[bool],
+        hashers: Iterable[hashlib.blake2b],
+        extras: Iterable[bytes],
+    ) -> list[int]:
         counts = (tallies.records, tallies.provisional, tallies.members)
         figures = map(
             self._digested.pack, repeat(start), repeat(is_complete), are_displaced, *counts, *tallies.columns
         )
-        ids = [stamp + tail for tail in tails]
-        return Rows(start, is_complete, tallies, ids, _digests(hashers, figures), templates)
+        digests = []
+        for of_group, of_row in zip(hashers, map(operator.add, figures, extras), strict=True):
+            hasher = of_group.copy()
+            hasher.update(of_row)
+            digests.append(hasher.digest())
+        return list(map(int.from_bytes, digests))
 
     def _new_group(self, key: Key) -> _Group:
         if len(self._groups) >= _MOST_GROUPS_KEPT:
@@ -59,12 +84,3 @@ class RowFactory:
         hasher = hashlib.blake2b(orjson.dumps([fields, tails.plain]), digest_size=_DIGEST_BYTES)
         group = self._groups[key] = _Group(*tails, hasher, template_of(fields))
         return group
-
-
-def _digests(hashers: Iterable[hashlib.blake2b], figures: Iterable[bytes]) -> list[int]:
-    digests = []
-    for of_group, of_row in zip(hashers, figures, strict=True):
-        hasher = of_group.copy()
-        hasher.update(of_row)
-        digests.append(hasher.digest())
-    return list(map(int.from_bytes, digests))

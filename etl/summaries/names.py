@@ -19,6 +19,8 @@ SOURCE: Final = "source"
 
 MEMBERS: Final = "_members"
 PROVISIONAL: Final = "_provisional"
+LIVES: Final = "_lives"
+KEPT: Final = "_kept"
 DEFINITIONS: Final = "_definitions"
 KINDS: Final = "_kinds"
 """This is a list such as ["total:traffic"]. A metric that is not listed is a level."""

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from etl.errors import OccupancyError
 from etl.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields
 from etl.metric import Kind
-from etl.summaries.names import INTERVAL, KINDS, ORIGIN, TIMESTAMP, is_bookkeeping
-from etl.summaries.selection import Has
+from etl.summaries.names import INTERVAL, KINDS, ORIGIN, SOURCE, TIMESTAMP, is_bookkeeping
+from etl.summaries.selection import Has, key_in
 from etl.summaries.store import Store
 
 MOST_METRICS = 1000
 
+_COLLECTORS = ("slurm", "htcondor", "node")
 _NAME_THE_OUTPUT = "Name the index that `occupancy summarize` writes (its -o), not the one that it reads."
 
 
@@ -23,6 +24,13 @@ class Schema:
     truncated: tuple[str, ...]
     """These metrics are mapped as integers."""
     fields: Fields
+    has_sources: bool
+    """`source` is the collectors' key, whose values may describe the same machines and so do not add up."""
+
+    @property
+    def source_key(self) -> str | None:
+        """A user's own key of that name is an ordinary one."""
+        return SOURCE if self.has_sources else None
 
 
 def read_schema(store: Store) -> Schema:
@@ -55,7 +63,14 @@ def read_schema(store: Store) -> Schema:
     stated = _stated_kinds(store)
     kinds = {name: stated.get(name, Kind.LEVEL) for name in metrics}
     truncated = tuple(name for name in metrics if fields.types(name) & INTEGER_TYPES)
-    return Schema(keys, metrics, kinds, truncated, fields)
+    return Schema(
+        keys, metrics, kinds, truncated, fields, SOURCE in keys and _is_of_spans(store, keys, metrics)
+    )
+
+
+def _is_of_spans(store: Store, keys: dict[str, str], metrics: tuple[str, ...]) -> bool:
+    is_like_spans = "pool" in keys or any(name.startswith("offered.") for name in metrics)
+    return is_like_spans or store.has_any(key_in(SOURCE, _COLLECTORS))
 
 
 def _stated_kinds(store: Store) -> dict[str, Kind]:

@@ -1,7 +1,7 @@
 """A shape says which keys and metrics a source's rows have, what they mean, and what may change in them."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +28,8 @@ class Mutability:
     """A row of format 1 that has some of these counts a record that may turn out shorter."""
     is_restless: bool = False
     """Amounts are averages over a life, so each run rewrites every row of every living record."""
+    may_all_live: bool = False
+    """Records are updated in place, and nothing tells which of them are still living."""
 
     @property
     def living_for(self) -> int:
@@ -46,6 +48,8 @@ class Shape:
     mutability: Mutability
     coarsened_from: tuple[str, ...] = ()
     """A coarse tier names the finer indices behind its rows."""
+    former: "Shape | None" = None
+    """Rows of this shape were made before a correction, and may be replaced."""
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:
@@ -58,6 +62,12 @@ class Shape:
     def changing_places(self) -> frozenset[int]:
         return frozenset(map(self.keys.index, self.mutability.changing_keys))
 
+    @cached_property
+    def meanings(self) -> dict[str, str]:
+        """Each key and metric has a short hash of its definition here, and the lifetime has one under ""."""
+        texts = {"": self.lifetime, **self.definitions}
+        return {name: hashlib.sha256(text.encode()).hexdigest()[:8] for name, text in texts.items()}
+
     def fingerprint(self, among: Collection[str] | None = None) -> str:
         """Hash what the lifetime, keys and metrics mean.
 
@@ -66,3 +76,8 @@ class Shape:
         defined = sorted(name for name in self.definitions if among is None or name in among)
         meanings = [self.lifetime, *([name, self.definitions[name]] for name in defined)]
         return "d" + hashlib.sha256(orjson.dumps(meanings)).hexdigest()[:11]
+
+
+def leading_first(metrics: Iterable[str]) -> list[str]:
+    """Order metrics as a message names them, with the usual CPU-hours first."""
+    return sorted(metrics, key=lambda name: name not in ("claimed.total.Cpus", "offered.Cpus"))

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-import orjson
-
 from etl.cluster.bulk import Applied
 from etl.documents import Json
 from etl.fields import Fields
 from etl.metric import key_text
-from etl.summaries import names
+from etl.summaries import coverage, names
+from etl.summaries.coverage import Coverage
 from etl.summaries.grouping import Bucket, Dimension, How, Steps, Summed
 from etl.summaries.row import BinSums, Key
 from etl.summaries.selection import (
@@ -33,20 +32,16 @@ from etl.window import Window
 
 T = TypeVar("T")
 
-RESUME = "resume"
-"""A catch-up over the note's range was begun and not finished."""
-PRUNED = "pruned"
-"""The rows before the note's `before` were deleted on purpose, and a coarser tier has them."""
-
 ENDS = (Summed(names.TIMESTAMP, How.LOWEST), Summed(names.TIMESTAMP, How.HIGHEST))
-_NOTE_ID = "occupancy-note-{}"
 
 
 class Note(NamedTuple):
-    """A note is a range in epoch seconds. Its document has no timestamp, so it is never a row."""
+    """A note is a document that is no row."""
 
-    after: int
-    before: int
+    index_name: str
+    id: str
+    document: Json
+    version: tuple[int, int]
 
 
 class Hit(NamedTuple):
@@ -78,8 +73,14 @@ class Store(ABC):
     def any_row(self, rows: Selection) -> Hit | None: ...
 
     @abstractmethod
-    def documents(self, ids: Iterable[str]) -> list[tuple[str, Json]]:
-        """Return each document that has one of the ids. Several indices may each have one."""
+    def notes(self, ids: Iterable[str]) -> list[Note]:
+        """Return each note that has one of the ids. Several indices may each have one."""
+
+    @abstractmethod
+    def rewrite_note(
+        self, id: str, rewritten: Callable[[list[Note]], Json], read: Callable[[], list[Note]]
+    ) -> None:
+        """Store what is `rewritten` from the notes that are `read`, afresh if another run comes between."""
 
     @abstractmethod
     def create(self, shape: Shape) -> None:
@@ -177,22 +178,35 @@ class Store(ABC):
         field = names.COARSENED_FROM
         return [name for (name,) in self.distinct(rows & Has(field), [field])] if self.maps(field) else []
 
-    def note(self, name: str) -> Note | None:
-        return self._notes.get(_NOTE_ID.format(name))
-
-    def set_note(self, name: str, note: Note | None) -> None:
-        id = _NOTE_ID.format(name)
-        if note:
-            applied = self.put([(id, orjson.dumps({"_note_after": note.after, "_note_before": note.before}))])
-        else:
-            applied = self.delete([id])
-        self.require_none_rejected(applied.rejected)
-        self.refresh()
-        self._notes[id] = note
-
     @cached_property
-    def _notes(self) -> dict[str, Note | None]:
-        """Where several indices have the same note, the one that reaches furthest counts."""
-        found = self.documents(map(_NOTE_ID.format, (RESUME, PRUNED)))
-        notes = [(id, Note(document["_note_after"], document["_note_before"])) for id, document in found]
-        return dict(sorted(notes, key=lambda entry: entry[1].before))
+    def coverages(self) -> dict[str, Coverage]:
+        """Each concrete index has its coverage here. That of an earlier format is empty."""
+        notes = self._read_notes()
+        return {
+            name: _coverage_of([n for n in notes if n.index_name == name]) for name in self.fields.indices
+        }
+
+    @property
+    def coverage(self) -> Coverage:
+        """This is the coverage of a store that is one index."""
+        return next(iter(self.coverages.values()), Coverage())
+
+    def change_coverage(self, change: Callable[[Coverage], Coverage]) -> bool:
+        """Apply a change to the stored coverage, whatever other runs do meanwhile. Say whether it was one."""
+        if change(self.coverage) == self.coverage:
+            return False
+
+        def rewritten(notes: list[Note]) -> Json:
+            self.coverages = {self.name: change(_coverage_of(notes))}
+            return self.coverage.document()
+
+        self.rewrite_note(coverage.ID, rewritten, self._read_notes)
+        self.refresh()
+        return True
+
+    def _read_notes(self) -> list[Note]:
+        return self.notes([coverage.ID, coverage.PRUNED_ID, coverage.RESUME_ID])
+
+
+def _coverage_of(notes: list[Note]) -> Coverage:
+    return coverage.coverage_from({note.id: note.document for note in notes})

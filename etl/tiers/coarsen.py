@@ -6,7 +6,7 @@ from etl.errors import UsageError
 from etl.log import log
 from etl.rollup.job import Job
 from etl.summaries.names import SOURCE
-from etl.summaries.store import PRUNED, Store
+from etl.summaries.store import Store
 from etl.text import closest, did_you_mean, printable
 from etl.tiers.options import CoarsenOptions
 from etl.tiers.source import FineRows
@@ -35,8 +35,8 @@ def _window(options: CoarsenOptions, fine: Tier, now: float) -> Window:
     """Begin, by default, where pruning stopped, or else at the first fine row."""
     after = options.after
     if after is None:
-        note, extent = fine.store.note(PRUNED), fine.store.past_extent(now)
-        first = note.before if note else extent[0] if extent else now
+        pruned, extent = fine.store.coverage.pruned, fine.store.past_extent(now)
+        first = pruned.before if pruned else extent[0] if extent else now
         # Where there are no rows before --before, there is nothing to do, which is no error.
         last_bin = min(parse_time(options.before, "--before", now), now) - parse_interval(options.interval)
         after = format_instant(max(0, min(first, last_bin)))
@@ -46,7 +46,7 @@ def _window(options: CoarsenOptions, fine: Tier, now: float) -> Window:
 def _kept_keys(drop: list[str], fine: Tier) -> list[str]:
     typed = [name.strip() for names in drop for name in names.split(",") if name.strip()]
     dropped = {_key_named(name, fine.keys) for name in typed}
-    if SOURCE in dropped:
+    if SOURCE in dropped and fine.schema.has_sources:
         raise UsageError(
             f'--drop: "{SOURCE}" must be kept, because two sources can describe the same machines.'
         )
@@ -59,11 +59,11 @@ def _check_output(fine: Tier, coarse: Store, is_dry_run: bool) -> None:
             f"{fine.store} was coarsened from {coarse}, not the other way round.",
             "Name the fine tier with -i, and the coarse one with -o.",
         )
-    if (note := fine.store.note(PRUNED)) and not is_dry_run and not coarse.exists:
+    if (pruned := fine.store.coverage.pruned) and not is_dry_run and not coarse.exists:
         log.warning(
             "%s is new, and will lack the time before %s, which was pruned from %s.\n"
             "If it was deleted, restore it from a snapshot. Otherwise coarsen the tier that holds that time.",
-            *(coarse, format_instant(note.before), fine.store),
+            *(coarse, format_instant(pruned.before), fine.store),
         )
 
 

@@ -8,7 +8,7 @@ from etl.metric import Kind
 from etl.summaries.agreement import Agreement
 from etl.summaries.names import INTERVAL, SOURCE
 from etl.summaries.selection import ANY_ROW, Has, Starting, rows_in
-from etl.summaries.store import PRUNED, Hit
+from etl.summaries.store import Hit
 from etl.tiers.tier import Tier
 from etl.timetext import format_instant
 from etl.window import Window, snap
@@ -41,10 +41,10 @@ def require_is_coarser(fine: Tier, coarse: Tier) -> None:
 
 def require_holds_what_was_pruned(fine: Tier, coarse: Tier) -> None:
     """Notice a coarse index that was deleted, and has come back at the next coarsen."""
-    note = fine.store.note(PRUNED)
-    if note and not (coarse.store.note(PRUNED) or coarse.store.has_any(Starting(before=note.before))):
+    pruned = fine.store.coverage.pruned
+    if pruned and not (coarse.store.coverage.pruned or coarse.store.has_any(Starting(before=pruned.before))):
         raise OccupancyError(
-            f"the rows of {fine.store} before {format_instant(note.before)} were pruned, "
+            f"the rows of {fine.store} before {format_instant(pruned.before)} were pruned, "
             f"and {coarse.store} has none from that time.",
             "If it was deleted, restore it from a snapshot. "
             "If another tier has them, pass --allow-new-tier once.",
@@ -67,7 +67,7 @@ def eras(fine: Tier, coarse: Tier, first: float, cutoff: float) -> Iterator[Era]
 
 def _era(fine: Tier, coarse: Tier, window: Window, sample: Hit) -> Era:
     keys = [key for key in fine.keys if key in sample.document]
-    if SOURCE in fine.keys and SOURCE not in keys and fine.store.has_any(rows_in(window) & Has(SOURCE)):
+    if fine.schema.has_sources and SOURCE not in keys and fine.store.has_any(rows_in(window) & Has(SOURCE)):
         raise UsageError(
             f'{coarse.store} lacks "{SOURCE}", so it cannot stand in for {fine.store}.', _COARSEN_FIRST
         )

@@ -1,8 +1,8 @@
 """Pruning deletes the fine rows that a coarse tier holds.
 
-For each chunk, oldest first: compare the two tiers, move the fine index's "pruned" note past the bins that
-agree, and only then delete their rows. Every other command reads the coarse tier for the time before that
-note, so a bin that a kill leaves half deleted is never taken for the truth.
+For each chunk, oldest first: compare the two tiers, note in the fine index's coverage that the bins which
+agree are pruned, and only then delete their rows. Every other command reads the coarse tier for that time,
+so a bin that a kill leaves half deleted is never taken for the truth.
 """
 
 import math
@@ -15,8 +15,8 @@ from etl.rollup.outcome import Progress
 from etl.summaries.agreement import Lack
 from etl.summaries.chunk import Chunk
 from etl.summaries.selection import Starting, rows_in
-from etl.summaries.store import PRUNED, RESUME, Note
 from etl.tiers import pairing
+from etl.tiers.ledger import note_pruned
 from etl.tiers.options import PruneOptions
 from etl.tiers.pairing import Era
 from etl.tiers.tier import Tier
@@ -54,7 +54,10 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Hold:
-    """A hold is the first bin that cannot be pruned. No later one is, since the note marks one instant."""
+    """A hold is the first bin that cannot be pruned.
+
+    No later one is, since the coverage notes one instant.
+    """
 
     window: Window
     cause: Cause
@@ -137,10 +140,10 @@ class Pruning:
             )
 
     def _where_summarize_stopped(self, newest: float) -> float:
-        """Find any work that summarize left unfinished, since no catch-up gets behind the pruned note."""
-        cut_off = self.fine.store.note(RESUME)
+        """Find any work that summarize left unfinished, since no catch-up gets behind what is pruned."""
+        cut_off = self.fine.store.coverage.unfinished
         is_open = newest < math.inf and self.fine.incomplete_bins(Window(int(newest), int(newest) + 1, 1))
-        return min(cut_off.after if cut_off else math.inf, newest if is_open else math.inf)
+        return min(cut_off.start if cut_off else math.inf, newest if is_open else math.inf)
 
     def _holds(self, era: Era, fine: Chunk) -> Iterator[Hold]:
         if not fine.bins:
@@ -149,10 +152,9 @@ class Pruning:
         coarse = {start: tallies for chunk in chunks for start, tallies in chunk.bins.items()}
         unsteady = [chunk.window for chunk in (fine, *chunks) if chunk.is_miscounted]
         left_open = self.coarse.incomplete_bins(fine.window) - self.fine.incomplete_bins(fine.window)
-        note = self.fine.store.note(PRUNED)
         for start, tallies in fine.bins.items():
             window = fine.window.since(start).head(1)
-            is_remainder = note is not None and window.before <= note.before
+            is_remainder = window.before <= self.fine.store.coverage.pruned_until
             difference = era.agreement.difference(tallies, coarse.get(start, []), is_remainder=is_remainder)
             if any(start in part.starts for part in unsteady):
                 yield Hold(window, Cause.CHANGING, "another run is changing its rows, or left them half done")
@@ -173,9 +175,7 @@ class Pruning:
         if self._options.plan:
             result.deleted += sum(sums.rows for sums in store.bins(window).values())
         else:
-            note = store.note(PRUNED) or Note(window.after, 0)
-            if window.before > note.before:
-                store.set_note(PRUNED, Note(min(note.after, window.after), window.before))
+            note_pruned(self.fine, window.before, self.coarse.name)
             deleted = store.read(
                 rows_in(window), lambda hits: store.delete(hit.id for hit in hits), ids_only=True
             )

@@ -9,10 +9,10 @@ from etl.metric import Kind
 from etl.records.survey import Extent
 from etl.rollup.source import Source
 from etl.summaries.chunk import Chunk
-from etl.summaries.names import SOURCE
+from etl.summaries.coverage import Coverage, Derivation
 from etl.summaries.selection import Has, rows_in
 from etl.summaries.shape import Mutability, Shape
-from etl.summaries.store import PRUNED, Store
+from etl.summaries.store import Store
 from etl.tiers.tier import Tier
 from etl.window import Window
 
@@ -48,16 +48,19 @@ class FineRows(Source):
             map(self._tier.rebinner(self._shape.keys, self._shape.kinds).chunks, parts)
         )
 
-    def has_records_in(self, window: Window) -> bool:
-        return self._tier.store.has_any(rows_in(window))
+    def count_in(self, window: Window) -> int:
+        return self._tier.store.figures(rows_in(window), []).rows
 
     def is_in(self, store: Store) -> bool:
         return store.is_beside(self._tier.store) and self._tier.name in store.fields.indices
 
     @property
-    def pruned_until(self) -> int:
-        note = self._tier.store.note(PRUNED)
-        return note.before if note else 0
+    def coverage(self) -> Coverage:
+        return self._tier.store.coverage
+
+    @property
+    def derivation(self) -> Derivation | None:
+        return self.coverage.derivation
 
     def lacking(self, window: Window) -> list[str]:
         store, rows = self._tier.store, rows_in(window)
@@ -73,8 +76,8 @@ class FineRows(Source):
 
 def _shape(keys: Sequence[str], kinds: Mapping[str, Kind], lineage: tuple[str, ...]) -> Shape:
     definitions = {name: f"{kinds.get(name, 'key')} field({json.dumps(name)})" for name in (*keys, *kinds)}
-    # The fine index has already judged each move between groups and each figure that fell. What is left to
-    # notice here is a bin that has lost rows by other means, or has other rows that offer less.
+    # The fine index has judged each figure that fell, and its coverage says where it let records go. What is
+    # left to notice here is a group that has lost rows by other means, or has other rows that offer less.
     steady = [name for name, kind in kinds.items() if name.startswith("offered.") and kind is not Kind.PEAK]
-    mutability = Mutability([key for key in keys if key != SOURCE], steady, steady)
+    mutability = Mutability(steady=steady, only_growing=steady)
     return Shape(tuple(keys), tuple(keys), kinds, _LIFETIME, definitions, mutability, lineage)

@@ -54,7 +54,7 @@ def test_cpu_efficiency_by_user(page, server):
             ["CompletionDate", "EnteredCurrentStatus", "JobFinishedHookDone", "RecordTime"], end
         )
         amounts = {"CpusProvisioned": cpus, "RemoteUserCpu": used_hours * 3600, "RemoteSysCpu": 0}
-        return sample["document"] | times | amounts | {"Owner": owner}
+        return sample["document"] | times | amounts | {"Owner": owner, "GlobalJobId": f"{owner}#{hours}"}
 
     index = page.index("htcondor")
     server.call("PUT", f"/{index}", {"mappings": sample["mappings"]})

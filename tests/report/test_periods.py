@@ -3,7 +3,8 @@ from datetime import datetime
 import pytest
 
 from etl.errors import UsageError
-from etl.report.periods import Period, Range, calendar, period_name
+from etl.ranges import Range
+from etl.report.periods import Period, calendar, period_name
 from etl.zones import parse_zone
 
 

@@ -5,7 +5,7 @@ import pytest
 import occupancy
 from etl.cluster.connection import Connection
 from etl.summaries.cluster_store import ClusterStore
-from etl.summaries.store import PRUNED, Note
+from etl.summaries.coverage import Coverage, Pruned
 from tests.report.rows import DAY, HOUR, MARCH, cpus, steady, store
 
 OFFERED = "offered.Cpus"
@@ -45,7 +45,8 @@ def test_the_finest_tier_answers_even_for_its_idle_hours(server):
 def test_a_prune_that_was_cut_short(server):
     rows = mornings()
     fine = store(server, rows[:1] + rows[5:13] + rows[20:])
-    ClusterStore(Connection().open(server.target(fine))).set_note(PRUNED, Note(MARCH, MARCH + 3 * DAY))
+    pruned = Coverage(pruned=Pruned(MARCH + 3 * DAY))
+    ClusterStore(Connection().open(server.target(fine))).change_coverage(lambda _: pruned)
     server.call("POST", f"/{fine}/_refresh")
     assert offered(server, fine, tier(server, [fine])) == [24, 24, 24, 24]
 

@@ -1,12 +1,15 @@
 """One set of tests holds the store in memory to the behaviour of the one in a cluster."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from etl.cluster.connection import Connection
 from etl.profile import Profile
+from etl.ranges import Range
 from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.coverage import Coverage, Pruned
 from etl.summaries.grouping import Bucket, How, Segments, Steps, Summed
 from etl.summaries.row import BinSums
 from etl.summaries.selection import (
@@ -22,7 +25,6 @@ from etl.summaries.selection import (
     rows_in,
     with_value,
 )
-from etl.summaries.store import PRUNED, RESUME, Note
 from etl.window import Window
 from tests.support.glideins import T0
 from tests.support.memory import MemoryStore
@@ -59,7 +61,7 @@ def store(opened):
     first = opened()
     first.create(SHAPE)
     assert first.put((id, json.dumps(row).encode()) for id, row in ROWS.items()).done == len(ROWS)
-    first.set_note(RESUME, Note(1, 2))
+    first.change_coverage(lambda coverage: replace(coverage, unfinished=Range(1, 2)))
     return opened()
 
 
@@ -69,7 +71,7 @@ def ids(store, rows):
 
 def test_a_store_that_does_not_exist_is_empty(opened):
     store = opened()
-    assert (store.exists, store.extent(), store.note(PRUNED), store.has_any(ANY_ROW)) == (
+    assert (store.exists, store.extent(), store.coverage.pruned, store.has_any(ANY_ROW)) == (
         False,
         None,
         None,
@@ -141,7 +143,16 @@ def test_amending_and_deleting_what_is_gone_is_no_fault(store, opened):
     assert hit == (T0, "a0", ROWS["a0"] | {"settling_count": 3})
 
 
-def test_a_note_outlives_the_run_until_it_is_cleared(store, opened):
-    assert (store.note(RESUME), store.note(PRUNED)) == (Note(1, 2), None)
-    store.set_note(RESUME, None)
-    assert (store.note(RESUME), opened().note(RESUME)) == (None, None)
+def test_two_runs_each_keep_their_change_of_the_coverage(store, opened):
+    other = opened()
+    assert store.coverage == other.coverage == Coverage(unfinished=Range(1, 2))
+    assert store.change_coverage(lambda coverage: replace(coverage, pruned=Pruned(7, "coarse")))
+    assert other.change_coverage(lambda coverage: replace(coverage, summarized=[Range(3, 4)]))
+    assert opened().coverage == Coverage([Range(3, 4)], unfinished=Range(1, 2), pruned=Pruned(7, "coarse"))
+    assert not other.change_coverage(lambda coverage: replace(coverage, summarized=[Range(3, 4)]))
+
+
+def test_a_long_coverage_fits_a_keyword_and_comes_back(store, opened):
+    runs = [Range(T0 + 20 * number, T0 + 20 * number + 10) for number in range(2000)]
+    store.change_coverage(lambda coverage: replace(coverage, summarized=runs, kept=runs))
+    assert (opened().coverage.summarized, opened().coverage.kept) == (runs, runs)

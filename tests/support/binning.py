@@ -6,6 +6,7 @@ from etl.cluster.connection import Connection
 from etl.profile import build_profile
 from etl.records.binning.binner import Binner
 from etl.records.binning.tuning import Tuning
+from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
 from tests.support import oracle
 
@@ -18,7 +19,8 @@ def source_of(url, index, settings):
 
 
 def chunks_of(source, window, now=None, **tuning):
-    binner = Binner(source, window, now or window.before, Tuning(**tuning))
+    now = now or window.before
+    binner = Binner(source, window, now, Tuning(**tuning), Copies(source, now))
     return list(binner.chunks(window))
 
 

@@ -99,9 +99,7 @@ class Job:
         return oracle.expected_rows(self.records, self.after, self.before, self.interval)
 
     def stored(self):
-        """The rows, by id. A note has no timestamp."""
-        documents = self.server.documents(self.output) if self.server.exists(self.output) else {}
-        return {id: document for id, document in documents.items() if not id.startswith("occupancy-note-")}
+        return self.server.documents(self.output) if self.server.exists(self.output) else {}
 
     def assert_matches_oracle(self):
         oracle.assert_equal(self.stored().values(), self.expected())

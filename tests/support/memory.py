@@ -13,9 +13,9 @@ from etl.records.survey import Extent, Signature
 from etl.rollup.source import Source
 from etl.summaries.chunk import Chunk
 from etl.summaries.grouping import Bucket, How, Segments, Steps
-from etl.summaries.row import Tallies, Tally
+from etl.summaries.row import Lives, Tallies, Tally
 from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Starting
-from etl.summaries.store import Hit, Store
+from etl.summaries.store import Hit, Note, Store
 from tests.support import oracle
 
 _TYPES = {str: "keyword", bool: "boolean", int: "long", float: "double"}
@@ -60,8 +60,12 @@ class MemoryStore(Store):
     def any_row(self, rows):
         return self.read(rows, lambda hits: next(hits, None))
 
-    def documents(self, ids):
-        return [(id, self._documents[id]) for id in ids if id in self._documents]
+    def notes(self, ids):
+        return [Note(self.name, id, self._documents[id], (0, 0)) for id in ids if id in self._documents]
+
+    def rewrite_note(self, id, rewritten, read):
+        self.indices.setdefault(self.name, {})
+        self.apply([(id, rewritten(read()))])
 
     def create(self, shape):
         self.indices.setdefault(self.name, {})
@@ -189,8 +193,18 @@ class MemorySource(Source):
             groups[tuple(getattr(record, key) for key in self.shape.keys)].append(record)
         return {self._tally(key, records, bin): records for key, records in sorted(groups.items())}
 
-    def has_records_in(self, window):
-        return bool(self._touching(window))
+    def count_in(self, window):
+        return len(self._touching(window))
+
+    def newcomers(self, bin, horizons):
+        beyond = [
+            record
+            for tally, records in self.groups_in(bin).items()
+            if (horizon := horizons.get(tally.key))
+            for record in records
+            if (record.start if horizon.by_start else record.end) * 1000 > horizon.at
+        ]
+        return {tally.key: tally for tally in MemorySource("", self.shape, beyond).groups_in(bin)}
 
     def reach(self, window):
         return min((r.start for r in self._touching(window) if r.start < window.after), default=None)
@@ -219,4 +233,11 @@ class MemorySource(Source):
         (row,) = oracle.expected_bins(lives, self.shape.kinds, bin.after, bin.before, bin.interval).values()
         hashes = sum(oracle.member_hash(record.start) for record in records)
         values = tuple(float(row[name]) for name in self.shape.metrics)
-        return Tally(key, len(records), sum(record.is_running for record in records), hashes, values)
+        may_all_live = self.shape.mutability.may_all_live
+        known = Lives(
+            int(min(record.start for record in records) * 1000),
+            int(max(r.start if r.is_running or may_all_live else r.end for r in records) * 1000),
+            sum(record.start >= bin.after for record in records),
+            sum(record.end < bin.before for record in records),
+        )
+        return Tally(key, len(records), sum(record.is_running for record in records), hashes, values, known)

@@ -63,7 +63,7 @@ class Server:
     def exists(self, name):
         return "error" not in self.call("GET", f"/{name}", ok=(200, 404))
 
-    def hits(self, name):
+    def hits(self, name, notes=False):
         self.call("POST", f"/{name}/_refresh")
         page = self.call("POST", f"/{name}/_search?scroll=1m", {"size": 5000, "version": True})
         found = []
@@ -71,11 +71,11 @@ class Server:
             found += page["hits"]["hits"]
             page = self.call("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": page["_scroll_id"]})
         self.call("DELETE", "/_search/scroll", {"scroll_id": page["_scroll_id"]}, ok=(200, 404))
-        return found
+        return [hit for hit in found if notes or not hit["_id"].startswith("occupancy-note-")]
 
-    def documents(self, name):
-        """Every document's source, by id."""
-        return {hit["_id"]: hit["_source"] for hit in self.hits(name)}
+    def documents(self, name, notes=False):
+        """Every document's source, by id. The notes among summaries are left out unless asked for."""
+        return {hit["_id"]: hit["_source"] for hit in self.hits(name, notes)}
 
     def versions(self, name):
         return {hit["_id"]: hit["_version"] for hit in self.hits(name)}

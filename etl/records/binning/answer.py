@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from etl.documents import Json
@@ -21,6 +21,7 @@ class Overflow(StrEnum):
     GROUPS = "groups"
     ROWS = "rows"
     INSTANTS = "instants"
+    IDENTITIES = "identities"
 
 
 class HugeAmount(NamedTuple):
@@ -44,6 +45,8 @@ class Answer:
     """This says how near the bucket came to a search's limits on rows, words and instants, from 0 to 1."""
     multi_valued: Sequence[str] = ()
     """Some record has several values of each of these fields."""
+    repeated: Sequence[int] = ()
+    """Records that may be copies of one another start in these seconds."""
 
     @property
     def rows(self) -> int:
@@ -86,6 +89,7 @@ def decode(value: Json, buckets: int) -> Answer | Overflow | HugeAmount:
         groups=len(value["keys"]),
         fullness=value["fullness"] / buckets,
         multi_valued=value["several"],
+        repeated=value["repeated"],
     )
 
 
@@ -95,18 +99,24 @@ def _key(text: str) -> Key:
     return tuple([sys.intern(unquote(part)) for part in text.split(" ")[:-1]])
 
 
-def _doubles(base64: str) -> Sequence[float]:
+def encoded_key(key: Key) -> str:
+    """Write a key as the map script does."""
+    return "".join(part.replace("%", "%25").replace(" ", "%20") + " " for part in key)
+
+
+def _numbers(type_code: str, base64: str) -> Sequence[Any]:
     """Decode into an array, which takes a quarter of the memory that floats would."""
-    doubles = array("d", binascii.a2b_base64(base64))
+    numbers = array(type_code, binascii.a2b_base64(base64))
     if sys.byteorder == "big":
-        doubles.byteswap()
-    return doubles
+        numbers.byteswap()
+    return numbers
 
 
 def _tallies_by_bin(value: Json) -> dict[int, Tallies]:
     """Cut the lists, which have the rows bin after bin, where `stops` says that each bin's rows end."""
     keys = list(map(_key, value["keys"]))
-    columns = list(map(_doubles, value["columns"]))
+    columns = [_numbers("d", column) for column in value["columns"]]
+    lives = _numbers("q", value["lives"])
     bins = {
         bin: Tallies(
             [keys[group] for group in value["groups"][start:stop]],
@@ -114,6 +124,7 @@ def _tallies_by_bin(value: Json) -> dict[int, Tallies]:
             value["provisional"][start:stop],
             value["members"][start:stop],
             [column[start:stop] for column in columns],
+            [lives[4 * start + place : 4 * stop : 4] for place in range(4)],
         )
         for bin, (start, stop) in enumerate(pairwise([0, *value["stops"]]))
         if start < stop

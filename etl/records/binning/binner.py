@@ -6,7 +6,7 @@ paged by a stored key, and what no stored key divides is cut by a hash of the gr
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from etl.cluster.errors import TooLargeError, TooSlowError
@@ -14,12 +14,14 @@ from etl.errors import OccupancyError
 from etl.log import log
 from etl.metric import Kind, key_text
 from etl.records.binning.answer import Answer, Overflow, hold_each_record_once, joined_bins
-from etl.records.binning.pace import MOST_PIECES_FOR_REFUSALS, Pace
+from etl.records.binning.pace import MOST_IDENTITIES, MOST_PIECES_FOR_REFUSALS, Pace
 from etl.records.binning.part import ALL_HASHES, Choice, Part, StoredKey, stored_keys
 from etl.records.binning.searches import Searches
 from etl.records.binning.tuning import Tuning
+from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
 from etl.summaries.chunk import Chunk
+from etl.summaries.row import Horizon, Key
 from etl.window import Window
 
 _MOST_READS = 3
@@ -42,22 +44,24 @@ class _RepeatingKeyError(Exception):
 class Binner:
     """A binner computes any part of `whole_window`, which decides only where a record is counted."""
 
-    def __init__(self, source: MappedIndex, whole_window: Window, now: float, tuning: Tuning) -> None:
+    def __init__(
+        self, source: MappedIndex, whole_window: Window, now: float, tuning: Tuning, copies: Copies
+    ) -> None:
         kinds = list(source.profile.shape.kinds.values())
         self._name = source.index.name
         self._peaks = kinds.count(Kind.PEAK)
         self._keys = stored_keys(source)
-        self._searches = Searches(source, whole_window, now, tuning.stored_scripts)
+        self._searches = Searches(source, whole_window, now, tuning.stored_scripts, copies)
         self._pace = Pace(tuning, len(kinds))
         self._limits = self._pace.limits(shards=1)
         self._multi_valued: set[str] = set()
 
-    def chunks(self, window: Window) -> Iterator[Chunk]:
+    def chunks(self, window: Window, horizons: Mapping[Key, Horizon] | None = None) -> Iterator[Chunk]:
         """Cover `window`, oldest first. A chunk is given only once all of it is known."""
         while window.bins:
             head = window.head(self._pace.bins)
             try:
-                yield self._chunk(Part.whole(head))
+                yield self._chunk(replace(Part.whole(head), horizons=horizons))
             except _TooManyBinsError:
                 self._pace.note_too_long(head.bins)
                 log.debug("%s is too much at once. Trying chunks of %d bins.", head, self._pace.bins)
@@ -72,14 +76,25 @@ class Binner:
                 return self._joined(whole.window, [answer], answer)
         except _TooManyGroupsError:
             log.debug("%s has too many groups for one bucket.", whole.window)
-        before = self._searches.census(whole, self._limits)
+        before = self._census(whole)
         for _ in range(_MOST_READS):
-            answers, after = self._divided(whole), self._searches.census(whole, self._limits)
+            answers, after = self._divided(whole), self._census(whole)
             if is_sound := hold_each_record_once(answers, before, after):
                 break
             log.debug("Records changed their groups while %s was read.", whole.window)
             before = after
         return replace(self._joined(whole.window, answers, after), is_miscounted=not is_sound)
+
+    def _census(self, whole: Part) -> Answer:
+        if isinstance(found := self._searches.census(whole, self._limits), Answer):
+            return found
+        if whole.window.bins > 1:
+            raise _TooManyBinsError
+        raise OccupancyError(
+            f"{self._name} has over {MOST_IDENTITIES:,} records in {whole.window}, "
+            "too many to find copies among.",
+            "Shorten --interval, or set `identity = []` in a profile.",
+        )
 
     def _read(self, part: Part) -> list[Answer]:
         """Return the part's groups, in as many answers as it took."""
@@ -132,7 +147,7 @@ class Binner:
         if key:
             # The cluster refuses even one of its values, which the hashes can still divide.
             self._keys = []
-        ranges = part.by_hash(max(4, self._pace.pieces) if part == Part.whole(part.window) else 4)
+        ranges = part.by_hash(max(4, self._pace.pieces) if part.has_every_group else 4)
         return self._gathered(part, (answer for some in ranges for answer in self._read(some)))
 
     def _dividing_key(self, part: Part) -> tuple[StoredKey | None, int]:

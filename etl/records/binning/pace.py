@@ -9,10 +9,12 @@ from etl.records.binning.tuning import MOST_CHUNK_BINS, Tuning
 
 MOST_PIECES_FOR_REFUSALS = 16
 """Each range of hashes reads all the keys, so a cluster that refuses a sixteenth would refuse less too."""
+MOST_IDENTITIES = 4_000_000
+"""Their fingerprints, and the table in which repeats are sought, take 96 MB."""
 
 # The client holds two chunks at a time. A row costs it as much as a dozen more values would.
 _CHUNK_VALUES = 1_500_000
-_ROW_OVERHEAD = 12
+_ROW_OVERHEAD = 14
 # Of 8 bytes, in the engine: 64 MB for one shard, and 192 MB for all that a search reads.
 _SHARD_WORDS = 8_000_000
 _SEARCH_WORDS = 24_000_000
@@ -39,7 +41,13 @@ class Pace:
         """Give each shard less where there are many, since the coordinating node holds all their results."""
         words = max(_FEWEST_WORDS, min(_SHARD_WORDS, _SEARCH_WORDS // shards))
         return Limits(
-            self._most_groups, self.most_rows, words, words // _INSTANT_WORDS, _SEARCH_WORDS, _SEARCH_INSTANTS
+            self._most_groups,
+            self.most_rows,
+            words,
+            words // _INSTANT_WORDS,
+            _SEARCH_WORDS,
+            _SEARCH_INSTANTS,
+            MOST_IDENTITIES,
         )
 
     def buckets(self, values: int, limits: Limits) -> int:

@@ -3,6 +3,7 @@
 One that proves too much is divided.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -11,6 +12,7 @@ from etl.cluster.queries import Query, all_of, any_of, has, none_of, one_of
 from etl.fields import INTEGER_TYPES
 from etl.profile.expression import Field
 from etl.records.mapped import MappedIndex
+from etl.summaries.row import Horizon, Key
 from etl.window import Window
 
 ALL_HASHES = range(2**32)
@@ -59,10 +61,16 @@ class Part:
     choices: tuple[Choice, ...] = ()
     hashes: range = ALL_HASHES
     """The map script takes a hash of each group's key, which divides what no stored key can."""
+    horizons: Mapping[Key, Horizon] | None = None
+    """If there are any, only the records beyond their group's are wanted."""
 
     @classmethod
     def whole(cls, window: Window) -> Self:
         return cls(window, range((window.before - window.after) * _NANOSECONDS), window)
+
+    @property
+    def has_every_group(self) -> bool:
+        return not self.choices and self.hashes == ALL_HASHES
 
     @property
     def chosen(self) -> Query:

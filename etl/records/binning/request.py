@@ -9,6 +9,7 @@ from etl.documents import Json
 from etl.metric import UNKNOWN, Kind
 from etl.profile.expression import Call, Expression, Field, Length, Number, Op, Text
 from etl.records.binning import scripts
+from etl.records.binning.answer import encoded_key
 from etl.records.binning.part import Part
 from etl.records.mapped import MappedIndex
 from etl.records.time_fields import Fallbacks
@@ -35,6 +36,7 @@ class Limits:
     most_instants: int
     most_words_in_all: int
     most_instants_in_all: int
+    most_identities: int
 
     def shared_by(self, buckets: int) -> "Limits":
         """Divide the limits evenly, so that all the buckets of a page together stay within them."""
@@ -56,7 +58,7 @@ class Recipe:
         self._shape = _shape([metric.kind for metric in self._metrics])
         self._params = self._shape | self._lifetime() | self._expressions()
 
-    def metric(self, part: Part, limits: Limits) -> ScriptedMetric[Any]:
+    def metric(self, part: Part, limits: Limits, identifies: bool) -> ScriptedMetric[Any]:
         extent = {
             "after": part.window.after,
             "before": part.window.before,
@@ -67,11 +69,14 @@ class Recipe:
             "stretch_from": part.stretch.start,
             "stretch_to": part.stretch.stop,
         }
+        wanted: Json = {"identifies": identifies}
+        if part.horizons is not None:
+            wanted["horizons"] = {encoded_key(key): list(horizon) for key, horizon in part.horizons.items()}
         # Some engines give the reduce script none of the aggregation's params, and others refuse a name
         # that both have.
         for_reduce = {"reduce_part": extent, "reduce_limits": asdict(limits), "reduce_shape": self._shape}
         return ScriptedMetric(
-            params={"part": extent, "limits": asdict(limits), "recipe": self._params},
+            params={"part": extent | wanted, "limits": asdict(limits), "recipe": self._params},
             init_script=scripts.reference("init", self._is_stored),
             map_script=scripts.reference("map", self._is_stored),
             combine_script=scripts.reference("combine", self._is_stored),
@@ -89,6 +94,7 @@ class Recipe:
             # Left out where nothing depends on it, so that the engine can answer a rerun from its cache.
             "now": now if source.profile.lifetime.running else 0,
             "settled_until": _NEVER if provisional_for is None else now - provisional_for,
+            "may_all_live": source.profile.shape.mutability.may_all_live,
             "window_after": self._whole_window.after,
             "window_before": self._whole_window.before,
         }
@@ -108,6 +114,7 @@ class Recipe:
             "products": products,
             "largest_amount": LARGEST_AMOUNT,
             "keys": list(map(self._key_tree, self._keys)),
+            "identity": list(map(self._key_tree, profile.identity_expressions)),
             "unknown": UNKNOWN,
             "provisional": self._tree(profile.provisional_expression or Number(0.0)),
         }

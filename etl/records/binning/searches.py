@@ -1,6 +1,7 @@
 """Every search for bins is a composite aggregation, with the scripts under it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from elasticsearch.dsl.aggs import Cardinality
 
@@ -11,6 +12,7 @@ from etl.records.binning.answer import Answer, HugeAmount, Overflow, decode
 from etl.records.binning.huge import huge_amount_error
 from etl.records.binning.part import Part, StoredKey
 from etl.records.binning.request import Limits, Recipe
+from etl.records.copies import Copies
 from etl.records.lifetimes import records_in
 from etl.records.mapped import MappedIndex
 from etl.window import Window
@@ -21,7 +23,10 @@ _BINS = "bins"
 
 
 class Searches:
-    def __init__(self, source: MappedIndex, whole_window: Window, now: float, stored_scripts: bool) -> None:
+    def __init__(
+        self, source: MappedIndex, whole_window: Window, now: float, stored_scripts: bool, copies: Copies
+    ) -> None:
+        self._copies = copies
         self._source = source
         self._whole_window = whole_window
         self._now = now
@@ -31,11 +36,9 @@ class Searches:
     def as_one_bucket(self, part: Part, limits: Limits, can_shrink: bool) -> Answer | Overflow:
         return self._alone(self._recipe, part, limits, can_shrink)
 
-    def census(self, part: Part, limits: Limits) -> Answer:
+    def census(self, part: Part, limits: Limits) -> Answer | Overflow:
         """Count the part's records as if they were one group, which takes next to no memory."""
-        answer = self._alone(self._census, part, limits, can_shrink=False)
-        assert isinstance(answer, Answer)
-        return answer
+        return self._alone(self._census, replace(part, stretch=range(0)), limits, can_shrink=False)
 
     def by_key(
         self, part: Part, key: StoredKey, buckets: int, limits: Limits
@@ -57,6 +60,13 @@ class Searches:
         return max(1, int(answer["_shards"]["total"] - answer["_shards"].get("skipped", 0)))
 
     def _alone(self, recipe: Recipe, part: Part, limits: Limits, can_shrink: bool) -> Answer | Overflow:
+        """Leave out the copies that the bucket turns up, and then ask again."""
+        while True:
+            found = self._only_bucket(recipe, part, limits, can_shrink)
+            if not (isinstance(found, Answer) and self._copies.find_more(found.repeated)):
+                return found
+
+    def _only_bucket(self, recipe: Recipe, part: Part, limits: Limits, can_shrink: bool) -> Answer | Overflow:
         # A page with room to spare is known to be the last.
         for page in self._pages(recipe, part, _NO_KEY, limits, Paging(2, True, can_shrink), 1):
             for _, found in page:
@@ -66,7 +76,9 @@ class Searches:
     def _pages(
         self, recipe: Recipe, part: Part, field: str, limits: Limits, paging: Paging, sharing: int
     ) -> Iterator[list[tuple[object, Answer | Overflow]]]:
-        scripted = {_BINS: recipe.metric(part, limits.shared_by(sharing))}
+        # Copies may differ in their keys, so only a bucket that has every group can find them.
+        identifies = field == _NO_KEY and part.has_every_group
+        scripted = {_BINS: recipe.metric(part, limits.shared_by(sharing), identifies)}
         for buckets, matches in composite_pages(
             self._source.index, self._records(part), {"key": values_of(field)}, scripted, paging
         ):
@@ -88,7 +100,9 @@ class Searches:
         # Open records from before the whole window are counted as skipped, by its first chunk.
         is_first = part.searched.after == self._whole_window.after
         return all_of(
-            records_in(self._source, part.searched, self._now, with_earlier_open=is_first), part.chosen
+            records_in(self._source, part.searched, self._now, with_earlier_open=is_first),
+            part.chosen,
+            self._copies.left_out,
         )
 
     def _partial_answer(self) -> PartialAnswerError:

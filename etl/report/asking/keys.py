@@ -11,7 +11,7 @@ from etl.report.asking.names import folded, match_name, offer_choices
 from etl.report.asking.sheet import Sheet, plain_name, read_sheet
 from etl.report.totalling.sums import Group
 from etl.report.totalling.totals import Grouping
-from etl.summaries.names import ORIGIN, SOURCE, TIMESTAMP, is_bookkeeping
+from etl.summaries.names import ORIGIN, TIMESTAMP, is_bookkeeping
 from etl.summaries.schema import Schema
 from etl.summaries.selection import ANY_ROW
 from etl.summaries.store import Store
@@ -50,7 +50,7 @@ class Keys:
             fix = f"It is mapped as {fields.describe(name)}; a key must be a keyword in every index."
         else:
             fix = offer_choices(name, self.names, "keys")
-            if name.lower() == "user" and SOURCE in self.names:
+            if name.lower() == "user" and self._schema.has_sources:
                 fix += " For users, summarize the spans with --profile spans-by-user."
         raise UsageError(f'{option}: the rows have no key "{name[:100]}".', fix)
 
@@ -66,7 +66,7 @@ class Keys:
     def add_lookup(self, path: Path) -> None:
         """A file's columns that are keys select its line; its other columns become keys."""
         # An export's preamble often has a line "Source".
-        known = {plain_name(key) for key in self.names if key not in (SOURCE, ORIGIN)}
+        known = {plain_name(key) for key in self.names if key not in (self._schema.source_key, ORIGIN)}
         sheet = read_sheet(
             path,
             "--lookup",

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from etl.errors import UsageError
 from etl.metric import Kind
+from etl.ranges import Range
 from etl.report.asking.conditions import resolve_conditions, split_conditions
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import list_some, match_name, offer_choices, split_lists
 from etl.report.asking.options import Question
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
 from etl.report.asking.when import resolve_when
-from etl.report.periods import Period, Range
+from etl.report.periods import Period
 from etl.report.report import Presentation, Report, Statistic
 from etl.report.resources import Resource, find_resources
 from etl.report.totalling.finding import Summaries
@@ -60,7 +61,8 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
 
     # Holes are judged without --where: a site that was down is not a gap in the summaries.
     filters = {c.key: c.rows for c in conditions if c.key in schema.keys}
-    summaries = Summaries(store, schema, assumed_interval, now, filters.get(SOURCE, EVERY_DOCUMENT))
+    of_sources = filters.get(SOURCE, EVERY_DOCUMENT) if schema.has_sources else EVERY_DOCUMENT
+    summaries = Summaries(store, schema, assumed_interval, now, of_sources)
     return Report(
         summaries=summaries,
         rows=summaries.rows_in(when.span).matching(Every(list(filters.values()))),
@@ -142,13 +144,13 @@ def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Te
     keys = [known.find(name, "--by") for name in split_lists(question.by or ())]
     if allocations:
         keys = keys or list(allocations.keys)
-        if set(keys) - {SOURCE} != set(allocations.keys) - {SOURCE}:
+        if set(keys) - {schema.source_key} != set(allocations.keys) - {schema.source_key}:
             raise UsageError(
                 f"{allocations.name} allocates by {', '.join(allocations.keys) or 'no key'}, "
                 f"but the report goes by {', '.join(keys)}.",
                 "Leave out --by.",
             )
-    if SOURCE in schema.keys and SOURCE not in keys:
+    if schema.has_sources and SOURCE not in keys:
         keys.insert(0, SOURCE)
     return list(dict.fromkeys(keys))
 

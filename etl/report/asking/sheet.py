@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etl.errors import UsageError
+from etl.ranges import Range
 from etl.report.asking.when import parse_period
-from etl.report.periods import Range
 from etl.timetext import parse_time
 
 LARGEST_FILE = 20_000_000

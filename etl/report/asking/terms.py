@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from etl.errors import UsageError
 from etl.metric import Kind
+from etl.ranges import Range
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import folded, list_some, offer_choices
 from etl.report.asking.sheet import Line, Sheet, read_sheet
-from etl.report.periods import Range
 from etl.report.resources import BYTES_PER_STORED_UNIT, Hours, Resource
 
 FOREVER = 2**40

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from dateutil.parser import parserinfo
 
 from etl.errors import UsageError
-from etl.report.periods import Period, Range, midnight, period_before, range_before, whole_period
+from etl.ranges import Range
+from etl.report.periods import Period, midnight, period_before, range_before, whole_period
 from etl.timetext import LONGEST_TEXT, parse_time
 
 DEFAULT_AFTER = "7d"

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
+from etl.ranges import Range
 from etl.report.asking.terms import COST, FOREVER, Charge, Term, Terms
 from etl.report.deriving import costs
 from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.deriving.notes import gaps_in
-from etl.report.periods import Period, Range, calendar, local_day
+from etl.report.periods import Period, calendar, local_day
 from etl.report.readable import quantity_name
 from etl.report.report import Report
 from etl.report.resources import ratio

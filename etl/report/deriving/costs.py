@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
 from etl.errors import UsageError
+from etl.ranges import Range
 from etl.report.asking.names import list_some
 from etl.report.asking.terms import Charge, Term, Terms
 from etl.report.deriving.figure import Figure, Form, Topic
-from etl.report.periods import Range
 from etl.report.readable import amount, quantity_name, singular
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, Sums

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from etl.metric import Kind
+from etl.ranges import Range
 from etl.report.deriving.allocations import Balances
 from etl.report.deriving.costs import Prices
 from etl.report.deriving.figure import Figure
 from etl.report.deriving.notes import gaps_in
-from etl.report.periods import Period, Range, Slot, calendar, describe_range, slots
+from etl.report.periods import Period, Slot, calendar, describe_range, slots
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, Sums
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from etl.metric import UNKNOWN
+from etl.ranges import Range, holes, merge, touching
 from etl.report.asking.keys import Lookup
 from etl.report.asking.names import is_pattern, list_some, offer_choices
-from etl.report.periods import Period, Range, describe_range
+from etl.report.periods import Period, describe_range
 from etl.report.report import Report
-from etl.report.totalling.coverage import Grid, filled_time, holes, merge, touching
+from etl.report.totalling.coverage import Grid, filled_time
 from etl.summaries.selection import EVERY_DOCUMENT, Either, Has, Starting, key_in
 from etl.summaries.store import ENDS
 from etl.text import did_you_mean

@@ -10,7 +10,6 @@ from etl.report.deriving.lines import Batch, Lines
 from etl.report.deriving.percentiles import add_joint_percentiles, add_percentiles
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, add_up
-from etl.summaries.names import SOURCE
 
 REST = "(others)"
 
@@ -72,7 +71,7 @@ def top_groups(report: Report, whole: Lines, order: Order, largest: Order) -> se
 
 
 def rest_of(report: Report, source: str | None) -> Group:
-    return tuple(source or "" if key == SOURCE else REST for key in report.keys)
+    return tuple(source or "" if key == report.schema.source_key else REST for key in report.keys)
 
 
 def finish(report: Report, batch: Batch, figures: Sequence[Figure], kept: Collection[Group] | None) -> Batch:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from etl.errors import UsageError
+from etl.ranges import Range, widened
 from etl.report.deriving.figure import Figure, Percentile
-from etl.report.periods import Range, Slot
+from etl.report.periods import Slot
 from etl.report.report import Report
-from etl.report.totalling.coverage import widened
 from etl.report.totalling.series import Series, level_series
 from etl.report.totalling.sums import Group, Sums
 from etl.timetext import format_duration

@@ -7,16 +7,8 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from etl.metric import Kind
-from etl.report.periods import (
-    CALENDAR,
-    WEEKDAYS,
-    Period,
-    Range,
-    calendar,
-    describe_range,
-    hour_of_week_name,
-    slots,
-)
+from etl.ranges import Range
+from etl.report.periods import CALENDAR, WEEKDAYS, Period, calendar, describe_range, hour_of_week_name, slots
 from etl.report.rendering.view import View
 from etl.report.report import Report
 from etl.report.resources import Hours, Resource

@@ -21,7 +21,7 @@ from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
 from etl.report.report import Report
 from etl.report.resources import ratio
 from etl.report.totalling.sums import add_up
-from etl.summaries.names import ORIGIN, SOURCE
+from etl.summaries.names import ORIGIN
 from etl.summaries.selection import key_in
 from etl.text import printable
 
@@ -124,7 +124,8 @@ def _default_keys(report: Report) -> list[str]:
     """The site; where the rows name none, a key that they do, and if possible one that divides capacity."""
     capacity = [resource.offered for resource in report.resources if resource.offered]
     with_values = []
-    for key in sorted(set(report.schema.keys) - {SOURCE, ORIGIN}, key=lambda name: (name != "site", name)):
+    own_keys = [key for key in report.schema.keys if key not in (report.schema.source_key, ORIGIN)]
+    for key in sorted(own_keys, key=lambda name: (name != "site", name)):
         named = report.rows.matching(~key_in(key, [UNKNOWN]))
         for _, _, sums in replace(report, rows=named).totals([report.span], [], capacity):
             if key == "site" or not capacity or any(sums.amounts.values()):

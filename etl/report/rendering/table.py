@@ -8,9 +8,10 @@ from typing import NamedTuple, TextIO
 from rich.console import Console
 
 from etl.errors import UsageError
+from etl.ranges import Range
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.deriving.ranking import Ranking, rank
-from etl.report.periods import WEEKDAYS, Period, Range, describe_range, hour_of_week_name
+from etl.report.periods import WEEKDAYS, Period, describe_range, hour_of_week_name
 from etl.report.rendering.layout import Column, Line, bar, lay_out, sparkline
 from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
 from etl.report.report import Report

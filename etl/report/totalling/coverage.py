@@ -1,13 +1,12 @@
 """Which bins of a range have rows, and how long those bins are."""
 
-import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from etl.errors import OccupancyError, UsageError
 from etl.metric import key_text
-from etl.report.periods import Range
+from etl.ranges import Range, holes, intersect, merge, touching
 from etl.summaries.intervals import Misfit, misfit_of
 from etl.summaries.names import COARSENED_FROM, COMPLETE, INDEX_NAME, INTERVAL, SETTLING_COUNT, SOURCE
 from etl.summaries.schema import Schema
@@ -117,47 +116,8 @@ def _grid(store: Store, span: Range, sort: _Sort, assumed_interval: int, now: in
     )
 
 
-def merge(ranges: Iterable[Range]) -> list[Range]:
-    """`ranges` come in order of their starts."""
-    runs: list[Range] = []
-    for found in ranges:
-        if runs and found.start <= runs[-1].end:
-            runs[-1] = Range(runs[-1].start, max(runs[-1].end, found.end))
-        else:
-            runs.append(found)
-    return runs
-
-
 def filled_time(grids: Iterable[Grid]) -> list[Range]:
     return merge(sorted(run for grid in grids for run in grid.filled))
-
-
-def holes(span: Range, filled: list[Range]) -> list[Range]:
-    starts = [span.start, *(run.end for run in filled)]
-    ends = [*(run.start for run in filled), span.end]
-    return [Range(start, end) for start, end in zip(starts, ends, strict=True) if start < end]
-
-
-def touching(ranges: Iterable[Range], runs: list[Range]) -> Iterator[Range]:
-    """Those of `ranges` that overlap one of `runs`, which are merged."""
-    ends = [run.end for run in runs]
-    for candidate in ranges:
-        position = bisect.bisect_right(ends, candidate.start)
-        if position < len(runs) and runs[position].start < candidate.end:
-            yield candidate
-
-
-def intersect(runs: list[Range], others: list[Range]) -> list[Range]:
-    return [
-        Range(max(run.start, other.start), min(run.end, other.end))
-        for other in others
-        for run in touching(runs, [other])
-    ]
-
-
-def widened(span: Range, interval: int) -> Range:
-    """The whole bins that `span` touches."""
-    return Range(snap(span.start, interval), -snap(-span.end, interval))
 
 
 def _sorts_of_row(
@@ -170,7 +130,7 @@ def _sorts_of_row(
     telling = {
         INTERVAL: store.maps(INTERVAL),
         INDEX_NAME: store.maps(COARSENED_FROM),
-        SOURCE: SOURCE in schema.keys,
+        SOURCE: schema.has_sources,
     }
     if not (by := [name for name, tells in telling.items() if tells]):
         return [_Sort(None, None, None)]

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from etl.report.periods import Range
-from etl.report.totalling.coverage import Grid, holes, survey, widened
+from etl.ranges import Range, holes, widened
+from etl.report.totalling.coverage import Grid, survey
 from etl.report.totalling.tiers import count_once
 from etl.report.totalling.totals import Selected
 from etl.summaries.schema import Schema

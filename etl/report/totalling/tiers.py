@@ -7,8 +7,8 @@ Indices that are not tiers of one another, such as two pools', are left alone, a
 from collections.abc import Iterator
 
 from etl.metric import Kind
-from etl.report.periods import Range
-from etl.report.totalling.coverage import Grid, filled_time, intersect, merge, touching, widened
+from etl.ranges import Range, intersect, merge, touching, widened
+from etl.report.totalling.coverage import Grid, filled_time
 from etl.report.totalling.totals import Selected
 from etl.summaries.agreement import Agreement
 from etl.summaries.names import ORIGIN
@@ -16,7 +16,7 @@ from etl.summaries.rebinning import Rebinner
 from etl.summaries.row import Tallies
 from etl.summaries.schema import Schema
 from etl.summaries.selection import Either, rows_in
-from etl.summaries.store import PRUNED, Store
+from etl.summaries.store import Store
 from etl.window import Window
 
 
@@ -57,10 +57,8 @@ def _thinned_bins(store: Store, finer: list[Grid], coarse: Grid, schema: Schema)
     retention may have cut. Elsewhere, finer rows that hold less were corrected after coarsening.
     """
     fine_store = store.neighbour(",".join(sorted({grid.index for grid in finer if grid.index})))
-    stored, pruned = fine_store.extent(), fine_store.note(PRUNED)
-    suspect = widened(
-        Range(0, max(stored[0] if stored else 0, pruned.before if pruned else 0)), coarse.interval
-    )
+    stored, pruned = fine_store.extent(), max(own.pruned_until for own in fine_store.coverages.values())
+    suspect = widened(Range(0, max(stored[0] if stored else 0, pruned)), coarse.interval)
     metrics = {name: kind for name, kind in schema.kinds.items() if kind is not Kind.PEAK}
     bins = (
         Range(start, start + coarse.interval)

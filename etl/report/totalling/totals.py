@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from etl.errors import UsageError
 from etl.metric import Kind, key_text
-from etl.report.periods import Range
-from etl.report.totalling.coverage import Grid, filled_time, touching, widened
+from etl.ranges import Range, touching, widened
+from etl.report.totalling.coverage import Grid, filled_time
 from etl.report.totalling.sums import Group, Measure, Sums
 from etl.summaries.grouping import How, Segments, Summed
 from etl.summaries.names import INDEX_NAME

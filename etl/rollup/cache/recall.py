@@ -34,7 +34,9 @@ def recall(job: AnyJob, window: Window) -> Recall | None:
         if (conditions := job.source.conditions()) is None:
             return None
         # A backfill has a file of its own, so that it does not displace cron's.
-        name = _hashed(str(job.source), str(job.store), window.interval, job.reaches_now)[:24]
+        name = _hashed(
+            str(job.source), str(job.store), window.interval, job.reaches_now, job.manner.catch_up
+        )[:24]
         file = MemoryFile(name, _hashed(conditions, job.origin))
         loaded, began = file.load(job.now) or Saved(Memory({}, {}), job.now)
         memory = loaded.brought_up_to(job.source.sketch(window), window)

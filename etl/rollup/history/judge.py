@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 from etl.rollup.computing import Computed
-from etl.rollup.history.loss import Evidence
+from etl.rollup.history.evidence import Evidence
 from etl.rollup.history.reconcile import Plan, Reconciler
 from etl.rollup.history.risks import Risk
 from etl.rollup.job import AnyJob
-from etl.rollup.options import Manner
 from etl.rollup.preparing.prepared import Prepared
 from etl.summaries.comparison import Comparer
 from etl.summaries.row import BinSums
@@ -27,17 +25,13 @@ class Verdict(NamedTuple):
 
 class Judge:
     def __init__(self, job: AnyJob, prepared: Prepared) -> None:
-        terms = (job.source.shape, job.window.interval, job.now)
         self._job = job
         self._prepared = prepared
-        self._quiet_before = prepared.scope.quiet_before
         self._comparer = Comparer(job.store, job.decoder, job.window.interval)
-        self._reconciler = Reconciler(*terms, job.manner)
-        # An override is for the window that a person chose, not for wherever long records lead.
-        self._quiet_reconciler = Reconciler(*terms, Manner())
+        self._reconciler = Reconciler(job)
         oldest, extent = prepared.scope.first_stored, job.source.extent
         self._has_seen_loss = bool(
-            extent and oldest is not None and oldest + terms[1] <= extent.earliest_start
+            extent and oldest is not None and oldest + job.window.interval <= extent.earliest_start
         )
 
     def verdicts(self, computed: Computed) -> Iterator[Verdict]:
@@ -47,32 +41,22 @@ class Judge:
             yield Verdict([Plan(window, holds=(Risk.MISCOUNTED,))], self._doubtful())
             return
         sums = self._job.store.bins(window) if not recall or recall.stored is None else recall.stored
-        source = self._job.source
-        extent = source.extent
-        evidence = Evidence(
-            extent.earliest_start if extent else None,
-            source.truncated_metrics,
-            cache(lambda: source.lacking(window)),
-        )
+        evidence = Evidence(self._job, self._prepared.scope, self._prepared.coverage, window)
         for blocks in self._batches(window, sums):
             starts = (start for block in blocks for start in block.starts)
             stored = self._comparer.compare(
                 computed.rows, {start: sums[start] for start in starts if start in sums}
             )
-            if is_quiet := blocks[0].after < self._quiet_before:
-                thinned = replace(evidence, thinned_before=extent.earliest_end) if extent else evidence
-                plans = self._quiet_reconciler.plans(blocks, computed.rows, stored, thinned)
-            else:
-                plans = self._reconciler.plans(blocks, computed.rows, stored, evidence)
-            self._has_seen_loss |= any({Risk.FEWER_RECORDS, Risk.EMPTIED} & set(plan.holds) for plan in plans)
-            yield Verdict([plan for plan in plans if not (is_quiet and plan.holds)], self._doubtful())
+            plans = self._reconciler.plans(blocks, computed.rows, stored, evidence)
+            self._has_seen_loss |= any(plan.keeping for plan in plans)
+            yield Verdict(plans, self._doubtful())
 
     def _batches(self, window: Window, sums: Mapping[int, BinSums]) -> Iterator[list[Window]]:
-        """Yield the window's blocks in lists. A list lies wholly before the asked window, or wholly in it."""
+        """Yield the window's blocks in lists. No block lies across the start of the asked window."""
         batch: list[Window] = []
         rows = 0
-        for block in window.cut_every(self._prepared.block, self._quiet_before):
-            if batch and (rows > _MOST_ROWS_READ_AT_ONCE or block.after == self._quiet_before):
+        for block in window.cut_every(self._prepared.block, self._prepared.scope.quiet_before):
+            if rows > _MOST_ROWS_READ_AT_ONCE:
                 yield batch
                 batch, rows = [], 0
             batch.append(block)

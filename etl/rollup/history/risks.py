@@ -1,4 +1,4 @@
-"""A risk is a reason to leave a bin as it is. Flags let a person decide otherwise."""
+"""A risk is a reason to keep a group's row. Flags let a person decide otherwise."""
 
 from enum import Enum
 
@@ -24,6 +24,11 @@ class Risk(Enum):
     def __init__(self, reason: str, override: str) -> None:
         self.reason = reason
         self.flags = tuple(override.split())
+
+    @property
+    def is_loss(self) -> bool:
+        """Records are gone, which is what --keep accepts."""
+        return self in (Risk.EMPTIED, Risk.FEWER_RECORDS, Risk.REPLACED_RECORDS, Risk.PREDECESSORS_ROW)
 
     def is_accepted_by(self, flags: list[str]) -> bool:
         return bool(self.flags) and set(self.flags) <= set(flags)

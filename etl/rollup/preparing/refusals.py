@@ -125,8 +125,9 @@ def _check_definitions(job: AnyJob, row: Json, window: Window) -> None:
     if not _is_redefined(job, row):
         return
     if dropped := _dropped(job, row):
-        listed = ", ".join(dropped[:_NAMES_SHOWN]) + (" and others" if dropped[_NAMES_SHOWN:] else "")
-        cause = f"have {listed}, which this profile lacks"
+        cause = f"have {_listed(dropped)}, which this profile lacks"
+    elif changed := _changed(job):
+        cause = f"were made with another definition of {_listed(changed)}"
     else:
         cause = "were made with another lifetime, or another definition of a key or a metric"
     at_stake = _amounts_at_stake(
@@ -137,6 +138,21 @@ def _check_definitions(job: AnyJob, row: Json, window: Window) -> None:
         "Use another index with -o, or correct the profile.\n"
         f"To replace the rows{f', which hold {at_stake},' if at_stake else ''} pass --redefine",
     )
+
+
+def _changed(job: AnyJob) -> list[str]:
+    """Name what the profile defines otherwise than the last one that was stored with, if that is known."""
+    stored = job.store.coverage.derivation
+    meanings = job.source.shape.meanings.items() if stored else ()
+    return [
+        name or "the lifetime"
+        for name, ours in meanings
+        if stored and stored.meanings.get(name, ours) != ours
+    ]
+
+
+def _listed(some: list[str]) -> str:
+    return ", ".join(some[:_NAMES_SHOWN]) + (" and others" if some[_NAMES_SHOWN:] else "")
 
 
 def _amounts_at_stake(job: AnyJob, row: Json, candidates: list[str], window: Window) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from etl.log import log
 from etl.rollup.job import AnyJob
 from etl.rollup.preparing.refusals import foreign_rows_end
+from etl.summaries.coverage import Coverage
 from etl.summaries.selection import INCOMPLETE, Starting
 from etl.summaries.shape import LIVING_FOR
-from etl.summaries.store import PRUNED, RESUME
 from etl.timetext import format_duration, format_instant
 from etl.window import Window, check_size, snap
 
@@ -24,23 +24,26 @@ class Scope:
     first_bin: int
     """Nothing before this is in the source or in the store."""
     first_stored: int | None
+    last_stored: int | None
     only_carries_on: bool
     """The window reaches now, and begins where rows are stored already."""
     hole: Window | None = None
     """These bins were missed, and the run does not cover them."""
     gap: Window | None = None
     """These were missed, and it does."""
+    wanted_after: int = 0
+    """The window would begin here, if no time had been pruned."""
 
 
-def find_scope(job: AnyJob) -> Scope:
+def find_scope(job: AnyJob, coverage: Coverage) -> Scope:
     # A dry run needs no output, and so covers only what was asked for and what long records reach.
     stored = None if job.manner.dry_run else job.store.past_extent(job.now)
     extent = job.source.extent
-    floor = _pruned_until(job)
+    floor = _pruned_until(job, coverage)
     window = job.window.since(max(job.window.after, floor))
     if window.after > job.window.after:
         log.info("The bins before %s UTC were pruned, and are left alone.", format_instant(floor))
-    hole = _find_hole(job, stored, floor)
+    hole = _find_hole(job, coverage, stored, floor)
     gap = None
     if job.manner.catch_up and hole:
         log.info("Catching up on %s.", hole)
@@ -48,19 +51,22 @@ def find_scope(job: AnyJob) -> Scope:
     if job.manner.catch_up and job.reaches_now and not (stored and _is_recent(stored[1], job)):
         gap = window.since(max(window.after, stored[1] + window.interval)) if stored else window
     quiet_before = window.after
-    if job.manner.catch_up and window.bins:
-        window = replace(window, after=_reach_back(job, window, floor))
+    reach = job.source.reach(window) if job.manner.catch_up and window.bins else None
+    if reach is not None:
+        window = replace(window, after=_reach_back(job, window, reach, floor))
+    wanted_after = int(max(min(job.window.after, reach or math.inf), job.window.after - LONGEST_REACH))
     firsts = [*([extent.earliest_start] if extent else []), *(stored or ())]
     first_bin = window.since(max(window.after, min(firsts, default=window.before))).after
-    first_stored = stored[0] if stored else None
+    first_stored, last_stored = stored or (None, None)
     only_carries_on = job.reaches_now and first_stored is not None and first_stored <= quiet_before
-    return Scope(window, quiet_before, first_bin, first_stored, only_carries_on, hole, gap)
+    return Scope(
+        window, quiet_before, first_bin, first_stored, last_stored, only_carries_on, hole, gap, wanted_after
+    )
 
 
-def _pruned_until(job: AnyJob) -> int:
+def _pruned_until(job: AnyJob, coverage: Coverage) -> int:
     """Return the first edge from which neither the input nor the output has been pruned."""
-    note = None if job.manner.dry_run else job.store.note(PRUNED)
-    pruned = max(note.before if note else 0, job.source.pruned_until)
+    pruned = max(coverage.pruned_until, job.source.coverage.pruned_until if job.source.coverage else 0)
     return math.ceil(pruned / job.window.interval) * job.window.interval
 
 
@@ -68,14 +74,14 @@ def _is_recent(start: int, job: AnyJob) -> bool:
     return start + job.window.interval >= job.now - LIVING_FOR
 
 
-def _find_hole(job: AnyJob, stored: tuple[int, int] | None, floor: int) -> Window | None:
+def _find_hole(job: AnyJob, coverage: Coverage, stored: tuple[int, int] | None, floor: int) -> Window | None:
     """Return the bins before a window that reaches now which were missed while nothing ran."""
     if not job.reaches_now:
         return None
     window, starts = job.window, []
     # The newest row says nothing of a catch-up that was cut off, since its writes land in any order.
-    if not job.manner.dry_run and (unfinished := job.store.note(RESUME)):
-        starts.append(unfinished.after)
+    if coverage.unfinished:
+        starts.append(coverage.unfinished.start)
     if stored and stored[1] < window.after and not _is_idle_since(stored[1], job):
         # The last rows before an outage were written while heartbeats were still due.
         starts.append(max(stored[0], stored[1] - LIVING_FOR))
@@ -87,14 +93,11 @@ def _is_idle_since(newest: int, job: AnyJob) -> bool:
     """Tell an idle pool, which leaves no rows either, and whose hole no run could ever fill."""
     start = snap(newest, job.window.interval)
     later = replace(job.window, after=start + job.window.interval)
-    return not (job.source.has_records_in(later) or job.store.has_any(Starting(start) & INCOMPLETE))
+    return not (job.source.count_in(later) or job.store.has_any(Starting(start) & INCOMPLETE))
 
 
-def _reach_back(job: AnyJob, window: Window, floor: int) -> int:
+def _reach_back(job: AnyJob, window: Window, earliest: float, floor: int) -> int:
     """Find where to begin, since a record that changes in the window changes every bin of its life."""
-    earliest = job.source.reach(window)
-    if earliest is None:
-        return window.after
     if earliest < window.after - LONGEST_REACH:
         limit = format_duration(LONGEST_REACH)
         log.info("A record began over %s before this window; --catch-up reaches back that far.", limit)

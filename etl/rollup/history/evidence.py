@@ -1,0 +1,94 @@
+"""Evidence is what a run knows besides a bin's tallies, and what more it can ask the source."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from etl.ranges import holds
+from etl.rollup.job import AnyJob
+from etl.rollup.preparing.scope import Scope
+from etl.summaries.coverage import Coverage
+from etl.summaries.row import Horizon, Key, Tally
+from etl.summaries.shape import LIVING_FOR
+from etl.window import Window
+
+_DAY = 86400
+# A row's count of provisional records is as old as the row, and is believed for so long after they settle.
+_PROVISIONAL_FOR_LONGER = 2 * _DAY
+
+
+@dataclass(frozen=True)
+class Evidence:
+    job: AnyJob
+    scope: Scope
+    coverage: Coverage
+    """It is the store's, as the run found it."""
+    chunk: Window
+
+    @cached_property
+    def lacking(self) -> Collection[str]:
+        """No record of the chunk has the fields that these keys and metrics draw on."""
+        return self.job.source.lacking(self.chunk)
+
+    def newcomers(self, start: int, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
+        return self.job.source.newcomers(self.bin(start), horizons) if horizons else {}
+
+    def bin(self, start: int) -> Window:
+        return self.chunk.since(start).head(1)
+
+    def is_asked_for(self, start: int) -> bool:
+        """Say no for a bin that is covered only for the sake of long records."""
+        return start >= self.scope.quiet_before
+
+    def is_growing(self, start: int) -> bool:
+        """Say whether living records may have added time to the bin since its rows were written."""
+        return self.bin(start).before > min(self.job.now, self.scope.last_stored or 0) - LIVING_FOR
+
+    def is_followed(self, start: int) -> bool:
+        """Say whether a finer tier has lowered the bin on purpose."""
+        finer = self.job.source.coverage
+        return finer is not None and holds(finer.lowered, start, self.bin(start).before)
+
+    def is_thinned(self, start: int, first_start: int) -> bool:
+        """Say whether a row has lost records before, or lies where retention takes them."""
+        return holds(self.coverage.kept, start, start + 1) or bool(
+            self._has_edge(start) and self.edge(start, first_start)
+        )
+
+    def is_expected(self, start: int, first_start: int) -> bool:
+        """Say whether --catch-up keeps a loss with no alarm, given where its first record began."""
+        if not self.is_asked_for(start):
+            return True
+        began_before_window = 0 < first_start < self.scope.quiet_before * 1000
+        is_at_edge = self._has_edge(start) and self.edge(start, first_start)
+        return bool(
+            self.job.manner.catch_up and self.job.source.extent and (began_before_window or is_at_edge)
+        )
+
+    def may_vanish(self, start: int, first_start: int) -> bool:
+        """Say whether a provisional record that is gone was replaced, and not taken by retention."""
+        extent, end = self.job.source.extent, self.bin(start).before
+        is_old = end < self.job.now - self.job.source.shape.mutability.living_for - _PROVISIONAL_FOR_LONGER
+        return bool(extent and extent.earliest_start < end and not (is_old and self.edge(start, first_start)))
+
+    def edge(self, start: int, first_start: int) -> Horizon | None:
+        """Return the source's old edge, if a bin's lost records may lie behind it."""
+        if not (extent := self.job.source.extent):
+            return None
+        if start < extent.earliest_end:
+            return Horizon(int(extent.earliest_end * 1000) - 1, by_start=False)
+        if 0 < first_start < int(extent.earliest_start * 1000):
+            return Horizon(int(extent.earliest_start * 1000) - 1, by_start=True)
+        return None
+
+    def is_all_beyond(self, horizon: Horizon | None) -> bool:
+        if not (horizon and (extent := self.job.source.extent)):
+            return False
+        return (extent.earliest_start if horizon.by_start else extent.earliest_end) * 1000 > horizon.at
+
+    def _has_edge(self, start: int) -> bool:
+        """A source with under a day of records is new or was wiped, and shows nothing about retention."""
+        extent = self.job.source.extent
+        return not self.is_asked_for(start) or bool(
+            extent and (extent.newest or 0) - extent.earliest_end >= _DAY
+        )

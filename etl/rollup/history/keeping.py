@@ -1,0 +1,221 @@
+"""The keeper decides what each family of a bin is stored as, once it is known what has happened to it.
+
+A row is what the source has, and what is kept of the records that the source has lost. So a loss takes
+nothing from a row, and stands in the way of nothing that the source gains.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from etl.rollup.history.evidence import Evidence
+from etl.rollup.history.families import Family, Group, joined
+from etl.rollup.history.findings import Examiner, Finding
+from etl.rollup.history.loss import Rules, has_fallen, have_same_records
+from etl.rollup.history.risks import Risk
+from etl.rollup.options import Manner
+from etl.summaries.row import UNKNOWN_LIVES, Kept, StoredRow, Tally, as_one_group, without
+
+
+class Composed(NamedTuple):
+    """This is a group's row where that is not simply its fresh tally."""
+
+    group: Group
+    live: Tally
+    kept: Kept | None
+    is_needless: bool
+    """The stored row says as much, and may stay untouched."""
+
+    @property
+    def tally(self) -> Tally:
+        if not self.kept:
+            return self.live
+        return as_one_group([self.live, self.kept.tally], self.group.width, self.group.key)._replace(
+            lives=self.live.lives
+        )
+
+
+@dataclass
+class Decision:
+    composed: list[Composed] = field(default_factory=list)
+    alarms: list[tuple[Risk, Family]] = field(default_factory=list)
+    withheld: Counter[str] = field(default_factory=Counter)
+    """The source has this much of each metric that is not stored, in the units of `Rules.removed`."""
+    is_short: bool = False
+    is_shortened: bool = False
+
+
+class Keeper:
+    def __init__(self, rules: Rules, manner: Manner) -> None:
+        self.examiner = Examiner(rules)
+        self._rules = rules
+        self._manner = manner
+        self._chosen = manner.overrides.chosen_groups(rules.shape.keys)
+
+    def decide(
+        self,
+        start: int,
+        stored: Sequence[StoredRow],
+        fresh: Iterable[Tally],
+        ids: Collection[str],
+        evidence: Evidence,
+    ) -> Decision:
+        """Decide on the rows of a bin that differ. `ids` are those of all its fresh rows."""
+        findings = self.examiner.findings(start, stored, fresh, evidence)
+        decision = Decision(is_shortened=any(one.is_shortened for one in findings))
+        if not any(one.risk or one.family.kept for one in findings) and all(row.has_origin for row in stored):
+            return decision
+        troubles = [found for one in findings if (found := self._trouble(start, one, ids, evidence))]
+        unexplained = [one for one in troubles if one.kept and not one.kept.is_accepted]
+        # With --keep, a person has said that what a family keeps is not among what it gains.
+        open_to_doubt = [one for one in findings if not self._says_keep(start, one.family, evidence)]
+        doubtful = self.examiner.doubtful_gains(
+            start, open_to_doubt, [one.kept for one in unexplained if one.kept], evidence
+        )
+        for finding in doubtful:
+            if not have_same_records(finding.family.whole, finding.rest):
+                self._hold(finding, decision, is_short=True)
+        for trouble in troubles:
+            self._settle(start, trouble, doubtful, decision, evidence)
+        if decision.is_short:
+            alarmed = {family for _, family in decision.alarms}
+            for one in troubles:
+                if one.finding.family not in alarmed and (one in unexplained or one.finding in doubtful):
+                    decision.alarms.append((one.risk, one.finding.family))
+        return decision
+
+    def _trouble(
+        self, start: int, finding: Finding, ids: Collection[str], evidence: Evidence
+    ) -> "_Trouble | None":
+        """Say what is wrong with a family, unless nothing is, or a flag accepts it."""
+        family = finding.family
+        if not finding.risk and any(not row.has_origin and row.id not in ids for row in family.rows):
+            finding.risk = Risk.PREDECESSORS_ROW
+        if family.kept and have_same_records(family.whole, family.fresh):
+            # The lost records are back.
+            finding.risk = None
+            family.kept = None
+        if not (risk := finding.risk or (family.kept and Risk.FEWER_RECORDS)):
+            return None
+        risk = risk if ids else Risk.EMPTIED
+        if self._is_chosen(start, family, evidence) and risk.is_accepted_by(self._manner.overrides.flags):
+            finding.risk = None
+            is_spared = family.kept and (
+                not risk.is_loss or (family.kept.is_accepted and not self._manner.rewrite)
+            )
+            if not is_spared:
+                family.kept = None
+                return None
+            risk = Risk.FEWER_RECORDS
+        lost = self._lost(start, finding, evidence) if finding.risk and risk.is_loss else None
+        kept = joined([part for part in (family.kept, lost) if part], self._rules.width)
+        if kept and self._says_keep(start, family, evidence):
+            kept = kept._replace(is_accepted=True)
+        return _Trouble(finding, risk, lost, kept)
+
+    def _lost(self, start: int, finding: Finding, evidence: Evidence) -> Kept:
+        family = finding.family
+        first_start, fresh = family.live.lives.first_start, family.fresh
+        # Where the oldest record is still there, nothing says when the lost ones began.
+        began = first_start if not fresh.records or fresh.lives.first_start != first_start else 0
+        lost = without(family.live, finding.rest)._replace(lives=UNKNOWN_LIVES._replace(first_start=began))
+        edge = evidence.is_expected(start, began) and evidence.edge(start, began)
+        return Kept(lost, edge or family.horizon(self._rules.shape.mutability.may_all_live))
+
+    def _settle(
+        self,
+        start: int,
+        trouble: "_Trouble",
+        doubtful: Sequence[Finding],
+        decision: Decision,
+        evidence: Evidence,
+    ) -> None:
+        finding, risk, lost, kept = trouble
+        family = finding.family
+        is_accepted = bool(kept and kept.is_accepted and risk.is_loss)
+        began = kept.tally.lives.first_start if kept and risk.is_loss else 0
+        is_quiet = is_accepted or (
+            evidence.is_expected(start, began) if risk.is_loss else not evidence.is_asked_for(start)
+        )
+        is_tangled = bool(lost) and not is_accepted and self._is_tangled(start, finding, evidence)
+        is_foreign = not all(row.is_exact and not row.lacking_keys for row in family.rows)
+        if finding in doubtful:
+            if have_same_records(family.whole, finding.rest):
+                return
+        elif not risk.is_loss or is_tangled or (lost and is_foreign and not is_accepted):
+            self._hold(finding, decision, is_short=is_tangled)
+        elif kept:
+            decision.composed += self._with_kept(finding, kept, lost is not None, is_quiet)
+        if is_tangled or not is_quiet:
+            decision.alarms.append((risk, family))
+
+    def _is_tangled(self, start: int, finding: Finding, evidence: Evidence) -> bool:
+        """Say whether a family has both lost and gained records, which no horizon tells apart."""
+        live = finding.family.live
+        is_living = live.provisional or self._rules.shape.mutability.may_all_live
+        may_have_grown = is_living and evidence.is_growing(start)
+        return not may_have_grown and has_fallen(finding.rest, live, self._rules.only_growing)
+
+    def _with_kept(self, finding: Finding, kept: Kept, has_lost: bool, is_quiet: bool) -> list[Composed]:
+        """Store what the source has, and keep beside it what each group has lost."""
+        groups, width = finding.family.groups, self._rules.width
+        fresh = {group.key: group.fresh or as_one_group([], width, group.key) for group in groups}
+        rests = {
+            key: without(tally, finding.newcomers.get(key) or as_one_group([], width))
+            for key, tally in fresh.items()
+        }
+        lost = {group.key: without(group.live, rests[group.key]) for group in groups if has_lost}
+        gains = [
+            without(rests[group.key], group.live)
+            for group in groups
+            if rests[group.key].records > group.live.records
+        ]
+        if lost and gains and len(groups) > 1:
+            # Those records have moved within the family, most likely from the group that is shortest of some.
+            key = max(lost, key=lambda key: lost[key].records)
+            lost[key] = without(lost[key], as_one_group(gains, width))
+        composed = []
+        for group in groups:
+            parts = [tally for tally in (group.kept and group.kept.tally, lost.get(group.key)) if tally]
+            tally = as_one_group(parts, width)._replace(lives=kept.tally.lives)
+            if not (tally.records or any(tally.values)):
+                continue
+            row = Composed(group, fresh[group.key], kept._replace(tally=tally), False)
+            # An expected loss is written down, so that a late record of the group is told from it.
+            must_note = kept.is_accepted or (is_quiet and group.fresh is not None) or group.kept is not None
+            composed.append(row._replace(is_needless=not must_note and _says_the_same(group, row.tally)))
+        return composed
+
+    def _hold(self, finding: Finding, decision: Decision, is_short: bool) -> None:
+        """Leave a family's rows as they are, but for the records that are surely new."""
+        for group in finding.family.groups:
+            newcomers = finding.newcomers.get(group.key)
+            live = as_one_group([group.live, *filter(None, [newcomers])], group.width, group.key)
+            decision.composed.append(Composed(group, live, group.kept, is_needless=newcomers is None))
+        if is_short:
+            decision.is_short = True
+            decision.withheld.update(
+                self._rules.excess(finding.rest, finding.family.sum(g.live for g in finding.family.groups))
+            )
+
+    def _is_chosen(self, start: int, family: Family, evidence: Evidence) -> bool:
+        """A flag is for the window and groups that a person chose, not for wherever long records lead."""
+        return evidence.is_asked_for(start) and any(self._chosen(group.key) for group in family.groups)
+
+    def _says_keep(self, start: int, family: Family, evidence: Evidence) -> bool:
+        return self._manner.overrides.keep and self._is_chosen(start, family, evidence)
+
+
+class _Trouble(NamedTuple):
+    finding: Finding
+    risk: Risk
+    lost: Kept | None
+    """This run is the first to write this loss down, if there is one."""
+    kept: Kept | None
+    """This is all that the family would keep."""
+
+
+def _says_the_same(group: Group, tally: Tally) -> bool:
+    stored, places = as_one_group((row.tally for row in group.rows), group.width), range(group.width)
+    return stored.records == tally.records and not has_fallen(tally, stored, places)
