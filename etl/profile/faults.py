@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from etl.errors import UsageError
 from etl.profile.expression import Place, ProfileError, excerpt
 from etl.profile.files import FORMAT_FIX, ProfileFile
-from etl.profile.settings import SETTINGS, TABLES, Split
+from etl.profile.settings import SETTINGS, TABLES, CollectSettings, Split
 from etl.text import closest
 
 _MISPLACED_FIX = "Settings go above the first [table]."
@@ -36,21 +36,30 @@ def first_fault(error: ValidationError) -> ProfileError:
 def explain(error: ProfileError, files: Sequence[ProfileFile]) -> UsageError:
     """`files` is the profile, and then those that it extends."""
     setting = error.place.setting
-    under_a_table = [f"{table}.{setting}" for table in TABLES if setting in SETTINGS]
+    under_a_table = [f"{table}.{setting}" for table in TABLES if _is_misplaced(f"{table}.{setting}")]
     parents = [setting.rsplit(".", steps)[0] for steps in range(1, setting.count(".") + 1)]
     for name in (setting, *under_a_table, *parents):
         for file in files:
             if found := file.line_of(name):
                 number, line = found
                 shown = "" if error.place.text else f"\n{excerpt(line.strip())}"
-                is_misplaced = name in under_a_table or name.partition(".")[2] in set(SETTINGS) - set(TABLES)
-                fix = _MISPLACED_FIX if is_misplaced else FORMAT_FIX
+                fix = _MISPLACED_FIX if _is_misplaced(name) else FORMAT_FIX
                 return UsageError(f"{file.title} is wrong on line {number}: {error}{shown}", fix)
     return UsageError(f"{files[0].title} is wrong: {error}", FORMAT_FIX)
 
 
+def _is_misplaced(name: str) -> bool:
+    """Say whether a name such as `metrics.filter` is that of a setting which has slipped under a table."""
+    table, _, entry = name.partition(".")
+    is_at_home = table == "collect" and entry in CollectSettings.model_fields
+    return entry in SETTINGS and entry not in TABLES and not is_at_home
+
+
 def _unknown_key(name: str, last_step: str) -> str:
-    known = Split.model_fields if name != last_step else SETTINGS
+    table = CollectSettings if name.startswith("collect.") else Split
+    known = table.model_fields if name != last_step else SETTINGS
+    if name == last_step and name in CollectSettings.model_fields:
+        return f'"{name}" belongs under [collect]'
     if last_step in SETTINGS:
         return f'"{name}" is misplaced (settings go above the first [table])'
     close = closest(last_step, known)
@@ -59,7 +68,8 @@ def _unknown_key(name: str, last_step: str) -> str:
 
 def _wrong_value(name: str, fault: Any) -> str:
     limits = fault.get("ctx", {})
-    if expected := _EXPECTED.get(fault["type"]):
+    kind = "dict_type" if (name, fault["type"]) == ("collect", "model_type") else fault["type"]
+    if expected := _EXPECTED.get(kind):
         found = json.dumps(fault["input"], default=str, ensure_ascii=False)
         return f"expected {expected.replace('{name}', name)}, but found {found[:60]}"
     if fault["type"] == "too_long":

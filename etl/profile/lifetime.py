@@ -1,7 +1,11 @@
 """Which fields say when a record began and ended."""
 
 import json
+import re
 from dataclasses import dataclass
+
+from etl.errors import UsageError
+from etl.timetext import parse_duration
 
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
@@ -9,6 +13,14 @@ NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 def likely_unit(time: float) -> str | None:
     """The unit in which a number is a time between 1990 and 2100."""
     return next((unit for unit, size in NANOSECONDS_IN.items() if 6.3e17 < time * size < 4.1e18), None)
+
+
+def constant_seconds(text: str) -> float | None:
+    """Return the length that text such as `20m` states, or None if it is a name or an expression."""
+    try:
+        return parse_duration(text, "duration") if re.match(r"\s*[\d.]", text) else None
+    except UsageError:
+        return None
 
 
 @dataclass(frozen=True)

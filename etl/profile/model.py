@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property, reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
 from etl.metric import Kind
+from etl.profile.collect import STORED_END, STORED_START, Collect, Form, read_collect
 from etl.profile.expression import (
     Call,
     Expression,
@@ -30,12 +31,13 @@ from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, a
 from etl.profile.value_types import FieldTypes, require_number, type_of
 from etl.summaries.names import is_bookkeeping
 from etl.summaries.shape import Mutability, Shape
+from etl.text import printable
 from etl.timetext import parse_duration
 
 # A line that is added at the end of a file lands in its last table. The other settings make likely metrics.
 _ONLY_SETTINGS = (
     *("id", "filter", "fractions", "extends", "group_by"),
-    *("time_unit", "duration_unit", "changing_keys", "provisional_for"),
+    *("time_unit", "duration_unit", "changing_keys", "provisional_for", "guessed"),
 )
 _DURATION = re.compile(r"(\d+[smhd])+")
 
@@ -54,6 +56,21 @@ class Profile(ProfileSettings):
     def lifetime(self) -> Lifetime:
         start, end, duration = (tuple(names) for names in (self.start, self.end, self.duration))
         return Lifetime(start, end, duration, self.time_unit, self.duration_unit, _seconds(self.running))
+
+    @cached_property
+    def collecting(self) -> Collect | None:
+        """This is what the `[collect]` table means, if there is one."""
+        return None if self.collect is None else read_collect(self.collect, self._expression)
+
+    @property
+    def guess_warning(self) -> str | None:
+        if not self.guessed:
+            return None
+        guesses = "; ".join(map(printable, self.guessed))
+        return (
+            f"the profile is a draft, and its figures rest on guesses: {guesses}. "
+            "Check them, and then delete the line `guessed` from the profile."
+        )
 
     @cached_property
     def columns(self) -> dict[str, Metric]:
@@ -167,10 +184,7 @@ class Profile(ProfileSettings):
 
     @cached_property
     def provisional_expression(self) -> Expression | None:
-        if self.provisional is None:
-            return None
-        # No entry of [fields] can have the empty name.
-        return resolve_all({**self._written, "": parse(self.provisional, "provisional")})[""]
+        return None if self.provisional is None else self._expression(self.provisional, "provisional")
 
     @property
     def provisional_seconds(self) -> int | None:
@@ -219,9 +233,46 @@ class Profile(ProfileSettings):
     def _computed(self) -> dict[str, Expression]:
         return resolve_all(self._written)
 
+    def _expression(self, text: str, setting: str) -> Expression:
+        # No entry of [fields] can have the empty name.
+        return resolve_all({**self._written, "": parse(text, setting)})[""]
+
     def _product(self, factors: list[str | float], setting: str) -> Expression:
         operands = [self.resolve(f, setting) if isinstance(f, str) else Number(f) for f in factors]
         return reduce(lambda left, right: Call(Op.MULTIPLY, (left, right), place=Place(setting)), operands)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_what_is_collected(cls, settings: Any) -> Any:
+        """Give a profile that collects the only lifetime that it can have, unless it names one."""
+        is_collecting = isinstance(settings, dict) and settings.get("collect") is not None
+        if is_collecting and settings.keys().isdisjoint(["start", "end", "duration"]):
+            return {"start": STORED_START, "end": STORED_END, **settings}
+        return settings
+
+    @model_validator(mode="after")
+    def _check_collect(self) -> Self:
+        if (collect := self.collecting) is None:
+            return self
+        if (self.start, self.end, self.duration) != ([STORED_START], [STORED_END], []):
+            raise _fault(
+                "duration" if self.duration else "start" if self.start != [STORED_START] else "end",
+                f'collected records have start = "{STORED_START}" and end = "{STORED_END}". '
+                "Name the documents' own times under [collect]",
+            )
+        if "input" not in self.model_fields_set:
+            raise _fault("input", '"input" is missing: above [collect], it names the index for the records')
+        if collect.input == self.input:
+            raise _fault(
+                "collect.input", "the records need an index of their own, so the two inputs must differ"
+            )
+        if collect.form != Form.LIFETIME and "identity" not in self.model_fields_set:
+            raise _fault(
+                "identity",
+                f'"identity" is missing: it names the fields that the {collect.form}s of one thing share. '
+                "Write identity = [] if all of them tell of the same thing",
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_placement(self) -> Self:

@@ -11,6 +11,7 @@ from etl.metric import Kind
 from etl.profile.parser import check_name
 from etl.timetext import parse_duration
 from etl.window import LONGEST_INTERVAL
+from etl.zones import parse_zone
 
 METRIC_TABLES = {
     "metrics": Kind.LEVEL,
@@ -19,7 +20,7 @@ METRIC_TABLES = {
     "at_end": Kind.AT_END,
     "peaks": Kind.PEAK,
 }
-TABLES = ("fields", "split", *METRIC_TABLES)
+TABLES = ("collect", "fields", "split", *METRIC_TABLES)
 MOST_METRICS = 256
 
 
@@ -77,6 +78,14 @@ def _check_duration(text: str) -> str:
     return text
 
 
+def _check_zone(text: str) -> str:
+    try:
+        parse_zone(text)
+    except UsageError as error:
+        raise ValueError(f"{error.cause.removeprefix('--timezone ')} {error.fix}".rstrip(". ")) from None
+    return text
+
+
 def _unit_symbol(value: Any) -> Any:
     words = {"second": "s", "millisecond": "ms", "microsecond": "us", "nanosecond": "ns"}
     if not isinstance(value, str):
@@ -117,12 +126,35 @@ class Formerly(BaseModel):
     fields: FieldTable = {}
 
 
+Alternatives = Annotated[list[ExpressionText], BeforeValidator(as_list), Field(max_length=8)]
+
+
+class CollectSettings(BaseModel):
+    """This is the `[collect]` table. etl/profile/collect.py says what it means."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    input: str | None = None
+    where: ExpressionText | None = None
+    start: Alternatives = []
+    end: Alternatives = []
+    duration: Alternatives = []
+    time: Alternatives = []
+    opens: ExpressionText | None = None
+    closes: ExpressionText | None = None
+    lasts: Duration | None = None
+    timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
+    time_unit: Unit | None = None
+    duration_unit: Unit = "s"
+
+
 class ProfileSettings(BaseModel):
     """In the order in which `occupancy profile show` prints them."""
 
     # Only its subclass is ever validated.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
+    guessed: Annotated[list[str], BeforeValidator(as_list), Field(max_length=16)] = []
     input: str = "condor_status"
     output: str = "glidein_resources"
     interval: Duration | None = None
@@ -147,6 +179,7 @@ class ProfileSettings(BaseModel):
     provisional: ExpressionText | None = None
     provisional_for: Duration | None = None
 
+    collect: CollectSettings | None = None
     fields: FieldTable = {}
     split: Annotated[dict[Name, Split], Field(max_length=4)] = {}
     metrics: MetricTable = {}

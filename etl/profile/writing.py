@@ -20,8 +20,9 @@ def assignment(name: str, value: Any) -> str:
 def resolved_text(profile: Profile, is_built_in: bool) -> str:
     """A file that extends nothing, and means the same."""
     settings = profile.model_dump(exclude_unset=True)
-    for role in {"start", "end", "duration"} & settings.keys():
-        settings[role] = _alone_or_listed(settings[role])
+    for part in (settings, settings.get("collect", {})):
+        for role in {"start", "end", "duration", "time"} & part.keys():
+            part[role] = _alone_or_listed(part[role])
     if is_built_in:
         settings["optional"] = optional_fields(profile)
     elif profile.optional:

@@ -52,6 +52,12 @@ def test_a_file_as_people_save_it_means_the_same(load, content):
         ('id = ["user"]\n' + CLEAN, '"user"'),
         (CLEAN.encode("utf-16"), "UTF-8"),
         pytest.param("#" * 1_000_001, "1 MB", id="large"),
+        *(
+            pytest.param(form.format(".".join("a" * parts)), "over 64 dots, on line 1", id=f"{parts} {form}")
+            # These keys are 60 KB and 400 KB long.
+            for parts in (30_000, 200_000)
+            for form in ("{} = 1", "[{}]", "x = {{ {} = 1 }}")
+        ),
         pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param(CLEAN + "".join(f'm{n} = "x"\n' for n in range(256)), "at most 256", id="wide"),
     ],
