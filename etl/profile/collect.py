@@ -51,6 +51,8 @@ class Collect:
     closes: Expression | None
     lasts: int | None
     """A sample holds for at most so many seconds."""
+    day_first: bool | None
+    """This says how to read a date such as 03/04/2026, if the profile tells."""
     zone: tzinfo
     """Times that have no offset are read in this zone."""
     time_unit: str | None
@@ -96,6 +98,7 @@ def read_collect(settings: CollectSettings, resolve: Resolver) -> Collect:
         opens=expression("opens"),
         closes=expression("closes"),
         lasts=int(parse_duration(settings.lasts, "lasts")) if settings.lasts else None,
+        day_first=None if settings.date_order is None else settings.date_order == "dmy",
         zone=parse_zone(settings.timezone) if settings.timezone else UTC,
         time_unit=settings.time_unit,
         duration_unit=settings.duration_unit,

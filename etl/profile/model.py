@@ -41,6 +41,9 @@ _ONLY_SETTINGS = (
 )
 _DURATION = re.compile(r"(\d+[smhd])+")
 
+# A late event or sample shortens or splits a collected record, which for so many seconds is no loss.
+_MENDED_FOR = 7 * 86400
+
 
 class Metric(NamedTuple):
     kind: Kind
@@ -188,7 +191,9 @@ class Profile(ProfileSettings):
 
     @property
     def provisional_seconds(self) -> int | None:
-        return _seconds(self.provisional_for)
+        if self.provisional or self.provisional_for:
+            return _seconds(self.provisional_for)
+        return _MENDED_FOR if self.collecting and self.collecting.form != Form.LIFETIME else None
 
     def check_types(self, field_type: FieldTypes) -> None:
         """Raises ProfileError where text stands for a number, or the reverse."""
@@ -214,7 +219,7 @@ class Profile(ProfileSettings):
         ]
         marks = set(field_names(self.provisional_expression) if self.provisional_expression else ())
         marked = [name for name in self.columns if marks.intersection(self.fields_of(name))]
-        tells_the_living = self.running or self.provisional or self.provisional_for
+        tells_the_living = self.running or self.provisional or self.provisional_seconds
         return Mutability(
             self.changing_keys,
             list(steady),

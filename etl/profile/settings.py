@@ -86,6 +86,10 @@ def _check_zone(text: str) -> str:
     return text
 
 
+def _in_lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _unit_symbol(value: Any) -> Any:
     words = {"second": "s", "millisecond": "ms", "microsecond": "us", "nanosecond": "ns"}
     if not isinstance(value, str):
@@ -143,6 +147,7 @@ class CollectSettings(BaseModel):
     opens: ExpressionText | None = None
     closes: ExpressionText | None = None
     lasts: Duration | None = None
+    date_order: Annotated[Literal["dmy", "mdy"], BeforeValidator(_in_lower_case)] | None = None
     timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
     time_unit: Unit | None = None
     duration_unit: Unit = "s"

@@ -33,7 +33,8 @@ def test_events_name_fields_and_the_stored_lifetime_is_the_default(load):
     collect = profile.collecting
     assert (collect.form, collect.input, canonical(collect.time)) == ("event", "vpn-*", 'field("@timestamp")')
     assert canonical(collect.closes) == f"not({canonical(collect.opens)})"
-    assert profile.shape == load(f'start = "start"\nend = "end"\n{HEAD}{FIELDS}{TAIL}').shape
+    plain = f'start = "start"\nend = "end"\nprovisional_for = "7d"\n{HEAD}{FIELDS}{TAIL}'
+    assert profile.shape == load(plain).shape
 
 
 @pytest.mark.parametrize("name", ["@timestamp", "Start Time", "Started (UTC)"])
@@ -43,7 +44,8 @@ def test_a_time_that_is_only_a_name_needs_no_backticks(load, name):
 
 def test_lifetimes_and_samples(load):
     table = '[collect]\nstart = ["submit + wait", "b"]\nduration = "20m"\nduration_unit = "ms"\n'
-    collect = load(f'{HEAD}{table}timezone = "europe/paris"\n{TAIL}').collecting
+    collect = load(f'{HEAD}{table}timezone = "europe/paris"\ndate_order = "DMY"\n{TAIL}').collecting
+    assert collect.day_first
     assert canonical(collect.start) == 'first(+(field("submit"),field("wait")),field("b"))'
     assert (collect.form, collect.duration.value, collect.zone) == (
         "lifetime",
