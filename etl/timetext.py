@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 
 from etl.errors import UsageError
 
@@ -76,6 +77,14 @@ def parse_time(text: str, option: str, now: float, zone: tzinfo = UTC) -> float:
         raise UsageError(f'{option} "{text}": {error}.', _TIME_FORMS) from None
 
 
+def read_moment(text: str) -> datetime:
+    """Read an instant, which is naive unless it has an offset. Raise ValueError, which says why not."""
+    try:
+        return _combine(*_split_instant(" ".join(text.split())), None)
+    except OverflowError:
+        raise ValueError("there is no such date") from None
+
+
 def format_instant(seconds: float) -> str:
     """UTC with no offset, the form of a row's `timestamp`."""
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S")
@@ -116,6 +125,7 @@ def _explain_leftover(word: str) -> str:
     return f'"{word}" is not part of a date, a time of day or an offset'
 
 
+@lru_cache(maxsize=4096)
 def _parse_day(words: str) -> date:
     from dateutil import parser
 
@@ -141,7 +151,7 @@ def _parse_day(words: str) -> date:
     return readings[0].date()
 
 
-def _combine(day: date, clock: dict[str, str | None], zone: tzinfo) -> datetime:
+def _combine(day: date, clock: dict[str, str | None], zone: tzinfo | None) -> datetime:
     hour = int(clock.get("h") or 0)
     if half := clock.get("half"):
         if not 1 <= hour <= 12:
@@ -154,7 +164,7 @@ def _combine(day: date, clock: dict[str, str | None], zone: tzinfo) -> datetime:
         zone = timezone(timedelta(hours=hours, minutes=minutes) * (-1 if sign == "-" else 1))
     elif clock.get("utc"):
         zone = UTC
-    minute, seconds = int(clock.get("m") or 0), float((clock.get("s") or "0").replace(",", "."))
-    if (hour, minute, seconds) == (24, 0, 0):
+    minute, seconds = int(clock.get("m") or 0), Decimal((clock.get("s") or "0").replace(",", "."))
+    if hour == 24 and not (minute or seconds):
         day, hour = day + timedelta(days=1), 0
-    return datetime.combine(day, time(hour, minute, int(seconds), int(seconds % 1 * 1e6)), zone)
+    return datetime.combine(day, time(hour, minute, int(seconds), int(seconds % 1 * 10**6)), zone)

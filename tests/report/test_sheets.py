@@ -71,3 +71,8 @@ def test_a_file_that_is_not_utf8_says_how_to_save_it(tmp_path):
     (tmp_path / "rates.csv").write_text("resource,rate\nCpus,1\n", encoding="utf-16")
     with pytest.raises(UsageError, match="CSV UTF-8"):
         read(tmp_path / "rates.csv")
+
+
+def test_reading_stops_at_the_most_lines(saved):
+    with pytest.raises(UsageError, match="more than 2 lines"):
+        read_sheet(saved("rate\n1\n2\n3\n"), "--rates", lambda names: "rate" in names, "it", most_lines=2)

@@ -1,0 +1,1 @@
+"""`collect records` makes plain records of files, events and samples."""
