@@ -7,6 +7,7 @@ from etl.audit.verify import Finding, Verifier
 from etl.errors import OccupancyError
 from etl.rollup.job import RecordJob
 from etl.rollup.preparing.refusals import check_output, other_intervals
+from etl.text import printable
 from etl.window import Window, snap
 
 
@@ -45,7 +46,14 @@ class Advice:
 
     def text(self, command_line: CommandLine) -> str:
         rows = self._thinned.rows + self._others.rows
-        return "\n".join([f"{rows} rows differ from the source.", *self._steps(command_line)])
+        steps = [f"{rows} rows differ from the source.", *self._steps(command_line)] if rows else []
+        if twins := self._verifier.twins:
+            steps.insert(
+                0,
+                f"{len(twins):,} records are in two indices, such as {printable(min(twins))}. "
+                "Delete the copies, or name the records with `identity` in the profile.",
+            )
+        return "\n".join(steps)
 
     def _steps(self, command_line: CommandLine) -> list[str]:
         window = self._verifier.window
@@ -63,7 +71,8 @@ class Advice:
             thinned = self._thinned.window(window.interval)
             steps.append(
                 f"{self._thinned.rows} of them, in {thinned}, count records that the source no longer has. "
-                "If retention took those, keep the rows: they cannot be checked any more."
+                "If those are gone for good, this keeps the rows and accepts that: "
+                + command_line("summarize", thinned, "--keep")
             )
             if (rest := window.since(thinned.before)).bins:
                 steps.append(f"To check only the later ones:\n  {command_line('verify', rest)}")

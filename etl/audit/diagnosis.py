@@ -7,6 +7,8 @@ from enum import StrEnum
 
 class Verdict(StrEnum):
     OK = "ok"
+    UNKNOWN = "unknown"
+    """The check cannot be made in full."""
     WARNING = "warning"
     FAULT = "fault"
 

@@ -95,20 +95,31 @@ def closed_indices(job: RecordJob) -> Findings:
 
 
 def duplicates(job: RecordJob) -> Findings:
-    """Find single records too, where a run's sample finds only a copied index."""
-    if len(job.source.mapped.fields.indices) < 2:
-        yield Verdict.OK, "the input is one index."
+    """Find single records too, where a run's sample finds only a copied index. The rollup comes first."""
+    source = job.source
+    if source.has_identity:
+        found = source.copies.description
+        yield (
+            (Verdict.WARNING, found)
+            if found
+            else (Verdict.OK, "no two documents share an identity and a start.")
+        )
         return
-
-    records, twins = patterns.all_twins(job.source.mapped, job.window, job.now)
+    is_one_index = len(source.mapped.fields.indices) < 2
+    records, twins = (0, []) if is_one_index else patterns.all_twins(source.mapped, job.window, job.now)
     if twins:
         yield (
             Verdict.FAULT,
             f"{len(twins):,} records are in two indices and count twice, such as {twins[0]}.\n"
             "Delete the older copies, or narrow -i. A record that is updated must stay in one index.",
         )
-    else:
-        yield Verdict.OK, f"none of {records:,} records is in two indices."
+        return
+    checked = "the input is one index" if is_one_index else f"none of {records:,} ids is in two indices"
+    yield (
+        Verdict.UNKNOWN,
+        f"{checked}, but a record that was sent again under a new id would count twice.\n"
+        "If the feeder may do that, name the records with `identity` in a profile.",
+    )
 
 
 def freshness(job: RecordJob) -> Findings:

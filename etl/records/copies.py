@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from etl.cluster.queries import EVERYTHING, Query, all_of, any_of, equal, none_of, with_ids
 from etl.errors import OccupancyError
-from etl.log import log
 from etl.records.mapped import MappedIndex
 from etl.records.reading import Record, RecordReader
 from etl.text import printable
@@ -60,12 +59,13 @@ class Copies:
             self.left_out = none_of(any_of(*homes))
             return True
 
-    def warn(self) -> None:
-        for index, ids in sorted(self._ids_by_index.items())[:1]:
-            log.warning(
-                "%s documents repeat a record, such as %s in %s. Each record counts once.",
-                *(f"{len(self):,}", printable(min(ids)), index),
-            )
+    @property
+    def description(self) -> str | None:
+        if not self._ids_by_index:
+            return None
+        index = min(self._ids_by_index)
+        example = f"{printable(min(self._ids_by_index[index]))} in {index}"
+        return f"{len(self):,} documents repeat a record, such as {example}. Each record counts once."
 
     def _require_few(self, copies: int) -> None:
         if copies > MOST_COPIES:

@@ -138,7 +138,8 @@ class RecordSource:
 
     def chunks(self, parts: Iterable[Window], whole: Window) -> Iterator[Chunk]:
         yield from chain.from_iterable(map(self._binner(whole).chunks, parts))
-        self._copies.warn()
+        if found := self.copies.description:
+            log.warning("%s", found)
 
     def newcomers(self, bin: Window, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
         (chunk,) = self._binner(bin).chunks(bin, horizons)
@@ -155,11 +156,11 @@ class RecordSource:
         return replace(self, profile=self.profile.former) if self.profile.former else None
 
     @cached_property
-    def _copies(self) -> Copies:
+    def copies(self) -> Copies:
         return Copies(self.mapped, self.now)
 
     def _binner(self, whole: Window) -> Binner:
-        return Binner(self.mapped, whole, self.now, self.tuning, self._copies)
+        return Binner(self.mapped, whole, self.now, self.tuning, self.copies)
 
     def conditions(self) -> object:
         return changes.conditions(self.mapped)

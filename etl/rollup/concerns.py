@@ -35,7 +35,7 @@ Rerun = Callable[[Window, Sequence[str]], str]
 def concerns(job: AnyJob, outcome: Outcome, rerun: Rerun) -> list[str]:
     found = [outcome.truncation] if outcome.truncation else []
     if holds := outcome.holds:
-        found.append("\n".join([*_held(job, holds), *_ways_out(job, holds, rerun)]))
+        found.append("\n".join([*_held(job, holds), *_ways_out(job, holds, outcome.erased, rerun)]))
     if outcome.latecomers and outcome.latecomers.days:
         found.append(_late(job, outcome.latecomers))
     if outcome.hole:
@@ -63,7 +63,7 @@ def _held(job: AnyJob, holds: list[Change]) -> Iterator[str]:
         yield f"{len(more)} more ranges are held; --plan lists them all."
 
 
-def _ways_out(job: AnyJob, holds: list[Change], rerun: Rerun) -> Iterator[str]:
+def _ways_out(job: AnyJob, holds: list[Change], erased: list[Change], rerun: Rerun) -> Iterator[str]:
     """Give one command for each way to end all the holds."""
     if not (holds := [change for change in holds if change.flags]):
         yield "Run it again." if job.manner.dry_run else "Its rows are untouched. The next run tries again."
@@ -78,7 +78,9 @@ def _ways_out(job: AnyJob, holds: list[Change], rerun: Rerun) -> Iterator[str]:
         effect = "keeps them, adds what was not stored," if withheld else "keeps them"
         keep = rerun(window, ["--keep", *chosen])
         yield f"If the records are gone for good, this {effect} and ends the alarm: {keep}"
-    flags = dict.fromkeys([*job.manner.overrides.flags, *(flag for risk in risks for flag in risk.flags)])
+    holds = [*erased, *holds]
+    window = replace(window, after=min(change.window.after for change in holds))
+    flags = dict.fromkeys([*job.manner.overrides.flags, *(flag for change in holds for flag in change.flags)])
     flags.pop("--keep", None)
     removed = _amounts(job, sum((change.removed for change in holds), Counter()))
     yield f"If the source is right, this replaces them{removed and f', and removes {removed}'}:"

@@ -37,6 +37,14 @@ class Change:
             return []
         return list(dict.fromkeys(flag for risk in self.holds for flag in risk.flags))
 
+    def take_in(self, later: Plan) -> None:
+        self.window = replace(self.window, before=later.window.before)
+        self.written += later.changes.writes
+        self.deleted += len(later.changes.deletions)
+        self.groups |= later.groups
+        self.removed.update(later.removed)
+        self.withheld.update(later.withheld)
+
     def document(self) -> dict[str, Any]:
         """Return the change as a line of --plan."""
         window = self.window
@@ -98,10 +106,18 @@ class Outcome(Progress):
     silent: dict[str, float | None] = field(default_factory=dict)
     """Each feeder that is silent has the time of its newest record here. The whole source's name is empty."""
     latecomers: Latecomers | None = None
+    _at_edge: dict[frozenset[Key], Change] = field(default_factory=dict)
+    _groups_with_records: set[Key] = field(default_factory=set)
 
     @property
     def holds(self) -> list[Change]:
         return [change for change in self.changes if change.holds]
+
+    @property
+    def erased(self) -> list[Change]:
+        """Return what held groups have lost at the source's old edge, if they are gone altogether."""
+        gone = set().union(*(change.groups for change in self.holds)) - self._groups_with_records
+        return [change for groups, change in self._at_edge.items() if groups <= gone]
 
     @property
     def miscounted(self) -> list[Range]:
@@ -141,6 +157,7 @@ class Outcome(Progress):
         self.records += chunk.records
         self.skipped += chunk.skipped
         self.rows += sum(map(len, chunk.bins.values()))
+        self._groups_with_records.update(*(tallies.keys for tallies in chunk.bins.values()))
         # What the cache passes over is done too.
         end = chunk.window.before
         still_to_do = (max(part.after, end) for part in prepared.parts if part.before > end)
@@ -156,6 +173,10 @@ class Outcome(Progress):
         self.doubtful = verdict.doubtful
         for plan in verdict.plans:
             self._add(plan)
+            for loss in plan.at_edge:
+                change = self._at_edge.setdefault(frozenset(loss.groups), Change(loss.window, ()))
+                change.holds = tuple(risk for risk in Risk if risk in change.holds + loss.holds)
+                change.take_in(loss)
 
     def _add(self, plan: Plan) -> None:
         self.unchanged += plan.unchanged
@@ -165,12 +186,7 @@ class Outcome(Progress):
         if not last or (last.window.before, last.holds) != (plan.window.after, plan.holds):
             last = Change(plan.window, plan.holds)
             self.changes.append(last)
-        last.window = replace(last.window, before=plan.window.before)
-        last.written += plan.changes.writes
-        last.deleted += len(plan.changes.deletions)
-        last.groups |= plan.groups
-        last.removed.update(plan.removed)
-        last.withheld.update(plan.withheld)
+        last.take_in(plan)
 
 
 def _newest_by_value(job: AnyJob, choice: str) -> dict[str, float | None]:

@@ -68,7 +68,8 @@ class Run:
         if pruned and wanted_after < pruned.before and not job.source.coverage:
             outcome.latecomers = find_latecomers(job, pruned, wanted_after)
         writer.finish(outcome.rejected, outcome.miscounted, outcome.latecomers)
-        if prepared.recall and job.manner.is_writing:
+        # The next run must see an erased group's oldest bins too, to print the same command.
+        if prepared.recall and job.manner.is_writing and not outcome.erased:
             remember(job, prepared.window, prepared.recall, learned)
         return outcome
 

@@ -56,16 +56,15 @@ class Writer:
         scope, judged = self._prepared.scope, bins(lambda plan: Risk.MISCOUNTED not in plan.holds)
         is_catching_up = scope.gap and has_changes and not self.has_begun
         catch_up = Range(scope.quiet_before, snap(self._job.now, scope.window.interval))
+        # What was withheld may expire, so the flag stays until the bin keeps nothing, or a person decides.
+        has_decided = bool(self._job.manner.overrides.flags)
+        mended = intersect(judged, bins(lambda plan: has_decided or not plan.keeping))
         finer = self._job.source.coverage
-        inherited = (
-            intersect(union(widened(run, scope.window.interval) for run in finer.short), judged)
-            if finer
-            else []
-        )
+        inherited = [widened(run, scope.window.interval) for run in finer.short] if finer else []
         return replace(
             coverage,
             kept=union(difference(coverage.kept, judged), bins(lambda plan: plan.keeping)),
-            short=union(difference(coverage.short, judged), bins(lambda plan: plan.is_short), inherited),
+            short=union(difference(coverage.short, mended), bins(lambda plan: plan.is_short), inherited),
             lowered=union(coverage.lowered, bins(lambda plan: plan.is_lowered)),
             unfinished=catch_up if is_catching_up else coverage.unfinished,
         )
@@ -78,6 +77,8 @@ class Writer:
         done = [Range(max(window.after, self._prepared.window.after - QUIET_START), window.before)]
         if finer := job.source.coverage:
             done = intersect(done, finer.summarized)
+            late = intersect(finer.short, [Range(0, finer.pruned_until)])
+            coverage = replace(coverage, short=union(coverage.short, late))
         unfinished = coverage.unfinished
         if unfinished and window.after <= unfinished.start < window.before:
             unfinished = Range(window.before, unfinished.end) if window.before < unfinished.end else None

@@ -11,7 +11,7 @@ import orjson
 
 from etl.summaries.encoding import Encoder, template_of
 from etl.summaries.identity import displaced, tails_of
-from etl.summaries.row import Kept, Key, Rows, Tallies, Tally
+from etl.summaries.row import Kept, Key, Rows, StoredRow, Tallies, Tally
 from etl.summaries.shape import Shape
 from etl.timetext import format_instant
 
@@ -56,6 +56,12 @@ class RowFactory:
         is_displaced = id in (None, unique_id) and group.tail != group.unique_tail
         digests = self._digests(start, is_complete, tallies, [is_displaced], [group.hasher], extras)
         return Rows(start, is_complete, tallies, [id or unique_id], digests, [group.template], extras)
+
+    def has_made(self, row: StoredRow) -> bool:
+        """Say whether a row of this shape and origin still has the figures that its digest was made of."""
+        # A doubtful row is stored as incomplete, under the digest of a complete one.
+        made = (self.row(int(row.start), row.tally, row.kept, flag, row.id) for flag in (True, False))
+        return any(rows.digests[0] == row.digest for rows in made)
 
     def _digests(
         self,

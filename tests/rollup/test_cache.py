@@ -125,7 +125,7 @@ def test_running_records_grow_and_bins_become_complete(server, tmp_path):
 
 def test_a_server_that_cannot_aggregate_sequence_numbers_costs_only_time(proxy, job):
     refusal = engine_error(400, "illegal_argument_exception", "Fielddata is not supported on field [_seq_no]")
-    proxy.rule = always(lambda request: b"_seq_no" in request.body, refusal)
+    proxy.rule = always(lambda request: b'"_seq_no"' in request.body, refusal)
     job.replace_source([record | {"TotalCpus": 5.0} for record in job.records])
     assert "warning" not in job.run(url=proxy.url).err
     assert_fired(proxy.rule)
@@ -231,7 +231,7 @@ def test_a_role_that_may_not_read_settings_does_without_and_doctor_names_the_pri
     )
 
 
-@pytest.mark.parametrize("step", [b"_settings", b"_seq_no"])
+@pytest.mark.parametrize("step", [b"_settings", b'"_seq_no"'])
 @pytest.mark.parametrize(
     "reply",
     [

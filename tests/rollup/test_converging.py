@@ -72,9 +72,7 @@ def test_bins_that_retention_thinned_are_held_while_the_others_proceed(job):
     assert "held 2026-03-01T10:00:00 to 2026-03-01T10:40:00 (2 bins): the source has fewer" in result.err
     assert figures(result)["held"] == 2
     after = job.stored()
-    assert {id for id in before if after[id] == before[id]} == {
-        id for id in before if id < "2026-03-01T10:40"
-    }
+    assert {id for id in before if after[id] == before[id]} == {id for id in before if ".B-CE." in id}
     occupancy(*suggested_command(result.err))
     job.assert_matches_oracle()
 

@@ -50,7 +50,7 @@ def assert_untouched_then_repaired(job, proxy, message, *flags):
 
 
 def writes_rows(request):
-    return request.body.startswith(b'{"index"')
+    return request.is_bulk and request.body.startswith(b'{"index"')
 
 
 def lose_the_answer(request):

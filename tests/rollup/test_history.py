@@ -64,6 +64,19 @@ def untouched(job, *flags, code, **given):
     return result.err
 
 
+def never_lowered(job, *flags, code, **given):
+    """The messages of a run that may add to the stored rows, and must take nothing from any."""
+    stored = job.stored()
+    messages = job.run(*flags, code=code, **given).err
+    assert_not_lowered(job, stored)
+    return messages
+
+
+def assert_not_lowered(job, stored):
+    rows = job.stored()
+    assert all(rows[id]["offered.Cpus"] >= row["offered.Cpus"] for id, row in stored.items())
+
+
 def moved_to(job, records, mapping=MAPPING):
     """The same name now leads to another index, as when an alias is moved. Returns the flag for that."""
     origin = f"--origin={job.source}"
@@ -155,7 +168,8 @@ class TestWhatIsHeldOrRefused:
         job.replace_source(
             [glidein(T0 + 9 + n, T0 + HOUR + n, "new", TotalCpus=cpus) for n in range(arrivals)]
         )
-        messages = untouched(job, code=3)
+        messages = never_lowered(job, code=3)
+        assert hours(job) == pytest.approx(2000 + arrivals * cpus * (1 - 9 / HOUR))
         assert "removes 2,000 resource-hours of offered.Cpus" in messages
         occupancy(*suggested_command(messages))
         job.assert_matches_oracle()
@@ -163,8 +177,8 @@ class TestWhatIsHeldOrRefused:
     def test_a_groups_records_are_replaced_by_as_many_smaller_ones(self, server):
         job = summarized(server, [glidein(T0, T0 + 600, TotalCpus=1000.0)])
         job.replace_source([glidein(T0 + 1, T0 + 600)])
-        messages = untouched(job, code=3)
-        assert "not the stored ones" in messages
+        messages = never_lowered(job, code=3)
+        assert "held" in messages
         occupancy(*suggested_command(messages))
         job.assert_matches_oracle()
 
@@ -178,21 +192,21 @@ class TestWhatIsHeldOrRefused:
         new.replace_source([*new.records, glidein(edge - HOUR + 1, edge + 600, "B")])
         stored = job.stored()
         assert "fewer records" in cron(job, code=3).err
-        assert job.stored() == stored
+        assert_not_lowered(job, stored)
 
     def test_another_pools_index_of_the_same_name(self, server):
         job = summarized(server, [glidein(T0, T0 + HOUR, site) for site in "AB"])
         origin = moved_to(job, [glidein(T0 + 7, T0 + HOUR, site, TotalCpus=64.0) for site in "XYZ"])
-        assert "held" in untouched(job, origin, code=3)
+        assert "held" in never_lowered(job, origin, code=3)
 
     @pytest.mark.parametrize(
         ("old", "new", "message"),
         [
             ('cpus = "cpus"', 'cores = "cpus"', "have cpus, which this profile lacks"),
-            ('cpus = "cpus"', 'cpus = "gpus"', "another definition"),
+            ('cpus = "cpus"', 'cpus = "gpus"', "another definition of cpus"),
             ("[metrics]", "[totals]", "another definition"),
             ('"user", "state"', '"state"', "have user, which this profile lacks"),
-            ('start = "start"', 'start = ["end", "start"]', "another lifetime"),
+            ('start = "start"', 'start = ["end", "start"]', "another definition of the lifetime"),
         ],
     )
     def test_an_edit_that_drops_or_redefines(self, server, profile, old, new, message):
@@ -320,7 +334,7 @@ class TestTheStatusTellsTheTruth:
         assert "leaves a hole" in cron(outage, after="30m", code=3).err
         cron(outage, "--catch-up", after="30m")
         outage.assert_matches_oracle()
-        assert len(outage.server.documents(outage.output)) == len(outage.stored()), "a note was left"
+        cron(outage, after="30m")
 
     def test_a_row_in_the_future_does_not_hide_a_hole(self, server, outage):
         row = next(iter(outage.stored().values()))
@@ -414,12 +428,12 @@ class TestJobsThatArriveWhenTheyEnd:
         assert hours(job, "cpus") == pytest.approx(11 * 2 + 100 * 240)
 
     @pytest.mark.parametrize("flags", [[], ["--force", "--allow-empty"]])
-    def test_bins_out_there_that_retention_thinned_are_left_without_an_alarm(
+    def test_bins_out_there_that_retention_thinned_are_added_to_without_an_alarm(
         self, server, job, profile, flags
     ):
         server.remove(job.source, range(6, 11))
         assert figures(cron(job, profile(), "--catch-up", *flags, after="2d"))["held"] == 0
-        assert hours(job, "cpus") == pytest.approx(11 * 2 + 100 * (240 - 4))
+        assert hours(job, "cpus") == pytest.approx(11 * 2 + 100 * 240)
 
 
 def metrics(path):

@@ -37,7 +37,8 @@ class Request:
 
     @property
     def is_bulk(self):
-        return "/_bulk" in self.path
+        """It writes rows or records, and not the summaries' note."""
+        return "/_bulk" in self.path and b'"occupancy-note-' not in self.body[:100]
 
     @property
     def is_rollup(self):

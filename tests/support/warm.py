@@ -19,6 +19,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+CLOCK = "TEST_CLOCK"
+"""This variable sets a forked command's clock, in epoch seconds."""
+
 _ROOT = Path(__file__).parents[2]
 # Tests replace these modules' libraries, or they start threads, which a fork would lose.
 _NOT_PRELOADED = ("etl.__main__", "etl.node", "etl.sandbox", "etl.sources.htcondor")
@@ -152,6 +155,9 @@ def _become(arguments, env, folder):
     os.environ.clear()
     os.environ.update(env)
     time.tzset()
+    if now := env.get(CLOCK):
+        real_time, shift = time.time, float(now) - time.time()
+        time.time = lambda: real_time() + shift
     sys.argv = ["occupancy", *arguments]
     try:
         main()

@@ -82,5 +82,6 @@ class Figure:
 
     def is_estimate(self, sums: Sums) -> bool:
         judged = [sums, sums.earlier] if self.looks_back and sums.earlier else [sums]
-        is_doubted = any(part.is_estimate(name) for part in judged if part.doubt for name in self.draws_on)
+        names = (*self.draws_on, self.percentile.name) if self.percentile else self.draws_on
+        is_doubted = any(part.is_estimate(name) for part in judged if part.doubt for name in names)
         return is_doubted and self.value(sums) is not None

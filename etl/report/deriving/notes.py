@@ -6,12 +6,16 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from etl.metric import UNKNOWN
-from etl.ranges import Range, holes, merge, touching
+from etl.ranges import Range, difference, holes, intersect, merge, touching, union
 from etl.report.asking.keys import Lookup
 from etl.report.asking.names import is_pattern, list_some, offer_choices
 from etl.report.periods import Period, describe_range
 from etl.report.report import Report
-from etl.report.totalling.coverage import Grid, filled_time
+from etl.report.totalling.coverage import filled_time
+from etl.report.totalling.sharing import Sharing
+from etl.report.totalling.tiers import overlapping, sharing
+from etl.summaries.coverage import Pruned
+from etl.summaries.names import COARSENED_FROM
 from etl.summaries.selection import EVERY_DOCUMENT, Either, Has, Starting, key_in
 from etl.summaries.store import ENDS
 from etl.text import did_you_mean
@@ -26,8 +30,9 @@ _USUAL_LAG = 1200
 def find_notes(report: Report) -> list[str]:
     notes = [note for terms in (report.rates, report.allocations) if terms for note in terms.notes]
     unmatched = list(_unmatched_conditions(report))
+    notes += (of_coverage := list(_pruned_or_short(report)))
     if not report.rows.grids:
-        return notes + (unmatched or [_no_rows(report)])
+        return notes + (unmatched or ([] if of_coverage else [_no_rows(report)]))
     notes += unmatched
     for source in report.sources:
         part = report.of_source(source)
@@ -49,6 +54,7 @@ def find_notes(report: Report) -> list[str]:
 def gaps_in(report: Report, span: Range) -> Iterator[str]:
     """About time outside the range that was asked for, on which a figure depends."""
     outside = report.over(span)
+    yield from _pruned_or_short(outside)
     for source in report.sources:
         part = outside.of_source(source)
         own = [*_gaps(part), *_half_done(part), *(_partial_fields(part) if part.rows.grids else [])]
@@ -107,6 +113,9 @@ def _gaps(report: Report) -> Iterator[str]:
     span, grids = report.span, report.rows.grids
     lag = max([_USUAL_LAG, *(grid.interval for grid in grids)])
     gaps = holes(span, list(touching(filled_time(grids), [span])))
+    if gaps:
+        pruned = (Range(0, pruned.before) for _, pruned in _pruned_elsewhere(report))
+        gaps = difference(gaps, union(report.summaries.summarized(), pruned))
     if gaps := [gap for gap in gaps if gap.end < span.end or gap.start < report.rows.now - lag]:
         missing = sum(gap.seconds for gap in gaps)
         length = format_duration(missing if missing < 60 else missing // 60 * 60)
@@ -114,6 +123,33 @@ def _gaps(report: Report) -> Iterator[str]:
         yield (
             f"Nothing is recorded for {count}: {_list(gaps, report.zone)}. "
             "Either nothing ran then, or that time has not been summarized. It counts as zero."
+        )
+
+
+def _pruned_elsewhere(report: Report) -> Iterator[tuple[str, Pruned]]:
+    """Yield each index that was pruned within the range, into a tier that the report does not read."""
+    store = report.rows.store
+    for index, coverage in store.coverages.items():
+        if (pruned := coverage.pruned) and pruned.before > report.span.start:
+            tier = store.neighbour(pruned.into).fields.indices if pruned.into else ()
+            is_read = index in store.finer_indices() or not set(tier).isdisjoint(store.coverages)
+            if not is_read and (pruned.into or not store.maps(COARSENED_FROM)):
+                yield index, pruned
+
+
+def _pruned_or_short(report: Report) -> Iterator[str]:
+    store, span = report.rows.store, report.span
+    for index, pruned in _pruned_elsewhere(report):
+        missing = describe_range(Range(span.start, min(span.end, pruned.before)), report.zone)
+        tier = pruned.into or "a coarser tier"
+        yield (
+            f"{missing} was pruned from {index}, and counts as zero. It is in {tier}: "
+            f"report on {store.name},{pruned.into or 'COARSE'}."
+        )
+    if short := intersect(union(*(own.short for own in store.coverages.values())), [span]):
+        yield (
+            f"Some hours were withheld for {_list(short, report.zone)}, so the figures are short there. "
+            "A run could not store them without counting others twice, or they came after a prune."
         )
 
 
@@ -140,8 +176,13 @@ def _about_bins(report: Report) -> Iterator[str]:
             f"Not final yet: {_list(still_open, report.zone)}. "
             "That time had not ended when it was summarized, so its totals can still grow."
         )
-    for one, other in itertools.combinations(grids, 2):
-        if one.interval != other.interval and _length([one]) + _length([other]) > _length([one, other]):
+    for one, other in overlapping(grids):
+        if sharing(report.rows.store, report.schema, one, other) is Sharing.PERHAPS:
+            yield (
+                f"{one.index} and {other.index} summarize the same input under different filters. "
+                "A record that passes both counts twice."
+            )
+        elif one.interval != other.interval:
             yield (
                 f"Rows of {format_duration(one.interval)} and of {format_duration(other.interval)} bins "
                 "overlap. If they summarize the same records, those count twice: name one index."
@@ -174,10 +215,6 @@ def _partial_fields(report: Report) -> Iterator[str]:
             f"{describe_range(span, report.zone)}. "
             + (f'That work is under "{UNKNOWN}".' if is_key else "The figures leave that out.")
         )
-
-
-def _length(grids: list[Grid]) -> int:
-    return sum(run.seconds for run in filled_time(grids))
 
 
 def _list(ranges: list[Range], zone: tzinfo) -> str:

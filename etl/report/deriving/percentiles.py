@@ -11,6 +11,8 @@ from etl.report.periods import Slot
 from etl.report.report import Report
 from etl.report.totalling.series import Series, level_series
 from etl.report.totalling.sums import Group, Sums
+from etl.summaries.names import COARSENED_FROM
+from etl.summaries.selection import Has
 from etl.timetext import format_duration
 from etl.window import Window
 
@@ -70,6 +72,7 @@ def percentile(ordered: Sequence[float], rank: float) -> float:
 
 def _add_for_source(report: Report, batch: LinesBySlot, groups: list[Group], wanted: set[Percentile]) -> None:
     bins = _common_bins(report, _hull(batch))
+    is_blunted = _note_if_blunted(report, bins.interval)
     positions = {slot: _positions(slot, bins) for slot in batch}
     levels = sorted({own.metrics for own in wanted})
     for some_levels in _few_at_a_time(levels, _LEVELS_HELD // bins.bins):
@@ -78,7 +81,8 @@ def _add_for_source(report: Report, batch: LinesBySlot, groups: list[Group], wan
             found = level_series(rows, bins, report.grouping(report.keys), some, some_levels)
             for slot, lines in batch.items():
                 for group in found.keys() & lines.keys():
-                    lines[group].facts |= _ranked(found[group], positions[slot], wanted)
+                    lines[group].facts |= (facts := _ranked(found[group], positions[slot], wanted))
+                    lines[group].doubt |= dict.fromkeys(facts if is_blunted else (), math.inf)
             found.clear()
 
 
@@ -90,14 +94,24 @@ def _ranked(series: Series, positions: list[int], wanted: set[Percentile]) -> di
     return facts
 
 
+def _note_if_blunted(report: Report, interval: int) -> bool:
+    """Say whether the bins that are ranked are longer than those that the records were summarized in."""
+    rows = report.rows
+    if len({grid.interval for grid in rows.grids}) > 1:
+        cause = "The range has bins of several lengths"
+    elif rows.store.maps(COARSENED_FROM) and rows.store.has_any(rows.selection & Has(COARSENED_FROM)):
+        cause = "The range is read from a coarser tier"
+    else:
+        return False
+    report.note(
+        f"{cause}, so percentiles are of means over {format_duration(interval)}, and are marked as "
+        "estimates. For sharper ones, choose a range that the shortest bins cover."
+    )
+    return True
+
+
 def _common_bins(report: Report, span: Range) -> Window:
-    intervals = {grid.interval for grid in report.rows.grids}
-    interval = math.lcm(*intervals)
-    if len(intervals) > 1:
-        report.note(
-            "The range has bins of several lengths, so percentiles are of means over "
-            f"{format_duration(interval)}. For sharper ones, choose a range that the shortest bins cover."
-        )
+    interval = math.lcm(*(grid.interval for grid in report.rows.grids))
     bins = Window(*widened(span, interval), interval)
     if bins.bins > MOST_BINS:
         raise UsageError(

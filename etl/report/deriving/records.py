@@ -98,7 +98,7 @@ class Records:
             return [*cells, is_estimate]
         if is_estimate:
             self._report.note(
-                "Some figures are estimates, as bins straddle their period's edges. "
+                "Some figures are estimates, as their bins are too long or straddle a period's edges. "
                 f'Add "{ESTIMATED}" to --columns to see on which lines.'
             )
         return cells

@@ -1,5 +1,6 @@
 """Which bins of a range have rows, and how long those bins are."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from etl.errors import OccupancyError, UsageError
 from etl.metric import key_text
 from etl.ranges import Range, holes, intersect, merge, touching
+from etl.report.totalling.sharing import Sharing, sharing_of
 from etl.summaries.intervals import Misfit, misfit_of
 from etl.summaries.names import COARSENED_FROM, COMPLETE, INDEX_NAME, INTERVAL, SETTLING_COUNT, SOURCE
 from etl.summaries.schema import Schema
@@ -45,7 +47,7 @@ class Grid:
     half_done: list[Range]
     """Runs of bins that a run began to rewrite, and did not finish."""
     index: str | None
-    """The concrete index. It is told only where there are tiers."""
+    """The concrete index. It is told only where indices may hold the same records."""
 
     @property
     def hull(self) -> Range:
@@ -129,7 +131,7 @@ def _sorts_of_row(
     nearby = Starting(span.start - usual_reach, span.end) | long_bins
     telling = {
         INTERVAL: store.maps(INTERVAL),
-        INDEX_NAME: store.maps(COARSENED_FROM),
+        INDEX_NAME: store.maps(COARSENED_FROM) or _may_share_records(store, schema),
         SOURCE: schema.has_sources,
     }
     if not (by := [name for name, tells in telling.items() if tells]):
@@ -151,6 +153,11 @@ def _sorts_of_row(
                 "Choose with --where source=NAME.",
             )
     return list(sorts)
+
+
+def _may_share_records(store: Store, schema: Schema) -> bool:
+    pairs = itertools.combinations((own.derivation for own in store.coverages.values()), 2)
+    return any(sharing_of(one, other, schema.metrics) is not Sharing.NOTHING for one, other in pairs)
 
 
 def _bin_starts(store: Store, rows: Selection, span: Range, interval: int) -> Iterator[int]:

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
-from etl.ranges import Range, holes, widened
+from etl.ranges import Range, difference, holes, union, widened
 from etl.report.totalling.coverage import Grid, survey
 from etl.report.totalling.tiers import count_once
 from etl.report.totalling.totals import Selected
+from etl.summaries.coverage import QUIET_START
 from etl.summaries.schema import Schema
 from etl.summaries.selection import EVERY_DOCUMENT, Selection
 from etl.summaries.store import Store
@@ -32,6 +33,16 @@ class Summaries:
         grids = count_once(rows if reach == span else replace(rows, grids=self._survey(reach)), self.schema)
         inside = [grid.without(holes(grid.hull, [widened(span, grid.interval)])) for grid in grids]
         return replace(rows, grids=[grid for grid in inside if grid.filled])
+
+    def summarized(self) -> list[Range]:
+        """Return the time that was summarized and not pruned. Where it has no rows, nothing ran."""
+        coverages = self.store.coverages.values()
+        runs = union(*(difference(own.summarized, [Range(0, own.pruned_until)]) for own in coverages))
+        if not (runs and self.schema.has_sources):
+            return runs
+        # Another source's records say nothing about the time before this one was collected.
+        first, _ = self.store.extent(self.of_sources) or (self.now, 0)
+        return difference(runs, [Range(0, first - QUIET_START)])
 
     def _survey(self, span: Range) -> list[Grid]:
         return survey(self.store, self.schema, span, self.of_sources, self.assumed_interval, self.now)

@@ -1,68 +1,110 @@
-"""Counts each moment once where the indices include a coarser tier of one another.
+"""Each moment counts once where several indices hold the same records: tiers, or a copy that was restored.
 
 A coarse bin goes whole to one side: to the finer rows if there are any, unless some of those are gone.
-Indices that are not tiers of one another, such as two pools', are left alone, and add up.
+Indices of other records, such as two pools', are left alone, and add up.
 """
 
+import itertools
 from collections.abc import Iterator
 
+from etl.errors import UsageError
 from etl.metric import Kind
-from etl.ranges import Range, intersect, merge, touching, widened
+from etl.ranges import Range, intersect, merge, touching, union, widened
 from etl.report.totalling.coverage import Grid, filled_time
+from etl.report.totalling.sharing import Sharing, sharing_of
 from etl.report.totalling.totals import Selected
 from etl.summaries.agreement import Agreement
-from etl.summaries.names import ORIGIN
+from etl.summaries.names import COARSENED_FROM, INDEX_NAME, ORIGIN, is_bookkeeping
 from etl.summaries.rebinning import Rebinner
 from etl.summaries.row import Tallies
 from etl.summaries.schema import Schema
-from etl.summaries.selection import Either, rows_in
+from etl.summaries.selection import Either, rows_in, with_value
 from etl.summaries.store import Store
 from etl.window import Window
 
 
 def count_once(rows: Selected, schema: Schema) -> list[Grid]:
-    """The grids of `rows`, without the bins that another tier answers for."""
-    grids = sorted(rows.grids, key=lambda grid: grid.interval)
+    """Return the grids of `rows`, without the bins that another index answers for."""
+    store = rows.store
+    grids = sorted(rows.grids, key=lambda grid: _precedence(store, grid))
+    lineages = [_lineage(store, grid) for grid in grids]
     for position, coarse in enumerate(grids):
-        origins = _finer_indices(rows.store, coarse)
         finer = {
             place: grid
-            for place, grid in enumerate(grids)
-            if grid.index in origins and grid.source == coarse.source and grid.filled
+            for place, grid in enumerate(grids[:position])
+            if grid.filled and grid.source == coarse.source and grid.index != coarse.index
+            if lineages[place] & lineages[position]
+            or sharing(store, schema, grid, coarse) is Sharing.EVERYTHING
             if coarse.interval % grid.interval == 0
         }
         if not finer or not coarse.filled:
             continue
-        thinned = merge(_thinned_bins(rows.store, list(finer.values()), coarse, schema))
+        thinned = merge(_thinned_bins(store, list(finer.values()), coarse, schema, lineages[position]))
         for place, grid in finer.items():
             grids[place] = grid.without(thinned)
         held = filled_time(grids[place] for place in finer)
         grids[position] = coarse.without(merge(widened(run, coarse.interval) for run in held))
-    return [grid for grid in grids if grid.filled]
+    grids = [grid for grid in grids if grid.filled]
+    for one, other in overlapping(grids):
+        if sharing(store, schema, one, other) in (Sharing.EVERYTHING, Sharing.SOME):
+            raise UsageError(
+                f"{one.index} and {other.index} summarize the same records, which would count twice.",
+                "Name only one of them.",
+            )
+    return grids
 
 
-def _finer_indices(store: Store, grid: Grid) -> set[str]:
-    """Name the concrete indices that the rows of `grid` were made from, directly or not."""
-    found: set[str] = set()
+def overlapping(grids: list[Grid]) -> Iterator[tuple[Grid, Grid]]:
+    """Yield each two grids of one source that have rows for the same time."""
+    for one, other in itertools.combinations(grids, 2):
+        if one.source == other.source and any(touching(one.filled, other.filled)):
+            yield one, other
+
+
+def sharing(store: Store, schema: Schema, one: Grid, other: Grid) -> Sharing:
+    if not (one.index and other.index) or one.index == other.index:
+        return Sharing.NOTHING
+    coverages = store.coverages
+    return sharing_of(coverages[one.index].derivation, coverages[other.index].derivation, schema.metrics)
+
+
+def _precedence(store: Store, grid: Grid) -> tuple[int, ...]:
+    """Put first the finest grid, then the one with the most keys and metrics, then the most recent."""
+    sample = store.any_row(grid.rows)
+    width = sum(not is_bookkeeping(name) for name in sample.document) if sample else 0
+    ancestors = len(sample.document.get(COARSENED_FROM, ())) if sample else 0
+    summarized = store.coverages[grid.index].summarized if grid.index else []
+    return grid.interval, -width, -(summarized[-1].end if summarized else 0), ancestors
+
+
+def _lineage(store: Store, grid: Grid) -> set[str]:
+    """Name the grid's index, and those that its rows were made from, directly or not."""
+    found = {grid.index or ""}
     for name in store.finer_indices(grid.rows):
-        # Another name is an alias, or an index that is gone, and so not in this report.
-        found.update([name] if name in store.fields.indices else store.neighbour(name).fields.indices)
-    return found - {grid.index}
+        # Another name is an alias, or an index that is not in this report.
+        found.update([name], () if name in store.fields.indices else store.neighbour(name).fields.indices)
+    return found
 
 
-def _thinned_bins(store: Store, finer: list[Grid], coarse: Grid, schema: Schema) -> Iterator[Range]:
+def _thinned_bins(
+    store: Store, finer: list[Grid], coarse: Grid, schema: Schema, lineage: set[str]
+) -> Iterator[Range]:
     """Yield the coarse bins that hold more than is left in the finer rows.
 
-    Only bins that `prune` has reached are suspect, and the one that the finer rows begin in, which
-    retention may have cut. Elsewhere, finer rows that hold less were corrected after coarsening.
+    Only bins that `prune` has reached are suspect, the one that the finer rows begin in, which retention
+    may have cut, and the one that a copy ends in. Elsewhere, finer rows that hold less were corrected
+    after coarsening.
     """
-    fine_store = store.neighbour(",".join(sorted({grid.index for grid in finer if grid.index})))
-    stored, pruned = fine_store.extent(), max(own.pruned_until for own in fine_store.coverages.values())
-    suspect = widened(Range(0, max(stored[0] if stored else 0, pruned)), coarse.interval)
+    suspect = []
+    for index in {grid.index for grid in finer if grid.index}:
+        first, last = store.extent(with_value(INDEX_NAME, index)) or (0, 0)
+        suspect.append(Range(0, max(first, store.coverages[index].pruned_until)))
+        if index not in lineage:
+            suspect.append(Range(last, last + 1))
     metrics = {name: kind for name, kind in schema.kinds.items() if kind is not Kind.PEAK}
     bins = (
         Range(start, start + coarse.interval)
-        for run in intersect(coarse.filled, [suspect])
+        for run in intersect(coarse.filled, union(widened(run, coarse.interval) for run in suspect))
         for start in range(*run, coarse.interval)
     )
     for run in merge(touching(bins, filled_time(finer))):

@@ -108,6 +108,8 @@ class Kinship:
     def __init__(self, rules: Rules) -> None:
         self.moved_to: dict[Identity, Identity] = {}
         self._rules = rules
+        self._strangers: set[frozenset[Identity]] = set()
+        """What one of these lost and another gained has the same starts, but other amounts."""
 
     def families(self, stored: Sequence[StoredRow], fresh: Iterable[Tally], is_growing: bool) -> list[Family]:
         """`is_growing` says that living records may still be adding time to the bin."""
@@ -129,8 +131,12 @@ class Kinship:
         def trade_records(names: Sequence[Identity]) -> bool:
             both = Family([group for name in names for group in alike[name].groups])
             old, new, steady = both.whole, both.fresh, self._rules.only_growing
-            has_changed = has_fallen(old, new, steady) or (has_fallen(new, old, steady) and not is_growing)
-            return have_same_records(old, new) and (bool(old.provisional) or not has_changed)
+            if old.provisional or not have_same_records(old, new):
+                return have_same_records(old, new)
+            may_grow = is_growing and self._rules.shape.mutability.may_all_live
+            if has_fallen(old, new, steady) or (has_fallen(new, old, steady) and not may_grow):
+                self._strangers.add(frozenset(names))
+            return frozenset(names) not in self._strangers
 
         changes = {name: _change(family.whole, family.fresh) for name, family in alike.items()}
         changed = [name for name, change in changes.items() if change != (0, 0) or name in losers]

@@ -40,6 +40,8 @@ class Composed(NamedTuple):
 class Decision:
     composed: list[Composed] = field(default_factory=list)
     alarms: list[tuple[Risk, Family]] = field(default_factory=list)
+    at_edge: list[tuple[Risk, Family]] = field(default_factory=list)
+    """These families are gone from where retention would take them, which is no alarm."""
     withheld: Counter[str] = field(default_factory=Counter)
     """The source has this much of each metric that is not stored, in the units of `Rules.removed`."""
     is_short: bool = False
@@ -149,6 +151,8 @@ class Keeper:
             decision.composed += self._with_kept(finding, kept, lost is not None, is_quiet)
         if is_tangled or not is_quiet:
             decision.alarms.append((risk, family))
+        elif evidence.is_asked_for(start) and not (is_accepted or family.fresh.records):
+            decision.at_edge.append((risk, family))
 
     def _is_tangled(self, start: int, finding: Finding, evidence: Evidence) -> bool:
         """Say whether a family has both lost and gained records, which no horizon tells apart."""

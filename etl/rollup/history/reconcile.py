@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from etl.rollup.history.evidence import Evidence
+from etl.rollup.history.families import Family
 from etl.rollup.history.keeping import Composed, Decision, Keeper
 from etl.rollup.history.loss import Rules
 from etl.rollup.history.risks import Risk
@@ -31,6 +32,8 @@ class Plan:
     """These are the groups that are held."""
     removed: Mapping[str, float] = field(default_factory=dict)
     """Overriding the holds would take this much from each metric."""
+    at_edge: list["Plan"] = field(default_factory=list)
+    """Each is what would be held for one family, if retention did not explain its loss."""
     withheld: Counter[str] = field(default_factory=Counter)
     is_short: bool = False
     is_lowered: bool = False
@@ -134,21 +137,27 @@ class Reconciler:
             *(rows.sums for rows in final),
             *(BinSums(1, row.tally.records, row.digest or 0) for row in untouched),
         ]
-        held = [family for _, family in decision.alarms]
+        return replace(
+            self._held(window, decision.alarms),
+            changes=changes,
+            at_edge=[self._held(window, [loss]) for loss in decision.at_edge],
+            unchanged=sum(map(len, final)) - sum(map(len, writes)),
+            withheld=decision.withheld,
+            is_short=decision.is_short,
+            is_lowered=is_lowered,
+            keeping=BinSums(*map(sum, zip(*sums, strict=True))),
+        )
+
+    def _held(self, window: Window, alarms: list[tuple[Risk, Family]]) -> Plan:
+        held = [family for _, family in alarms]
         return Plan(
             window,
-            changes,
-            unchanged=sum(map(len, final)) - sum(map(len, writes)),
-            holds=tuple(risk for risk in Risk if any(risk is found for found, _ in decision.alarms)),
+            holds=tuple(risk for risk in Risk if any(risk is found for found, _ in alarms)),
             groups={group.key for family in held for group in family.groups if group.rows},
             removed=self._rules.removed(
                 [row for one in held for row in one.rows],
                 [group.fresh for one in held for group in one.groups if group.fresh],
             ),
-            withheld=decision.withheld,
-            is_short=decision.is_short,
-            is_lowered=is_lowered,
-            keeping=BinSums(*map(sum, zip(*sums, strict=True))),
         )
 
     def _rows_of(
