@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from io import IOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO, TypeVar, cast
@@ -12,12 +13,14 @@ from etl.cluster.connection import Connection
 from etl.errors import UsageError
 from etl.log import log
 from etl.options import with_option_groups
+from etl.report.asking.files import GivenRows
 from etl.report.asking.names import offer_choices
 from etl.report.asking.options import Question
 from etl.report.asking.question import prepare
 from etl.report.deriving.costs import unpriced_resources
 from etl.report.deriving.notes import find_notes
 from etl.report.deriving.records import Records
+from etl.report.deriving.slips import find_slips
 from etl.report.periods import Period
 from etl.report.rendering.destination import open_destination
 from etl.report.rendering.formats import Format, choose_format
@@ -48,8 +51,9 @@ def report(
 ) -> ReportRows:
     """Total the summaries in `index`, as `occupancy report` does. Each keyword is the option of that name.
 
-    `where` is "KEY=VALUE", a list of those, or a dict of each key's values. With `out`, that file is written
-    too. Raises UsageError for a bad question or file, and OccupancyError if the cluster fails.
+    `where` is "KEY=VALUE", a list of those, or a dict of each key's values. `rates`, `allocations` and each
+    `lookup` are a path, or a list of dicts with the file's columns. With `out`, that file is written too.
+    Raises UsageError for a bad question or file, and OccupancyError if the cluster fails.
     """
     if format and not out:
         raise UsageError("format is for a file.", "Give out too, or use the rows that are returned.")
@@ -69,7 +73,7 @@ def report(
 def ask(summaries: Store, question: Question, now: float) -> Report:
     """The checked question, with the warnings that can be given before any figure is."""
     asked = prepare(summaries, question, now)
-    asked.note(*find_notes(asked), *unpriced_resources(asked))
+    asked.note(*find_notes(asked), *find_slips(asked), *unpriced_resources(asked))
     return asked
 
 
@@ -117,17 +121,44 @@ def _as_typed(name: str, given: Any) -> object:
     match name:
         case "during" | "after" | "before" if given is not None:
             return given.isoformat(timespec="seconds") if isinstance(given, datetime) else str(given)
-        case "where" if isinstance(given, Mapping):
+        case "where" | "inside" if isinstance(given, Mapping):
             return [f"{key}={value}" for key, values in given.items() for value in _listed(values)]
-        case "by" | "where" | "only" | "stat" | "columns":
+        case "by" | "where" | "only" | "stat" | "columns" | "inside":
             return _listed(given)
+        case "lookup" | "rates" | "allocations" if _is_left_out(given):
+            return None
         case "lookup":
-            return list(map(Path, _listed(given)))
+            if (parts := _parts(given)) is None:
+                return [_as_sheet(name, given)]
+            is_one_table = any(isinstance(part, Mapping) for part in parts)
+            return [_as_sheet(name, one) for one in ([parts] if is_one_table else parts)]
         case "rates" | "allocations":
-            return Path(given) if given else None
+            return _as_sheet(name, given)
         case "period":
             return _choice(Period, given, name)
     return given
+
+
+def _is_left_out(given: object) -> bool:
+    # A DataFrame refuses to be true or false.
+    return given is None or (isinstance(given, Sequence | bool) and not given)
+
+
+def _as_sheet(name: str, given: object) -> Path | GivenRows:
+    if isinstance(given, str | PathLike):
+        return Path(given)
+    if not (rows := _parts(given)) or not all(isinstance(row, Mapping) for row in rows):
+        raise UsageError(
+            f"{name} takes the path of a file, or a list of dicts, and not this {type(given).__name__}.",
+            'Give a dict for each line. For a DataFrame, that is frame.to_dict("records").',
+        )
+    return GivenRows(rows)
+
+
+def _parts(given: object) -> list[Any] | None:
+    """Return the members of a list or the like. Text, a dict, an open file and a DataFrame have none."""
+    is_whole = isinstance(given, str | bytes | Mapping | IOBase) or hasattr(given, "columns")
+    return list(given) if isinstance(given, Iterable) and not is_whole else None
 
 
 def _listed(given: object) -> list[str]:

@@ -1,23 +1,26 @@
 """A checked question, bound to the rows that answer it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import NamedTuple
 
+from etl.errors import UsageError
 from etl.metric import Kind
 from etl.ranges import Range
 from etl.report.asking.conditions import Condition
 from etl.report.asking.keys import Keys
+from etl.report.asking.sources import inner_sources
 from etl.report.asking.terms import Terms
-from etl.report.periods import Period, period_before
+from etl.report.periods import Period, local_day, period_before
 from etl.report.resources import Resource
 from etl.report.totalling.finding import Summaries
-from etl.report.totalling.sums import Group, Measure
+from etl.report.totalling.sums import Group, Measure, Sums
 from etl.report.totalling.totals import Grouping, Selected, Total, check_group_count
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema
-from etl.summaries.selection import Every, groups_in, key_in
+from etl.summaries.selection import EVERY_DOCUMENT, Every, groups_in, key_in
 
 
 class Statistic(NamedTuple):
@@ -58,6 +61,8 @@ class Report:
     statistics: list[Statistic]
     rates: Terms | None
     allocations: Terms | None
+    outer_of: dict[str, str]
+    """A source that runs inside another has that one here."""
     layout: Presentation
     notes: list[str] = field(default_factory=list)
     """What a reader should know before trusting the figures. Copies of a report share the list."""
@@ -102,19 +107,36 @@ class Report:
             value for key, value in zip(self.keys, group, strict=True) if key != self.schema.source_key
         )
 
-    def grouping(self, keys: Sequence[str]) -> Grouping:
+    def allows(self, row: Mapping[str, str]) -> bool:
+        """Say whether --where admits some keys' values. It does not judge the keys that are left out."""
+        return all(own.allows(row[own.key]) for own in self.conditions if own.key in row)
+
+    def eras(self, keys: Sequence[str]) -> list[Range]:
+        """Cut the range where a lookup's dates move rows from one group to another."""
+        return self.span.cut(self._changes(keys))
+
+    def grouping(self, keys: Sequence[str], era: Range | None = None) -> Grouping:
+        """Return the grouping that holds in one of the `eras`, or else throughout the range."""
+        if era is None and len(eras := self.eras(keys)) > 1:
+            raise UsageError(
+                f"a lookup changes on {local_day(eras[1].start, self.zone)}, "
+                "and levels such as those of --stat cannot be taken across that.",
+                "Choose a range on one side of that day, or go by the rows' own keys.",
+            )
         allowed = {
             condition.key: set(filter(condition.allows, self.known.values(condition.key)))
             for condition in self.conditions
             if condition.key not in self.schema.keys
         }
-        return self.known.grouping(keys, allowed)
+        return self.known.grouping(keys, allowed, (era or self.span).start)
 
     def totals(
         self, periods: Iterable[Range], keys: Sequence[str], names: Collection[str] | None = None
     ) -> Iterator[Total]:
         """Sums of the measures that are among `names`, or of all."""
         measures = [measure for measure in self.measures if names is None or measure.name in names]
+        if changes := self._changes(keys):
+            return self._totals_across(changes, periods, keys, measures)
         return self.rows.totals(periods, self.grouping(keys), measures)
 
     def groups(self) -> set[Group]:
@@ -140,9 +162,30 @@ class Report:
             rows=replace(self.rows, grids=[grid for grid in self.rows.grids if grid.source == source]),
         )
 
+    def inner_sources(self) -> set[str]:
+        """Name the sources whose work is counted by another that --where admits."""
+        sources = self.known.values(SOURCE) if self.schema.has_sources else ()
+        return inner_sources([source for source in sources if self.allows({SOURCE: source})], self.outer_of)
+
+    def without_inner_sources(self) -> "Report":
+        """Keep the sources that are different work, and so add up to what is charged."""
+        if not (inner := self.inner_sources()):
+            return self
+        return replace(
+            self,
+            summaries=replace(self.summaries, of_sources=self.summaries.of_sources & ~key_in(SOURCE, inner)),
+            rows=replace(self.rows, grids=[grid for grid in self.rows.grids if grid.source not in inner]),
+        )
+
+    def without_conditions(self) -> "Report":
+        if not self.conditions:
+            return self
+        summaries = replace(self.summaries, of_sources=EVERY_DOCUMENT)
+        return replace(self, summaries=summaries, rows=summaries.rows_in(self.span), conditions=[])
+
     def around(self, groups: Collection[Group]) -> "Report":
         """With fewer rows, but still all those of `groups`."""
-        keys, members = self.grouping(self.keys).keys, self._members_of(groups)
+        keys, members = self.grouping(self.keys, self.span).keys, self._members_of(groups)
         each_key = [key_in(key, (own[at] for own in members)) for at, key in enumerate(keys)]
         return replace(self, rows=self.rows.matching(Every(each_key)))
 
@@ -156,10 +199,29 @@ class Report:
         return [stored for stored, group in self._members() if group in groups]
 
     def _members(self) -> Iterator[tuple[Group, Group]]:
-        """Each combination of stored values, with the group that it falls in."""
-        grouping = self.grouping(self.keys)
-        found = self.rows.store.distinct(self.rows.selection, grouping.keys)
+        """Each combination of stored values, with each group that it falls in."""
+        groupings = [self.grouping(self.keys, era) for era in self.eras(self.keys)]
+        found = self.rows.store.distinct(self.rows.selection, groupings[0].keys)
         for count, stored in enumerate(found, 1):
             check_group_count(count)
-            if (group := grouping.group_of(stored)) is not None:
-                yield stored, group
+            groups = {grouping.group_of(stored) for grouping in groupings}
+            yield from ((stored, group) for group in groups if group is not None)
+
+    def _changes(self, keys: Sequence[str]) -> set[int]:
+        return self.known.changes([*keys, *(condition.key for condition in self.conditions)])
+
+    def _totals_across(
+        self, changes: set[int], periods: Iterable[Range], keys: Sequence[str], measures: list[Measure]
+    ) -> Iterator[Total]:
+        """Total by the stored keys between the changes, and give each sum to the group that it had then."""
+        period_of = {piece: period for period in periods for piece in period.cut(changes)}
+        as_stored = Grouping(self.grouping(keys, self.span).keys, lambda stored: stored)
+        found = self.rows.totals(period_of, as_stored, measures)
+        for period, in_period in itertools.groupby(found, lambda total: period_of[total.period]):
+            lines: dict[Group, Sums] = {}
+            for piece, in_piece in itertools.groupby(in_period, lambda total: total.period):
+                group_of = self.grouping(keys, piece).group_of
+                for _, stored, sums in in_piece:
+                    if (group := group_of(stored)) is not None:
+                        lines.setdefault(group, Sums(period.seconds, {})).take_in(sums)
+            yield from (Total(period, group, lines[group]) for group in sorted(lines))

@@ -129,7 +129,7 @@ def test_allocations_count_from_their_own_start(ask, saved):
     spent, small = hours(jobs, since), int(hours(jobs_of("biology"), (FIRST, LAST)) / 2)
     allocations = saved(
         "account,resource,allocation,from,until\n"
-        f'physics,CPU-hours,"100,000",2026-01-15,2026-12-31\nbiology,Cpus,{small},2026-01-01,\nnewcomer,Cpus,500,2026,2026\n'
+        f'physics,CPU-hours,"100,000",2026-01-15,2027-12-31\nbiology,Cpus,{small},2026-01-01,\nnewcomer,Cpus,500,2026,2026\n'
     )
     found = ask(allocations=allocations)
     rows = {row["account"]: row for row in found}
@@ -142,17 +142,105 @@ def test_allocations_count_from_their_own_start(ask, saved):
     )
     assert (rows["physics"]["starts.Cpus"], rows["physics"]["ends.Cpus"]) == (
         date(2026, 1, 15),
-        date(2026, 12, 31),
+        date(2027, 12, 31),
     )
 
     crossed = next(
         t for t in range(FIRST, LAST, HOUR) if hours(jobs_of("biology"), (FIRST, t + HOUR)) >= small
     )
-    assert rows["biology"]["runs_out.Cpus"] == datetime.fromtimestamp(crossed, CHICAGO).date()
+    assert rows["biology"]["ran_out.Cpus"] == datetime.fromtimestamp(crossed, CHICAGO).date()
+    assert rows["biology"]["runs_out.Cpus"] is rows["physics"]["ran_out.Cpus"] is None
     assert [rows["newcomer"][f"{name}.Cpus"] for name in ("spent", "share_spent", "runs_out")] == [0, 0, None]
     assert rows["chemistry"]["allocation.Cpus"] is rows["chemistry"]["share_spent.Cpus"] is None
-    assert len(found.warnings) == 1
-    assert "names account newcomer, which no row has" in found.warnings[0]
+    misspelt, left_out = found.warnings
+    assert "names account newcomer, which no row has" in misspelt
+    assert "has no allocation for account 007, chemistry, physics-lab in this range" in left_out
+
+
+def test_an_allocation_that_outlasts_its_end_does_not_run_out(ask):
+    grant = {"account": "physics", "resource": "Cpus", "allocation": 100_000, "from": "2026-01-15"}
+    (row,) = ask(where="account=physics", allocations=[grant | {"until": "2026-04-30"}])
+    assert row["remaining.Cpus"] > 0
+    assert row["runs_out.Cpus"] is row["ran_out.Cpus"] is None
+
+
+def two_schedulers(server):
+    """Slurm claims 16 CPU-hours and HTCondor 20, on machines that the node agent sees too."""
+    claims = {"slurm": 16, "htcondor": 20, "node": 0}
+    rows = [
+        row
+        for source, claimed in claims.items()
+        for row in steady({"source": source, "account": "physics", **cpus(64, claimed)}, seconds=HOUR)
+    ]
+    return server.target(store(server, rows))
+
+
+@pytest.mark.parametrize(
+    ("options", "remaining"),
+    [
+        ({}, {"htcondor": -6, "node": None, "slurm": -6}),
+        ({"inside": {"HTCondor": "slurm"}}, {"htcondor": None, "node": None, "slurm": 14}),
+    ],
+)
+def test_sources_draw_on_one_allocation(server, options, remaining):
+    grants = [{"account": "physics", "resource": "Cpus", "allocation": 30}]
+    rows = occupancy.report(two_schedulers(server), during="2026-03", allocations=grants, **options)
+    assert {row["source"]: row["remaining.Cpus"] for row in rows} == pytest.approx(remaining)
+
+
+@pytest.mark.parametrize(
+    ("inside", "message"),
+    [
+        ("condor=slurm", 'no source "condor"'),
+        ("htcondor", "is not INNER=OUTER"),
+        ("slurm=htcondor,htcondor=slurm", "htcondor cannot run inside slurm"),
+        ("slurm=node", "slurm cannot run inside node"),
+    ],
+)
+def test_an_unclear_nesting_is_refused(ask, inside, message):
+    with pytest.raises(occupancy.UsageError, match=message):
+        ask(inside=inside)
+
+
+def test_rows_of_dicts_stand_for_a_file(ask, saved):
+    rates = [
+        {"Resource": "Cpus", "account": 7.0, "from": date(2026, 1, 1), "rate": 1.125},
+        {"Resource": "Cpus", "account": float("nan"), "from": None, "rate": 1e-05},
+        {"Resource": "GPUs", "rate": 2},
+    ]
+    owners = [{"account": "007", "pi": 'Bond, "J"'}]
+    given = ask(by="pi", rates=rates, lookup=owners)
+    files = {
+        "rates": saved("resource,account,from,rate\nCpus,007,2026-01-01,1.125\nCpus,,,0.00001\nGPUs,,,2\n"),
+        "lookup": saved('account,pi\n007,"Bond, ""J"""\n', "owners.csv"),
+    }
+    assert given == ask(by="pi", **files) == ask(by="pi", rates=iter(rates), lookup=[owners])
+    assert given[0]["pi"] == 'Bond, "J"'
+    assert given[0]["cost.Cpus"] == cents(hours(jobs_of("007"), MARCH) * Fraction("1.125")) / 100
+
+
+class Frame:
+    """It behaves as a DataFrame does."""
+
+    columns = ("resource", "rate")
+
+    def __iter__(self):
+        return iter(self.columns)
+
+    def __bool__(self):
+        raise ValueError("The truth value of a DataFrame is ambiguous.")
+
+
+@pytest.mark.parametrize("option", ["rates", "allocations", "lookup"])
+@pytest.mark.parametrize("given", [Frame(), {"Cpus": 1}, 5, [["resource", "rate"]], b"rates.csv"])
+def test_what_is_neither_a_path_nor_rows_is_refused(ask, option, given):
+    with pytest.raises(occupancy.UsageError, match=f"{option} takes the path of a file, or a list of dicts"):
+        ask(**{option: given})
+
+
+def test_a_sheet_of_too_many_lines_is_refused(ask, saved):
+    with pytest.raises(occupancy.UsageError, match="more than 100,000 lines"):
+        ask(rates=saved("resource,account,rate\n" + "Cpus,a,1\n" * 2_000_000))
 
 
 def test_a_budget_by_month_with_a_renewal(ask, saved):

@@ -2,28 +2,22 @@
 
 import functools
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
+from etl.ranges import Range
+from etl.report.asking.files import FOREVER, GivenRows, open_sheet, shared_by
+from etl.report.asking.lookups import Lookup, read_lookup
 from etl.report.asking.names import folded, match_name, offer_choices
-from etl.report.asking.sheet import Sheet, plain_name, read_sheet
+from etl.report.asking.sheet import Sheet, plain_name
 from etl.report.totalling.sums import Group
 from etl.report.totalling.totals import Grouping
 from etl.summaries.names import ORIGIN, TIMESTAMP, is_bookkeeping
 from etl.summaries.schema import Schema
 from etl.summaries.selection import ANY_ROW
 from etl.summaries.store import Store
-
-
-@dataclass(frozen=True)
-class Lookup:
-    name: str
-    matched: tuple[str, ...]
-    added: tuple[str, ...]
-    table: dict[Group, Group]
-    """The values of the added keys, for the values of the matched ones."""
 
 
 class Keys:
@@ -63,58 +57,71 @@ class Keys:
         alike = self._by_folded(key).get(folded(typed), [])
         return alike[0] if len(alike) == 1 else typed
 
-    def add_lookup(self, path: Path) -> None:
+    def add_lookup(self, given: Path | GivenRows, now: int, zone: tzinfo) -> None:
         """A file's columns that are keys select its line; its other columns become keys."""
         # An export's preamble often has a line "Source".
         known = {plain_name(key) for key in self.names if key not in (self._schema.source_key, ORIGIN)}
-        sheet = read_sheet(
-            path,
+        sheet = open_sheet(
+            given,
             "--lookup",
             lambda names: bool(known & set(names)) and len(names) > 1,
             f"a column for one of the keys ({', '.join(sorted(known))}), and one for each key to add",
         )
-        matched = self.columns_in(sheet)
-        added = tuple(column for column in sheet.headings if column not in matched.values())
-        if not added:
-            raise UsageError(f"{sheet.name} adds no key: the rows have all of its columns.", "Rename one.")
-        table: dict[Group, Group] = {}
-        for line in sheet.lines:
-            found = tuple(self.spelling(key, line.cells[column]) for key, column in matched.items())
-            values = tuple(line.cells[column] or UNKNOWN for column in added)
-            if any(found) and table.setdefault(found, values) != values:
-                raise sheet.error(line, f"{' / '.join(found)} was given other values on an earlier line.")
-        self.lookups.append(Lookup(sheet.name, tuple(matched), added, table))
+        self.lookups.append(read_lookup(sheet, self.columns_in(sheet), self.spelling, now, zone))
 
     def stored_behind(self, keys: Iterable[str]) -> list[str]:
         """The rows' own keys from which `keys` follow."""
-        needed = list(keys)
-        for lookup in reversed(self.lookups):
-            if set(lookup.added) & set(needed):
-                needed += lookup.matched
-        return [key for key in dict.fromkeys(needed) if key in self._schema.keys]
+        return [key for key in self._needed_for(keys) if key in self._schema.keys]
 
-    def grouping(self, keys: Sequence[str], allowed: Mapping[str, Collection[str]]) -> Grouping:
-        """Groups by `keys`, and leaves out rows whose value of an added key is not `allowed`."""
+    def following(self, keys: Iterable[str]) -> set[str]:
+        """Return `keys`, and those that lookups add to them."""
+        return set(self.looked_up(dict.fromkeys(keys, UNKNOWN), 0))
+
+    def looked_up(self, row: Mapping[str, str], instant: int) -> dict[str, str]:
+        """Return some keys' values, with all that follow from them at an instant."""
+        whole = dict(row)
+        for lookup in self.lookups:
+            if whole.keys() >= set(lookup.matched):
+                whole = dict(zip(lookup.added, lookup.entry(whole, instant).values, strict=True)) | whole
+        return whole
+
+    def tenure(self, row: Mapping[str, str], instant: int) -> Range:
+        """Return the time around an instant in which the same values follow from a row's."""
+        whole = self.looked_up(row, instant)
+        spans = [own.entry(whole, instant).span for own in self.lookups if whole.keys() >= set(own.matched)]
+        return shared_by(Range(0, FOREVER), *spans)
+
+    def changes(self, keys: Iterable[str]) -> set[int]:
+        """Return the instants at which some row's value of one of `keys` may change."""
+        needed = set(self._needed_for(keys))
+        return {edge for lookup in self.lookups if needed & set(lookup.added) for edge in lookup.changes}
+
+    def grouping(self, keys: Sequence[str], allowed: Mapping[str, Collection[str]], instant: int) -> Grouping:
+        """Group by `keys` as of an instant, without rows whose value of an added key is not `allowed`."""
         stored = self.stored_behind([*keys, *allowed])
 
         @functools.cache
         def group_of(values: Group) -> Group | None:
-            row = dict(zip(stored, values, strict=True))
-            for lookup in self.lookups:
-                if row.keys() >= set(lookup.matched):
-                    found = lookup.table.get(tuple(row[key] for key in lookup.matched))
-                    row.update(zip(lookup.added, found or [UNKNOWN] * len(lookup.added), strict=True))
+            row = self.looked_up(dict(zip(stored, values, strict=True)), instant)
             if any(row[key] not in wanted for key, wanted in allowed.items()):
                 return None
             return tuple(row[key] for key in keys)
 
         return Grouping(stored, group_of)
 
+    def _needed_for(self, keys: Iterable[str]) -> list[str]:
+        needed = list(keys)
+        for lookup in reversed(self.lookups):
+            if set(lookup.added) & set(needed):
+                needed += lookup.matched
+        return list(dict.fromkeys(needed))
+
     def _values(self, key: str) -> frozenset[str]:
         for lookup in self.lookups:
             if key in lookup.added:
                 position = lookup.added.index(key)
-                return frozenset({UNKNOWN, *(values[position] for values in lookup.table.values())})
+                found = (entry.values[position] for entries in lookup.table.values() for entry in entries)
+                return frozenset({UNKNOWN, *found})
         return frozenset(value for (value,) in self._store.distinct(ANY_ROW, [key]))
 
     def _fold_values(self, key: str) -> dict[str, list[str]]:

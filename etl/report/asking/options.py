@@ -9,49 +9,68 @@ import typer
 from etl.options import setting, switch
 from etl.report.periods import Period
 
+SummariesIndex = Annotated[
+    str, setting("index", "INDEX", "The summaries: URL/index, a name at --address, or FINE,COARSE.", "-i")
+]
+During = Annotated[
+    str | None,
+    typer.Option(metavar="PERIOD", help='The range: 2026-03, 2026-Q1, 2026, "last month", yesterday.'),
+]
+Timezone = Annotated[
+    str, setting("timezone", "ZONE", "The zone of periods and bare dates, such as America/Chicago.")
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=VALUE",
+        help="Count only such rows; != leaves them out; * and ? are wildcards. Repeatable.",
+    ),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RESOURCE", help="Show only this resource, such as Cpus or GPUs. Repeatable."),
+]
+Lookups = Annotated[
+    list[Path] | None, typer.Option(metavar="CSV", help="Add keys, such as each account's PI. Repeatable.")
+]
+Rates = Annotated[Path | None, typer.Option(metavar="CSV", help="Add costs, at these rates per hour.")]
+Allocations = Annotated[
+    Path | None, typer.Option(metavar="CSV", help="Add the share spent of each, and when it runs out.")
+]
+Inside = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="INNER=OUTER",
+        help="This source's work runs in that one's jobs, and is not charged again. Repeatable.",
+    ),
+]
+Interval = Annotated[
+    str, setting("interval", "DURATION", "The bin length of rows that record none (the predecessor's).")
+]
+
 
 @dataclass(frozen=True)
 class Question:
-    during: Annotated[
-        str | None,
-        typer.Option(metavar="PERIOD", help='The range: 2026-03, 2026-Q1, 2026, "last month", yesterday.'),
-    ] = None
+    during: During = None
     after: Annotated[
         str | None, setting("after", "TIME", "Or its start: 30d (before now), or 2026-03-01.  [default: 7d]")
     ] = None
     before: Annotated[
         str | None, setting("before", "TIME", "And its end, which is not included.  [default: now]")
     ] = None
-    timezone: Annotated[
-        str, setting("timezone", "ZONE", "The zone of periods and bare dates, such as America/Chicago.")
-    ] = "UTC"
+    timezone: Timezone = "UTC"
     period: Annotated[Period | None, typer.Option(case_sensitive=False, help="Total by this period.")] = None
     fill: Annotated[bool, switch("fill", "Give every group a line in every period.")] = False
     compare: Annotated[bool, switch("compare", "Add the period before, and the change.")] = False
     by: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="Total by this key, such as site. Repeatable.")
     ] = None
-    where: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=VALUE",
-            help="Count only such rows; != leaves them out; * and ? are wildcards. Repeatable.",
-        ),
-    ] = None
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="RESOURCE", help="Show only this resource, such as Cpus or GPUs. Repeatable."),
-    ] = None
-    lookup: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="CSV", help="Add keys, such as each account's PI. Repeatable."),
-    ] = None
-    rates: Annotated[Path | None, typer.Option(metavar="CSV", help="Add costs, at these rates per hour.")] = (
-        None
-    )
-    allocations: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Add the share spent of each, and when it runs out.")
-    ] = None
+    where: Where = None
+    only: Only = None
+    lookup: Lookups = None
+    rates: Rates = None
+    allocations: Allocations = None
+    inside: Inside = None
     stat: Annotated[
         list[str] | None, typer.Option(metavar="LIST", help="Add levels over the bins, such as mean,p95,max.")
     ] = None
@@ -63,6 +82,4 @@ class Question:
     columns: Annotated[
         list[str] | None, typer.Option(metavar="LIST", help="Show only these figures, such as claimed,cost.")
     ] = None
-    interval: Annotated[
-        str, setting("interval", "DURATION", "The bin length of rows that record none (the predecessor's).")
-    ] = "20m"
+    interval: Interval = "20m"

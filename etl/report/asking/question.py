@@ -11,6 +11,7 @@ from etl.report.asking.conditions import resolve_conditions, split_conditions
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import list_some, match_name, offer_choices, split_lists
 from etl.report.asking.options import Question
+from etl.report.asking.sources import read_nesting
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
 from etl.report.asking.when import resolve_when
 from etl.report.periods import Period
@@ -40,8 +41,8 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
 
     schema = read_schema(store)
     known = Keys(store, schema)
-    for path in question.lookup or ():
-        known.add_lookup(path)
+    for given in question.lookup or ():
+        known.add_lookup(given, now, zone)
     conditions = resolve_conditions(typed_conditions, known)
     every_resource = find_resources(name for name, kind in schema.kinds.items() if kind is Kind.LEVEL)
     resources, counted = _choose(every_resource, schema, split_lists(question.only or ()))
@@ -63,6 +64,7 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
     filters = {c.key: c.rows for c in conditions if c.key in schema.keys}
     of_sources = filters.get(SOURCE, EVERY_DOCUMENT) if schema.has_sources else EVERY_DOCUMENT
     summaries = Summaries(store, schema, assumed_interval, now, of_sources)
+    is_nested = schema.has_sources and question.inside
     return Report(
         summaries=summaries,
         rows=summaries.rows_in(when.span).matching(Every(list(filters.values()))),
@@ -78,6 +80,7 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         statistics=statistics,
         rates=rates,
         allocations=allocations,
+        outer_of=read_nesting(question.inside or (), known.values(SOURCE)) if is_nested else {},
         layout=Presentation(split_lists(question.columns or ()), question.sort, question.top, question.fill),
     )
 
@@ -144,11 +147,12 @@ def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Te
     keys = [known.find(name, "--by") for name in split_lists(question.by or ())]
     if allocations:
         keys = keys or list(allocations.keys)
-        if set(keys) - {schema.source_key} != set(allocations.keys) - {schema.source_key}:
+        implied = {schema.source_key}
+        if not set(allocations.keys) - implied <= set(keys) - implied <= known.following(allocations.keys):
             raise UsageError(
                 f"{allocations.name} allocates by {', '.join(allocations.keys) or 'no key'}, "
                 f"but the report goes by {', '.join(keys)}.",
-                "Leave out --by.",
+                "Leave out --by, or give it those keys and any that a lookup adds to them.",
             )
     if schema.has_sources and SOURCE not in keys:
         keys.insert(0, SOURCE)

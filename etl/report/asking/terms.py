@@ -1,6 +1,7 @@
 """Rates and allocations. Both files give a number for a resource, some keys' values and a stretch of time."""
 
-import itertools
+import functools
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -10,12 +11,13 @@ from typing import NamedTuple
 from etl.errors import UsageError
 from etl.metric import Kind
 from etl.ranges import Range
+from etl.report.asking.files import GivenRows, in_succession, open_sheet, spans_of
 from etl.report.asking.keys import Keys
-from etl.report.asking.names import folded, list_some, offer_choices
-from etl.report.asking.sheet import Line, Sheet, read_sheet
+from etl.report.asking.names import folded, offer_choices
+from etl.report.asking.sheet import Line, Sheet
 from etl.report.resources import BYTES_PER_STORED_UNIT, Hours, Resource
 
-FOREVER = 2**40
+MOST_LINES = 100_000
 _RESOURCE = ("resource", "metric")
 _RATE = ("rate", "price")
 _ALLOCATION = ("allocation", "budget", "amount")
@@ -58,8 +60,10 @@ class Terms:
     keys: list[str]
     terms: list[Term]
     notes: list[str]
+    currency: str = ""
+    """This is what the file's column "currency" or its numbers' sign says."""
 
-    @property
+    @functools.cached_property
     def charges(self) -> list[Charge]:
         return list(dict.fromkeys(term.charge for term in self.terms))
 
@@ -82,14 +86,14 @@ def find_charges(resources: list[Resource], kinds: Mapping[str, Kind]) -> list[C
     return charges + [Charge(name, (name,)) for name in counted]
 
 
-def read_rates(path: Path, keys: Keys, charges: list[Charge], now: int, zone: tzinfo) -> Terms:
-    return _read(path, "--rates", _RATE, keys, charges, 0, now, zone)
+def read_rates(given: Path | GivenRows, keys: Keys, charges: list[Charge], now: int, zone: tzinfo) -> Terms:
+    return _read(given, "--rates", _RATE, keys, charges, 0, now, zone)
 
 
 def read_allocations(
-    path: Path, keys: Keys, charges: list[Charge], default_start: int, now: int, zone: tzinfo
+    given: Path | GivenRows, keys: Keys, charges: list[Charge], default_start: int, now: int, zone: tzinfo
 ) -> Terms:
-    found = _read(path, "--allocations", _ALLOCATION, keys, [*charges, COST], default_start, now, zone)
+    found = _read(given, "--allocations", _ALLOCATION, keys, [*charges, COST], default_start, now, zone)
     for term in found.terms:
         if missing := [key for key in found.keys if key not in term.values]:
             raise UsageError(f"{found.name}, line {term.line}: it names no {missing[0]}.")
@@ -97,7 +101,7 @@ def read_allocations(
 
 
 def _read(
-    path: Path,
+    given: Path | GivenRows,
     option: str,
     number_names: tuple[str, ...],
     keys: Keys,
@@ -106,11 +110,12 @@ def _read(
     now: int,
     zone: tzinfo,
 ) -> Terms:
-    sheet = read_sheet(
-        path,
+    sheet = open_sheet(
+        given,
         option,
         lambda names: bool(set(names) & set(_RESOURCE) and set(names) & set(number_names)),
         f'the columns "{_RESOURCE[0]}" and "{number_names[0]}"',
+        MOST_LINES,
     )
     # Glideins have a key "resource". A file that selects by it calls the other column "metric".
     what = "metric" if "metric" in sheet.headings else "resource"
@@ -118,14 +123,14 @@ def _read(
     own = {what, number, start, end}
     columns = {key: column for key, column in keys.columns_in(sheet).items() if column not in own}
     terms = []
-    for line, amount in zip(sheet.lines, sheet.numbers(number), strict=True):
-        first, last = sheet.dates(line, start, now, zone), sheet.dates(line, end, now, zone)
-        if first and last and last.end <= first.start:
-            raise sheet.error(line, "it ends before it starts.")
-        span = Range(first.start if first else default_start, last.end if last else FOREVER)
+    named: dict[str, Charge] = {}
+    spans = spans_of(sheet, start, end, default_start, now, zone)
+    for line, amount, span in zip(sheet.lines, sheet.numbers(number), spans, strict=True):
+        if line.cells[what] not in named:
+            named[line.cells[what]] = _charge(sheet, line, what, charges)
         cells = {key: line.cells[column] for key, column in columns.items()}
         values = {key: keys.spelling(key, cell) for key, cell in cells.items() if cell not in ("", "*")}
-        terms.append(Term(line.number, _charge(sheet, line, what, charges), values, span, amount))
+        terms.append(Term(line.number, named[line.cells[what]], values, span, amount))
     ignored = [
         sheet.headings[name] for name in sheet.headings if name not in {*own, *columns.values(), *_REMARKS}
     ]
@@ -133,8 +138,20 @@ def _read(
         f'{sheet.name}: the column "{heading}" is ignored. {offer_choices(heading, keys.names, "keys")}'
         for heading in ignored
     ]
-    notes += _unknown_values(sheet, terms, keys)
-    return Terms(sheet.name, list(columns), _in_succession(sheet, terms), notes)
+    series: dict[object, list[Term]] = {}
+    for term in terms:
+        series.setdefault((term.charge, *term.values.items()), []).append(term)
+    ended = [term for own in series.values() for term in _one_after_another(sheet, own)]
+    money = [line for line in sheet.lines if COST not in charges or named[line.cells[what]] == COST]
+    return Terms(sheet.name, list(columns), ended, notes, _currency(sheet, money, number))
+
+
+def _currency(sheet: Sheet, lines: list[Line], number_column: str) -> str:
+    named = {line.cells.get("currency", "").upper() for line in lines} - {""}
+    if len(named) > 1:
+        raise UsageError(f"{sheet.name} mixes {' and '.join(sorted(named)[:2])}.", "Use one currency.")
+    letters = {*sheet.headings[number_column], *"".join(line.cells[number_column] for line in lines)}
+    return min(named or {letter for letter in letters if unicodedata.category(letter) == "Sc"}, default="")
 
 
 def _charge(sheet: Sheet, line: Line, column: str, charges: list[Charge]) -> Charge:
@@ -152,34 +169,19 @@ def _stem(name: str) -> str:
     return _SYNONYMS.get(stem, stem)
 
 
-def _in_succession(sheet: Sheet, terms: list[Term]) -> list[Term]:
-    """A line with no end lasts until the next one for the same resource and keys."""
-    series: dict[object, list[Term]] = {}
-    for term in terms:
-        series.setdefault((term.charge, *term.values.items()), []).append(term)
-    ended = []
-    for own in series.values():
-        own.sort(key=lambda term: term.span.start)
-        for term, following in itertools.pairwise(own):
-            if term.span.start == following.span.start or FOREVER > term.span.end > following.span.start:
-                raise UsageError(
-                    f"{sheet.name}: lines {term.line} and {following.line} are about the same "
-                    f"{' / '.join([*term.values.values(), term.charge.name])} at the same time.",
-                    'Remove one, give them "from" dates, or tell them apart in the column of a key.',
-                )
-            ended.append(term._replace(span=Range(term.span.start, min(term.span.end, following.span.start))))
-        ended.append(own[-1])
-    return ended
+def _one_after_another(sheet: Sheet, terms: list[Term]) -> list[Term]:
+    """Order the lines for one resource and the same keys. A line with no end lasts until the next."""
 
+    def clash(position: int) -> UsageError:
+        term, following = terms[position : position + 2]
+        return UsageError(
+            f"{sheet.name}: lines {term.line} and {following.line} are about the same "
+            f"{' / '.join([*term.values.values(), term.charge.name])} at the same time.",
+            'Remove one, give them "from" dates, or tell them apart in the column of a key.',
+        )
 
-def _unknown_values(sheet: Sheet, terms: list[Term], keys: Keys) -> list[str]:
-    """A misspelt value would otherwise get the general rate, or seem to have spent nothing."""
-    unknown: dict[str, list[str]] = {}
-    for key, value in dict.fromkeys(pair for term in terms for pair in term.values.items()):
-        if value not in keys.values(key):
-            unknown.setdefault(key, []).append(value)
-    return [
-        f"{sheet.name} names {key} {list_some(values)}, which no row has. "
-        + offer_choices(values[0], keys.values(key), "values")
-        for key, values in unknown.items()
-    ]
+    if len(terms) == 1:
+        return terms
+    terms.sort(key=lambda term: term.span.start)
+    spans = in_succession((term.span for term in terms), clash)
+    return [term._replace(span=span) for term, span in zip(terms, spans, strict=True)]

@@ -12,7 +12,7 @@ from etl.report.deriving.allocations import allocation_figures
 from etl.report.deriving.costs import cost_figures
 from etl.report.deriving.figure import Block, Figure, Form, Percentile, Topic, Value
 from etl.report.report import Report, measured_use
-from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, Resource, ratio
+from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, UNKNOWN_WAITS, Resource, ratio
 from etl.report.totalling.sums import Sums
 
 _COUNTED = Topic("Totals and peaks")
@@ -246,11 +246,12 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
     if has_wait:
 
         def mean_wait(sums: Sums) -> float | None:
-            return ratio(sums.amounts[SECONDS_WAITED], sums.amounts[STARTED_JOBS])
+            known = sums.amounts[STARTED_JOBS] - sums.amounts.get(UNKNOWN_WAITS, 0.0)
+            return ratio(sums.amounts[SECONDS_WAITED], known)
 
-        both = (STARTED_JOBS, SECONDS_WAITED)
+        counts = tuple(name for name in (STARTED_JOBS, SECONDS_WAITED, UNKNOWN_WAITS) if name in summed)
         figures.append(
-            Figure("mean_wait_seconds", "mean wait", _COUNTED, Form.SECONDS, mean_wait, both, is_main=True)
+            Figure("mean_wait_seconds", "mean wait", _COUNTED, Form.SECONDS, mean_wait, counts, is_main=True)
         )
     return figures + [_peak(name, name, _COUNTED, Form.NUMBER) for name in peaks]
 

@@ -1,6 +1,6 @@
 """What the hours cost, at the rates.
 
-A line's cost for a resource is rounded to a cent once. Every larger sum of money is a sum of those.
+A report's line has its cost for each resource rounded to a cent once, and its totals are sums of those.
 """
 
 import functools
@@ -14,10 +14,12 @@ from etl.report.asking.terms import Charge, Term, Terms
 from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.readable import amount, quantity_name, singular
 from etl.report.report import Report
+from etl.report.resources import Resource
 from etl.report.totalling.sums import Group, Sums
 
 _TOPIC = Topic("Cost")
 _USUALLY_PRICED = ("Cpus", "GPUs")
+_WEIGHTED = "Billing"
 COST = "_cost"
 """In a line's amounts: cents for all resources. Each resource has its own three amounts too."""
 
@@ -40,6 +42,7 @@ class Prices:
     def __init__(self, rates: Terms) -> None:
         self._rates = rates
         self.charges = rates.charges
+        self.changes = {edge for term in rates.terms for edge in term.span}
         self._terms: dict[tuple[Charge, tuple[str, ...]], dict[Group, list[Term]]] = {}
         for term in rates.terms:
             by_values = self._terms.setdefault((term.charge, tuple(term.values)), {})
@@ -49,8 +52,7 @@ class Prices:
 
     def costs(self, report: Report, periods: Sequence[Range]) -> dict[tuple[Range, Group], Sums]:
         """Unrounded, by period and the report's group. Rows are priced by the rates' own keys and dates."""
-        changes = {edge for term in self._rates.terms for edge in term.span}
-        period_of = {piece: period for period in periods for piece in period.cut(changes)}
+        period_of = {piece: period for period in periods for piece in period.cut(self.changes)}
         metrics = {metric for charge in self.charges for metric in charge.metrics}
         costs: dict[tuple[Range, Group], Sums] = {}
         for piece, values, sums in report.totals(period_of, [*report.keys, *self._rates.keys], metrics):
@@ -84,10 +86,10 @@ class Prices:
 
     def _price(self, charge: Charge, values: Group, piece: Range, sums: Sums) -> Sums:
         quantity = charge.quantity(sums.amounts)
-        rate = self._rate(charge, values, piece.start) if quantity else 0.0
-        if rate is None:
-            self._without_rate.setdefault(charge, {})[values] = None
+        term = self.term_for(charge, values, piece.start) if quantity else None
+        if quantity and not term:
             return Sums(0, {_unpriced(charge): quantity})
+        rate = term.number if term else 0.0
         line = Sums(0, {_priced(charge): quantity, _cents(charge): quantity * rate * 100})
         line.amounts[COST] = line.amounts[_cents(charge)]
         if unsure := charge.quantity(sums.doubt):
@@ -97,8 +99,8 @@ class Prices:
             }
         return line
 
-    def _rate(self, charge: Charge, values: Group, instant: int) -> float | None:
-        """From the line that names the most keys."""
+    def term_for(self, charge: Charge, values: Group, instant: int) -> Term | None:
+        """Find the rate for some values of the rates' keys: that of the line that names the most keys."""
         valid = [
             term for term in self._matching(charge, values) if term.span.start <= instant < term.span.end
         ]
@@ -111,7 +113,9 @@ class Prices:
                 f"for {charge.name} with {' / '.join(self._rates.keys)} {' / '.join(values)}.",
                 "Add a line that names the keys of both.",
             )
-        return closest[0].number if closest else None
+        if not closest:
+            self._without_rate.setdefault(charge, {})[values] = None
+        return closest[0] if closest else None
 
     def _find_matching(self, charge: Charge, values: Group) -> list[Term]:
         row = dict(zip(self._rates.keys, values, strict=True))
@@ -128,19 +132,33 @@ def whole_cents(cents: float) -> float:
     return float(Decimal(f"{cents:.6f}").to_integral_value(ROUND_HALF_UP))
 
 
-def unpriced_resources(report: Report) -> Iterator[str]:
+def forgotten_resources(report: Report, rates: Terms) -> list[Resource]:
     """Leaving memory and disk out of the rates is usual; leaving out GPUs that were claimed may be a slip."""
+    priced = {metric for charge in rates.charges for metric in charge.metrics}
+    return [
+        resource
+        for resource in report.resources
+        if resource.name in _USUALLY_PRICED and resource.claimed and priced.isdisjoint(resource.metrics)
+    ]
+
+
+def weighted_charge(rates: Terms) -> Charge | None:
+    """Return the scheduler's billing units if they have a rate, since they stand for all that a job held."""
+    return next((charge for charge in rates.charges if charge.name.rpartition(".")[2] == _WEIGHTED), None)
+
+
+def unpriced_resources(report: Report) -> Iterator[str]:
     if not report.rates:
         return
-    priced = {metric for charge in report.rates.charges for metric in charge.metrics}
-    for resource in report.resources:
-        if resource.name in _USUALLY_PRICED and resource.claimed and priced.isdisjoint(resource.metrics):
-            totals = report.totals([report.span], [], resource.claimed)
-            if hours := sum(resource.load(total.sums.amounts) for total in totals):
-                yield (
-                    f"{report.rates.name} has no line for {resource.name}, so the cost leaves out "
-                    f"{amount(hours)} {quantity_name(resource.name)}. If they are free, give them the rate 0."
-                )
+    weighted = weighted_charge(report.rates)
+    for resource in forgotten_resources(report, report.rates):
+        names = [*resource.claimed, *(weighted.metrics if weighted else ())]
+        totals = (total.sums.amounts for total in report.totals([report.span], report.keys, names))
+        if hours := sum(resource.load(own) for own in totals if not (weighted and weighted.quantity(own))):
+            yield (
+                f"{report.rates.name} has no line for {resource.name}, so the cost leaves out "
+                f"{amount(hours)} {quantity_name(resource.name)}. If they are free, give them the rate 0."
+            )
 
 
 def cost_figures(report: Report) -> Iterator[Figure]:

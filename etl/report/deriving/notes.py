@@ -7,7 +7,6 @@ from datetime import tzinfo
 
 from etl.metric import UNKNOWN
 from etl.ranges import Range, difference, holes, intersect, merge, touching, union
-from etl.report.asking.keys import Lookup
 from etl.report.asking.names import is_pattern, list_some, offer_choices
 from etl.report.periods import Period, describe_range
 from etl.report.report import Report
@@ -18,7 +17,6 @@ from etl.summaries.coverage import Pruned
 from etl.summaries.names import COARSENED_FROM
 from etl.summaries.selection import EVERY_DOCUMENT, Either, Has, Starting, key_in
 from etl.summaries.store import ENDS
-from etl.text import did_you_mean
 from etl.timetext import format_duration
 
 _RANGES_SHOWN = 3
@@ -38,11 +36,6 @@ def find_notes(report: Report) -> list[str]:
         part = report.of_source(source)
         own = [*_gaps(part), *_about_bins(part), *_partial_fields(part)]
         notes += [_prefix(source) + note for note in own]
-    notes += [note for lookup in report.known.lookups for note in _not_looked_up(report, lookup)]
-    if report.allocations and (others := {c.key for c in report.conditions} - {*report.keys}):
-        notes.append(
-            f"What is spent of each allocation counts only the rows that --where selects by {min(others)}."
-        )
     if truncated := [metric for metric in report.metrics if metric in report.schema.truncated]:
         notes.append(
             f"The index maps {', '.join(truncated[:3])}{' and others' if truncated[3:] else ''} as integers, "
@@ -95,18 +88,6 @@ def _unmatched_conditions(report: Report) -> Iterator[str]:
             choices = offer_choices(absent[0], known, "values")
             relation = "like" if is_pattern(absent[0]) else "="
             yield f"No row in the range has {key} {relation} {listed}. {choices}"
-
-
-def _not_looked_up(report: Report, lookup: Lookup) -> Iterator[str]:
-    groups = replace(report, keys=list(lookup.matched), conditions=[]).groups()
-    if missing := sorted(
-        " / ".join(group) for group in groups - lookup.table.keys() if set(group) != {UNKNOWN}
-    ):
-        hint = did_you_mean(missing[0], (" / ".join(group) for group in lookup.table.keys() - groups))
-        yield (
-            f"{lookup.name} has no line for {' / '.join(lookup.matched)} {list_some(missing)}, "
-            f'so their {" and ".join(lookup.added)} is "{UNKNOWN}".{hint}'
-        )
 
 
 def _gaps(report: Report) -> Iterator[str]:

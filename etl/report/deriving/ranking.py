@@ -124,6 +124,8 @@ class _Ranker:
         if resource and figure.name == resource.measured:
             amounts = self._total.amounts
             return not math.isclose(amounts[figure.name], resource.load(amounts))
+        if figure.name.startswith("ran_out."):
+            return any(figure.value(sums) for sums in self._whole.values())
         return figure.in_tables and not (
             figure.name.startswith("unpriced.") and not figure.value(self._total)
         )

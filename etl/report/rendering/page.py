@@ -38,7 +38,8 @@ _DEFINITIONS = {
     "efficiency": "Efficiency is used over claimed, for the jobs whose use was measured.",
     "waste": "Waste is what those jobs claimed and did not use.",
     "backlog": "Backlog is how much was waiting to start, on average.",
-    "runs out": "An allocation runs out on that day if spending goes on as it did in this report's range.",
+    "runs out": "An allocation runs out on that day if spending goes on as it did in this report's range. "
+    "The day is blank for one that lasts to its end.",
 }
 
 

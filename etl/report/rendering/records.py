@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TextIO
 
 import orjson
@@ -18,9 +18,14 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write_json(report: Report, out: TextIO) -> None:
-    records, is_terminal = Records(report), out.isatty()
+    records = Records(report)
+    write_records_as_json(records.names, records, out)
+
+
+def write_records_as_json(names: Sequence[str], records: Iterable[list[Cell]], out: TextIO) -> None:
+    is_terminal = out.isatty()
     for record in _while_read(records):
-        named = dict(zip(records.names, record, strict=True))
+        named = dict(zip(names, record, strict=True))
         # json spells out everything beyond ASCII, and so the control characters that orjson lets through.
         line = (
             json.dumps(named, separators=(",", ":"), default=str)
@@ -31,8 +36,16 @@ def write_json(report: Report, out: TextIO) -> None:
 
 
 def write_csv(report: Report, out: TextIO) -> None:
-    records, is_terminal = Records(report), out.isatty()
-    is_money = [records.forms.get(name) is Form.MONEY for name in records.names]
+    records = Records(report)
+    money = [name for name, form in records.forms.items() if form is Form.MONEY]
+    write_records_as_csv(records.names, records, money, out)
+
+
+def write_records_as_csv(
+    names: Sequence[str], records: Iterable[list[Cell]], money: Collection[str], out: TextIO
+) -> None:
+    """Write records under their columns' names. Those among `money` get two decimals."""
+    is_money, is_terminal = [name in money for name in names], out.isatty()
 
     def written(cell: Cell, in_cents: bool = False) -> Cell:
         if isinstance(cell, str):
@@ -42,11 +55,11 @@ def write_csv(report: Report, out: TextIO) -> None:
         return f"{cell:.2f}" if in_cents and cell is not None else cell
 
     writer = csv.writer(out)
-    writer.writerow(map(written, records.names))
+    writer.writerow(map(written, names))
     writer.writerows(map(written, record, is_money) for record in _while_read(records))
 
 
-def _while_read(records: Records) -> Iterator[list[Cell]]:
+def _while_read(records: Iterable[list[Cell]]) -> Iterator[list[Cell]]:
     for record in records:
         streams.stop_if_unread()
         yield record

@@ -1,7 +1,9 @@
 """The xlsx format: the records in typed cells, and a second sheet that says what was asked."""
 
+import contextlib
 import io
 import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any, BinaryIO
 
@@ -24,26 +26,42 @@ _USE_CSV = "Use --format csv, a longer --period, or fewer --by keys or --columns
 
 
 def write_workbook(report: Report, out: BinaryIO) -> None:
+    with open_workbook(out.write) as book:
+        records = Records(report)
+        formats = {name: _number_format(report, records, name) for name in records.names}
+        write_sheet(book, "Report", records.names, records, formats, len(report.keys))
+        write_facts(book, _about(report), report.notes)
+
+
+@contextlib.contextmanager
+def open_workbook(save: Callable[[bytes], object]) -> Iterator[Any]:
+    """Give a workbook to fill, and `save` it once it is whole."""
     try:
         import xlsxwriter
     except ImportError:
         raise MissingExtraError("a workbook", "xlsx") from None
-    records, packed = Records(report), io.BytesIO()
-    if len(records.names) > MOST_COLUMNS:
-        raise UsageError(f"a worksheet holds {MOST_COLUMNS:,} columns, and this report has more.", _USE_CSV)
+    packed = io.BytesIO()
     # Rows go to files in the folder as they are written.
     with (
         tempfile.TemporaryDirectory() as folder,
         xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": folder}) as book,
     ):
-        _write_records(book, report, records)
-        _write_about(book, report)
-    out.write(packed.getbuffer())
+        yield book
+    save(packed.getvalue())
 
 
-def _write_records(book: Any, report: Report, records: Records) -> None:
-    sheet, names = book.add_worksheet("Report"), records.names
-    formats = [_number_format(report, records, name) for name in names]
+def write_sheet(
+    book: Any,
+    title: str,
+    names: Sequence[str],
+    records: Iterable[list[Cell]],
+    number_formats: Mapping[str, str],
+    frozen_columns: int,
+) -> None:
+    if len(names) > MOST_COLUMNS:
+        raise UsageError(f"a worksheet holds {MOST_COLUMNS:,} columns, and this report has more.", _USE_CSV)
+    sheet = book.add_worksheet(title)
+    formats = [number_formats.get(name, "General") for name in names]
     styles = [book.add_format({"num_format": own}) for own in formats]
     bold = book.add_format({"bold": True})
     for column, name in enumerate(names):
@@ -62,7 +80,7 @@ def _write_records(book: Any, report: Report, records: Records) -> None:
                 _as_time(cell) if formats[column] in (_DAY, _MOMENT) else cell,
                 styles[column],
             )
-    sheet.freeze_panes(1, len(report.keys))
+    sheet.freeze_panes(1, frozen_columns)
     sheet.autofilter(0, 0, row, len(names) - 1)
 
 
@@ -101,9 +119,8 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> Non
         sheet.write_string(row, column, text, style)
 
 
-def _write_about(book: Any, report: Report) -> None:
-    sheet = book.add_worksheet("About")
-    facts = {
+def _about(report: Report) -> dict[str, str]:
+    return {
         "Index": report.rows.store.name,
         "Range": describe_range(report.span, report.zone),
         "Time zone": str(report.zone),
@@ -113,9 +130,14 @@ def _write_about(book: Any, report: Report) -> None:
         else "",
         "Units": "Levels are summed to resource-hours. Memory is in MiB and Disk in KiB, "
         "but in GiB where they are priced or allocated.",
-        "Made by": f"occupancy {__version__}",
     }
-    lines = [*(pair for pair in facts.items() if pair[1]), *(("Warning", note) for note in report.notes)]
+
+
+def write_facts(book: Any, facts: Mapping[str, str], warnings: Iterable[str]) -> None:
+    """Add the sheet that says what was asked. A fact that is empty is left out."""
+    sheet = book.add_worksheet("About")
+    lines = [pair for pair in facts.items() if pair[1]]
+    lines += [("Made by", f"occupancy {__version__}"), *(("Warning", note) for note in warnings)]
     bold, wrapped = book.add_format({"bold": True, "valign": "top"}), book.add_format({"text_wrap": True})
     sheet.set_column(0, 0, 16)
     sheet.set_column(1, 1, 110)
