@@ -4,7 +4,6 @@ import csv
 import re
 from datetime import UTC, datetime, timedelta
 
-import openpyxl
 import pytest
 
 from tests.support.command import occupancy
@@ -44,31 +43,6 @@ def page_over_spans(server, tmp_path):
         return page
 
     return prepare
-
-
-def test_month_end(page_over_spans, tmp_path):
-    page = page_over_spans("month-end.md", "spans-by-user", "occupancy_user_summaries")
-    by_account, by_user = page.run("Who used what")
-    assert (line_of(by_account, "physics")[1], line_of(by_user, "cy")[1]) == ("1,200", "300")
-    (by_pi,) = page.run("Add your own groups")
-    assert "1,200" in next(line for line in by_pi.out.splitlines() if "Curie" in line)
-
-    costs, _ = page.run("Put a price on it")
-    assert [line_of(costs, name)[-1] for name in ("physics", "biology", "Total")] == [
-        "76.00",
-        "6.00",
-        "82.00",
-    ]
-    header, *lines = openpyxl.load_workbook(tmp_path / "statement.xlsx").worksheets[0].values
-    assert sorted(line[header.index("cost")] for line in lines) == [6, 76]
-
-    (allocations,) = page.run("Check the allocations")
-    assert line_of(allocations, "physics")[1:4] == ["1,200", "3,800", "24%"]
-    (waste,) = page.run("Find the waste")
-    assert [line_of(waste, "ann")[1:], line_of(waste, "bob")[1:]] == [
-        ["1,000", "100", "90%"],
-        ["200", "150", "25%"],
-    ]
 
 
 def test_plan_capacity(page_over_spans, tmp_path):

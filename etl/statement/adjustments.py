@@ -1,0 +1,124 @@
+"""An adjustment is what a billed month costs now, less all that has been billed for it so far.
+
+That includes earlier adjustments, so each change is carried once.
+"""
+
+import bisect
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from etl.log import log
+from etl.ranges import Range, difference, intersect, union
+from etl.report.asking.names import list_some
+from etl.report.deriving.notes import gaps_in
+from etl.report.report import Report
+from etl.report.totalling.coverage import filled_time
+from etl.statement.ledger import OPEN_FOR, Ledger, Month
+from etl.statement.lines import Item, Line, Pricer
+from etl.statement.words import period_name
+
+# A page shows quantities to two decimals.
+_LEAST_SHOWN = 0.005
+
+
+def month_as_stored(report: Report, span: Range) -> Month:
+    grids = [grid for grid in report.rows.grids if intersect(grid.filled, [span])]
+    longest_bin = max((grid.interval for grid in grids), default=0)
+    return Month(span, intersect(filled_time(grids), [span]), longest_bin)
+
+
+def known_time(report: Report) -> list[Range]:
+    """Return the time that has rows, or was summarized and found empty."""
+    summarized = (
+        difference(coverage.summarized, [Range(0, coverage.pruned_until)])
+        for coverage in report.rows.store.coverages.values()
+    )
+    return union(filled_time(report.rows.grids), *summarized)
+
+
+def find_adjustments(report: Report, pricer: Pricer, ledger: Ledger) -> list[Line]:
+    months = [month for month in ledger.months if month.span.end >= report.span.end - OPEN_FOR]
+    if not months:
+        return []
+    past = report.over(Range(months[0].span.start, months[-1].span.end))
+    spans = [month.span for month in months if _can_compare(past, month)]
+    billed = [line for issue in ledger.issues for line in issue.lines]
+    adjustments: list[Line] = []
+    now = pricer.lines(past, spans)
+    for span, was, current in zip(spans, _by_month(billed, spans), _by_month(now, spans), strict=True):
+        if changes := differences(was, current):
+            name = period_name(span, report.zone)
+            report.note(*(f"In {name}, which is adjusted: {note}" for note in gaps_in(past, span)))
+            report.note(*_surprises(name, changes))
+            adjustments += changes
+    return adjustments
+
+
+def differences(billed: Iterable[Line], now: Iterable[Line]) -> list[Line]:
+    """Return the lines that turn what was billed for a month into what it is now."""
+    changes: dict[Item, Line] = {}
+    scale: dict[Item, float] = {}
+    for sign, line in [*((-1, line) for line in billed), *((1, line) for line in now)]:
+        so_far = changes.get(line.item) or Line(line.item, 0.0, 0)
+        quantity, cents = so_far.quantity + sign * line.quantity, so_far.cents + sign * line.cents
+        changes[line.item] = Line(line.item, quantity, cents, line.is_estimate)
+        scale[line.item] = max(scale.get(line.item, 0.0), abs(line.quantity))
+    # The same rate may come to stand on another line of the sheet, which is no change.
+    alike: dict[Item, list[Line]] = {}
+    for item, change in changes.items():
+        alike.setdefault(replace(item, span=Range(0, 0), rate_for=()), []).append(change)
+    return [
+        change
+        for own in alike.values()
+        if abs(sum(change.quantity for change in own)) > 1e-9 * max(scale[change.item] for change in own)
+        for change in own
+        if change.cents or abs(change.quantity) >= _LEAST_SHOWN
+    ]
+
+
+def _can_compare(past: Report, month: Month) -> bool:
+    """Rows that are gone, or have moved to a coarser tier, must not pass for work that was never done."""
+    stored, name = month_as_stored(past, month.span), period_name(month.span, past.zone)
+    if stored.longest_bin > month.longest_bin > 0:
+        log.info("%s is not compared, since it has moved to a coarser tier.", name)
+        return False
+    if difference(month.recorded, known_time(past)) or (month.recorded and not stored.recorded):
+        past.note(
+            f"{past.rows.store.name} no longer has all of {name}, so that is not compared with what was "
+            "issued. If it was pruned, name the coarser tier too."
+        )
+        return False
+    return True
+
+
+def _by_month(lines: Iterable[Line], spans: Sequence[Range]) -> list[list[Line]]:
+    months: list[list[Line]] = [[] for _ in spans]
+    for line in lines:
+        place = bisect.bisect_right(spans, line.item.span.start, key=lambda span: span.end)
+        if place < len(spans) and spans[place].overlap(line.item.span):
+            months[place].append(line)
+    return months
+
+
+def _surprises(month: str, changes: list[Line]) -> Iterator[str]:
+    """Late jobs only add. Anything else may be a slip in a sheet, or a loss."""
+    by_account: dict[tuple[str, str], list[Line]] = {}
+    for change in changes:
+        name = " / ".join(value for _, value in change.item.account) or "all work"
+        by_account.setdefault((name, change.item.resource), []).append(change)
+    fallen, moved = set(), set()
+    for (name, _), own in by_account.items():
+        taken = [change for change in own if change.quantity < 0]
+        net, gross = sum(change.quantity for change in own), sum(change.quantity for change in taken)
+        if net < 0 and not math.isclose(net - gross, -gross, rel_tol=1e-6):
+            fallen.add(name)
+        elif any(change.item.rate is not None for change in taken):
+            moved.add(name)
+    if fallen:
+        yield f"{month} now has less than was billed for {list_some(sorted(fallen))}, which is credited."
+    if moved:
+        yield (
+            f"The rate or the payer of {list_some(sorted(moved))} has changed for {month}, which is billed "
+            'anew. If that was meant for later work only, keep the old line, and give the new one a "from".'
+        )

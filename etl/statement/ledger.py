@@ -1,0 +1,144 @@
+"""The ledger is the record of what was issued. Each folder of statements has it, as one JSON file.
+
+It holds that folder's issue and those that it was made against, so the newest folder alone knows all that
+has been billed. Its format is stored by users: add to it, and change nothing.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import orjson
+
+from etl.errors import UsageError
+from etl.ranges import Range, union
+from etl.statement.lines import Line
+
+FILE = "issued.json"
+FORMAT = 1
+OPEN_FOR = 366 * 86400
+"""A month is compared with the summaries for so long after its end. Then its books are closed."""
+_LARGEST_FILE = 500_000_000
+
+
+@dataclass(frozen=True)
+class Month:
+    """This is a month, or a part of one, as the summaries had it when it was billed."""
+
+    span: Range
+    recorded: list[Range]
+    """This time had rows."""
+    longest_bin: int
+
+
+@dataclass(frozen=True)
+class Issue:
+    """An issue is the statements of one folder."""
+
+    id: str
+    name: str
+    """It names the period, such as 2026-03."""
+    made: int
+    months: list[Month]
+    """They were billed for the first time. Lines of any other time are adjustments."""
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    basis: dict[str, str]
+    """These options, by name, must be the same for statements to be compared."""
+    issues: list[Issue]
+    format: int = FORMAT
+
+    @property
+    def months(self) -> list[Month]:
+        return sorted((month for issue in self.issues for month in issue.months), key=lambda own: own.span)
+
+    @property
+    def billed(self) -> list[Range]:
+        return union(month.span for month in self.months)
+
+    def open_at(self, instant: int) -> "Ledger":
+        """Leave out the lines of the months whose books are closed by then."""
+        closed = [month.span for month in self.months if month.span.end < instant - OPEN_FOR]
+        since = closed[-1].end if closed else 0
+        issues = [
+            replace(
+                issue,
+                months=[own if own.span.end > since else replace(own, recorded=[]) for own in issue.months],
+                lines=[line for line in issue.lines if line.item.span.end > since],
+            )
+            for issue in self.issues
+        ]
+        return replace(self, issues=issues)
+
+    def encoded(self) -> bytes:
+        return orjson.dumps(self, default=list)
+
+
+def read_ledger(folders: Sequence[Path]) -> Ledger:
+    """Join what some folders of statements record. A folder of such folders stands for them all."""
+    issues: dict[str, tuple[Issue, Path]] = {}
+    basis: dict[str, str] = {}
+    for file in (file for folder in folders for file in _files_in(folder.expanduser())):
+        ledger = _read(file)
+        require_same_basis(ledger.basis, basis or ledger.basis, f"{file.parent} was issued", "the others")
+        basis = ledger.basis if ledger.basis.get("currency") or not basis else basis
+        for issue in ledger.issues:
+            # Later folders lack the lines of closed months, and the issue's own folder is the one to name.
+            if issue.id not in issues or issue is ledger.issues[-1]:
+                issues[issue.id] = issue, file.parent
+    months = sorted((month.span, folder) for issue, folder in issues.values() for month in issue.months)
+    for (span, folder), (following, other) in itertools.pairwise(months):
+        if span.overlap(following):
+            raise UsageError(
+                f"--against: {folder} and {other} bill the same time twice.",
+                "Name only what was sent out, and move any draft elsewhere.",
+            )
+    return Ledger(basis, sorted((issue for issue, _ in issues.values()), key=lambda issue: issue.made))
+
+
+def require_same_basis(earlier: dict[str, str], basis: dict[str, str], subject: str, others: str) -> None:
+    for name, value in basis.items():
+        was = earlier.get(name, "")
+        # A currency may be named late.
+        if was != value and (name != "currency" or (was and value)):
+            raise UsageError(
+                f"--against: {subject} with {_given(name, was)}, and {others} with {_given(name, value)}.",
+                "Statements can be compared only if those are the same.",
+            )
+
+
+def _given(name: str, value: str) -> str:
+    return f'--{name} "{value}"' if value else f"no --{name}"
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    # A hidden folder is one that is being written, or whose run was killed.
+    inner = (file for file in sorted(folder.glob(f"*/{FILE}")) if not file.parent.name.startswith("."))
+    if not (files := [folder / FILE] if (folder / FILE).is_file() else list(inner)):
+        raise UsageError(
+            f"--against {folder} " + (f"has no {FILE}." if folder.is_dir() else "is not a folder."),
+            "Name the --out of earlier statements, or the folder of them all. The first need no --against.",
+        )
+    yield from files
+
+
+def _read(file: Path) -> Ledger:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        if file.stat().st_size > _LARGEST_FILE:
+            raise UsageError(f"{file} is larger than {_LARGEST_FILE // 10**6} MB.")
+        ledger = TypeAdapter(Ledger).validate_json(file.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}.") from None
+    except ValidationError:
+        raise UsageError(
+            f"{file} is damaged, or is not a record of statements.", "Restore it from a backup."
+        ) from None
+    if ledger.format > FORMAT:
+        raise UsageError(f"{file} was written by a later version.", "Upgrade occupancy.")
+    return ledger

@@ -1,0 +1,145 @@
+"""What has changed since a month was issued is carried onto a later statement, once."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from etl.ranges import Range
+from etl.statement.ledger import OPEN_FOR, Issue, Ledger, Month, read_ledger
+from etl.statement.lines import Item, Line
+from tests.statement.centre import OWNERS, RATES, job
+from tests.support.command import occupancy
+
+ADJUSTMENT = ("pi", "period", "quantity", "rate", "amount")
+
+
+def test_a_late_job_is_carried_once(own_centre):
+    centre = own_centre
+    march = centre.issue("2026-03")
+    assert "Nothing has changed" in centre.run("statement", "--against", march.folder).out
+    centre.add(job(5, "physics", "2026-03-20", 23, 1000))
+    changes = centre.run("statement", "--against", march.folder).out.splitlines()
+    assert changes[3].split() == [
+        "Curie",
+        "/",
+        "physics",
+        "2026-03",
+        "CPU-hours",
+        "+23,000.00",
+        "0.02",
+        "+460.00",
+    ]
+
+    april = centre.issue("2026-04", "--against", march.folder)
+    assert april.lines(*ADJUSTMENT, kind="adjustment") == [("Curie", "2026-03", "23000.0", "0.02", "460.00")]
+    assert april.amounts() == {"Curie": "461.00", "Mendel": "3.60"}
+    assert "physics CPU-hours March 2026 23,000.00 0.02 USD 460.00" in april.page("Curie")
+    assert "Adjustments" not in april.page("Mendel")
+
+    for name, earlier in (("a", [april.folder]), ("b", [march.folder, april.folder])):
+        may = centre.issue("2026-05", *(f"--against={own}" for own in earlier), name=f"../may-{name}")
+        assert may.table("lines") == []
+    skipping = centre.issue("2026-05", "--against", march.folder, code=2)
+    assert "has no statements for 2026-04-01 00:00 to 2026-05-01 00:00" in skipping.err
+
+    centre.add(job(6, "biology", "2026-03-05", 1, 50))
+    may = centre.issue("2026-05", "--against", march.folder.parent)
+    assert may.lines(*ADJUSTMENT) == [("Mendel", "2026-03", "50.0", "0.02", "1.00")]
+    shutil.rmtree(march.folder)
+    assert centre.issue("2026-06", "--against", may.folder).table("lines") == []
+
+
+def test_a_job_that_is_taken_back_is_credited(own_centre):
+    centre = own_centre
+    march = centre.issue("2026-03")
+    centre.server.remove(centre.spans, [2])
+    centre.summarize(force=True, allow_empty=True)
+    again = centre.issue("2026-03", "--against", march.folder, name="again")
+    assert again.amounts() == {"Curie": "-56.00"}
+    assert "Total, to your credit USD -56.00" in again.page("Curie")
+    assert "2026-03 now has less than was billed for physics" in again.err
+
+
+@pytest.mark.parametrize("fate", ["rebuilt", "pruned"])
+def test_a_month_that_is_gone_is_not_credited(own_centre, fate):
+    centre = own_centre
+    march = centre.issue("2026-03")
+    if fate == "rebuilt":
+        centre.summaries = centre.server.name("rebuilt")
+        centre.summarize(after="2026-03-10")
+    else:
+        fine, daily = (
+            centre.server.target(centre.summaries),
+            centre.server.target(centre.server.name("daily")),
+        )
+        occupancy(
+            "coarsen", "-i", fine, "-o", daily, "--interval=1d", "--after=2026-03-01", "--before=2026-07-01"
+        )
+        occupancy("prune", "-i", fine, "--kept-in", daily, "--before=2026-03-10")
+    april = centre.issue("2026-04", "--against", march.folder)
+    assert april.lines("amount", kind="adjustment") == []
+    assert "no longer has all of 2026-03" in april.err
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "adjustments"),
+    [
+        ("rates", RATES.replace("0.5", "0.4"), {"Curie": "-10.00", "Mendel": "0.00"}),
+        ("lookup", OWNERS.replace("biology,Mendel", "biology,Curie"), {"Curie": "2.40", "Mendel": "-2.40"}),
+    ],
+)
+def test_a_sheet_that_rewrites_the_past_says_so(centre, option, text, adjustments):
+    march = centre.issue("2026-03")
+    centre.save(option, text)
+    april = centre.issue("2026-04", "--against", march.folder)
+    assert april.amounts(column="adjustments") == adjustments
+    assert 'give the new one a "from"' in april.err
+
+
+def test_a_sheet_that_says_the_same_of_the_past_changes_nothing(centre):
+    march = centre.issue("2026-03")
+    rates = "Cpus,main,,0.02\nCpus,gpu,,0.03\nGPUs,,,0.5\nGPUs,,2026-03-13,0.5\nCpus,main,2026-04,9\n"
+    centre.save("rates", f"resource,partition,from,rate\n{rates}")
+    assert centre.issue("2026-04", "--against", march.folder).lines("amount", kind="adjustment") == []
+
+
+def test_hours_that_get_a_rate_later_are_charged_then(centre):
+    centre.save("rates", RATES.replace("GPUs,,0.5,USD\n", ""))
+    march = centre.issue("2026-03")
+    centre.save("rates", RATES)
+    april = centre.issue("2026-04", "--against", march.folder)
+    assert april.amounts(column="adjustments") == {"Curie": "50.00", "Mendel": "0.00"}
+    assert "incomplete" not in april.page("Curie")
+    assert "has changed" not in april.err
+
+
+def test_statements_that_cannot_be_compared_are_refused(centre):
+    march = centre.issue("2026-03")
+
+    def refusal(*arguments):
+        return centre.issue("2026-04", "--against", march.folder.parent, *arguments, code=2).err
+
+    assert 'issued with --by "pi", and these with --by "account"' in refusal("--by=account")
+    assert "with no --where" in refusal("--where=pi=Curie")
+    assert "--timezone" in refusal("--timezone=Europe/Paris")
+    draft = centre.issue("2026-03", name="draft")
+    assert "bill the same time twice" in refusal()
+    (draft.folder / "issued.json").write_text('{"basis": {}, "issues": [[')
+    assert "is damaged" in refusal()
+
+
+def test_closed_months_leave_the_ledger():
+    def issue(span):
+        line = Line(Item(("Curie",), (), "Cpus", span, 1.0), 1.0, 100)
+        return Issue(str(span), "", 0, [Month(span, [span], 3600)], [line])
+
+    ledger = Ledger({}, [issue(Range(0, 10)), issue(Range(10, 20))]).open_at(OPEN_FOR + 15)
+    assert [len(own.lines) for own in ledger.issues] == [0, 1]
+    assert ledger.billed == [Range(0, 20)]
+
+
+def test_a_ledger_of_format_1_opens(centre):
+    stored = Path(__file__).parent / "format-1"
+    assert [line.cents for line in read_ledger([stored]).issues[0].lines] == [2000, 600, 5000, 240]
+    assert "Nothing has changed" in centre.run("statement", "--against", stored).out
