@@ -26,14 +26,14 @@ METRICS += ["claimed.total.Memory", "used.Cpus", "measured.Cpus"]
 RATES = "resource,partition,from,rate\nCpus,,,0.01\nCpus,,2025-07-15,0.012\nCpus,gpu,,0.02\nGPUs,,,0.5\n"
 CASES = {
     "year: total": "--during 2025",
-    "year: statement for each month": "--during 2025 --period month --rates {rates}",
-    "year: statement for each month, with allocations": (
+    "year: cost of each month": "--during 2025 --period month --rates {rates}",
+    "year: cost of each month, with allocations": (
         "--during 2025 --period month --rates {rates} --allocations {allocations}"
     ),
     "December: total": "--during 2025-12",
-    "December: statement": "--during 2025-12 --rates {rates}",
-    "December: statement, compared with November": "--during 2025-12 --rates {rates} --compare",
-    "December: statement, with the year's allocations": (
+    "December: cost": "--during 2025-12 --rates {rates}",
+    "December: cost, compared with November": "--during 2025-12 --rates {rates} --compare",
+    "December: cost, with the year's allocations": (
         "--during 2025-12 --rates {rates} --allocations {allocations}"
     ),
     "December: mean, p95 and max": "--during 2025-12 --only Cpus --stat mean,p95,max",
@@ -43,24 +43,24 @@ CASES = {
 }
 
 
-def rows(accounts):
+def rows(accounts, hours):
     rng = random.Random(1)
     levels = [{name: round(rng.uniform(0, 100), 3) for name in METRICS} for _ in range(5000)]
-    for start in YEAR:
+    for start in hours:
         shared = {TIMESTAMP: format_instant(start), COUNT: 1, INTERVAL: HOUR, COMPLETE: True}
         for number in range(accounts):
             keys = {"account": f"account{number:03}", "partition": rng.choice(("batch", "gpu"))}
             yield bulk.put(f"{start}.{number}", {**shared, **keys, **rng.choice(levels)})
 
 
-def load(index, accounts):
+def load(index, accounts, hours=YEAR):
     metrics = dict.fromkeys(METRICS, "amount")
     profile = build_profile(
         {"start": "a", "end": "b", "group_by": ["account", "partition"], "metrics": metrics}
     )
     settings = {"number_of_replicas": 0, "refresh_interval": -1, "requests.cache.enable": False}
     indices.create(index, mapping(profile.shape), settings)
-    loaded = bulk.send_all(index, rows(accounts))
+    loaded = bulk.send_all(index, rows(accounts, hours))
     indices.refresh(index)
     print(f"Loaded {loaded:,} rows of {len(METRICS)} metrics.\n", flush=True)
 
