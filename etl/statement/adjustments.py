@@ -9,14 +9,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from etl.log import log
-from etl.ranges import Range, difference, intersect, union
+from etl.ranges import Range, difference, holds, intersect, union
 from etl.report.asking.names import list_some
 from etl.report.deriving.notes import gaps_in
+from etl.report.periods import local_day
 from etl.report.report import Report
 from etl.report.totalling.coverage import filled_time
-from etl.statement.ledger import OPEN_FOR, Ledger, Month
+from etl.statement.ledger import Ledger, Month
 from etl.statement.lines import Item, Line, Pricer
 from etl.statement.words import period_name
+from etl.summaries.selection import Either, Has, Starting
 
 # A page shows quantities to two decimals.
 _LEAST_SHOWN = 0.005
@@ -30,19 +32,18 @@ def month_as_stored(report: Report, span: Range) -> Month:
 
 def known_time(report: Report) -> list[Range]:
     """Return the time that has rows, or was summarized and found empty."""
-    summarized = (
-        difference(coverage.summarized, [Range(0, coverage.pruned_until)])
-        for coverage in report.rows.store.coverages.values()
-    )
-    return union(filled_time(report.rows.grids), *summarized)
+    return union(filled_time(report.rows.grids), report.summaries.summarized())
 
 
-def find_adjustments(report: Report, pricer: Pricer, ledger: Ledger) -> list[Line]:
-    months = [month for month in ledger.months if month.span.end >= report.span.end - OPEN_FOR]
-    if not months:
-        return []
+def find_adjustments(report: Report, pricer: Pricer, ledger: Ledger) -> tuple[list[Range], list[Line]]:
+    """Return the months that could be compared, and their adjustments."""
+    since = ledger.open_since(report.span.end)
+    if report.span.start < since:
+        report.note(f"The books are closed before {local_day(since, report.zone)}, so that is not compared.")
+    if not (months := [month for month in ledger.months if month.span.end > since]):
+        return [], []
     past = report.over(Range(months[0].span.start, months[-1].span.end))
-    spans = [month.span for month in months if _can_compare(past, month)]
+    spans = [month.span for month in months if _can_compare(past, pricer, month)]
     billed = [line for issue in ledger.issues for line in issue.lines]
     adjustments: list[Line] = []
     now = pricer.lines(past, spans)
@@ -52,7 +53,7 @@ def find_adjustments(report: Report, pricer: Pricer, ledger: Ledger) -> list[Lin
             report.note(*(f"In {name}, which is adjusted: {note}" for note in gaps_in(past, span)))
             report.note(*_surprises(name, changes))
             adjustments += changes
-    return adjustments
+    return spans, adjustments
 
 
 def differences(billed: Iterable[Line], now: Iterable[Line]) -> list[Line]:
@@ -77,11 +78,11 @@ def differences(billed: Iterable[Line], now: Iterable[Line]) -> list[Line]:
     ]
 
 
-def _can_compare(past: Report, month: Month) -> bool:
-    """Rows that are gone, or have moved to a coarser tier, must not pass for work that was never done."""
+def _can_compare(past: Report, pricer: Pricer, month: Month) -> bool:
+    """Rows that are gone, or are blurred by a coarser tier, must not pass for a change in the work."""
     stored, name = month_as_stored(past, month.span), period_name(month.span, past.zone)
-    if stored.longest_bin > month.longest_bin > 0:
-        log.info("%s is not compared, since it has moved to a coarser tier.", name)
+    if month.recorded and _is_blurred(past, pricer, month):
+        log.info("%s is not compared, since the coarser tier that has it cannot give its lines.", name)
         return False
     if difference(month.recorded, known_time(past)) or (month.recorded and not stored.recorded):
         past.note(
@@ -90,6 +91,19 @@ def _can_compare(past: Report, month: Month) -> bool:
         )
         return False
     return True
+
+
+def _is_blurred(past: Report, pricer: Pricer, month: Month) -> bool:
+    """Say whether longer bins than were billed straddle the edge of a line, or lack what it needs."""
+    edges = {edge for piece in pricer.pieces([month.span]) for edge in piece}
+    needed = {*pricer.keys, *pricer.metrics, *past.known.stored_behind(own.key for own in past.conditions)}
+    lacking = Starting(*month.span) & Either([~Has(name) for name in needed])
+    return any(
+        any(edge % grid.interval and holds(grid.filled, edge, edge + 1) for edge in edges)
+        or past.rows.store.has_any(grid.rows & lacking)
+        for grid in past.rows.grids
+        if grid.interval > month.longest_bin
+    )
 
 
 def _by_month(lines: Iterable[Line], spans: Sequence[Range]) -> list[list[Line]]:

@@ -18,7 +18,7 @@ from etl.statement.lines import Line
 FILE = "issued.json"
 FORMAT = 1
 OPEN_FOR = 366 * 86400
-"""A month is compared with the summaries for so long after its end. Then its books are closed."""
+"""A month is compared with the summaries until so much later time is billed. Then its books are closed."""
 _LARGEST_FILE = 500_000_000
 
 
@@ -60,10 +60,14 @@ class Ledger:
     def billed(self) -> list[Range]:
         return union(month.span for month in self.months)
 
-    def open_at(self, instant: int) -> "Ledger":
-        """Leave out the lines of the months whose books are closed by then."""
-        closed = [month.span for month in self.months if month.span.end < instant - OPEN_FOR]
-        since = closed[-1].end if closed else 0
+    def open_since(self, billed_until: int) -> int:
+        """Return the end of the last month whose books are closed, once that later time is billed too."""
+        latest = max([billed_until, *(run.end for run in self.billed)])
+        return max((own.span.end for own in self.months if own.span.end < latest - OPEN_FOR), default=0)
+
+    def with_issue(self, new: Issue, basis: dict[str, str]) -> "Ledger":
+        """Add an issue, and leave out the lines of the months that it closes."""
+        since = self.open_since(new.months[-1].span.end if new.months else 0)
         issues = [
             replace(
                 issue,
@@ -72,7 +76,7 @@ class Ledger:
             )
             for issue in self.issues
         ]
-        return replace(self, issues=issues)
+        return Ledger(basis, [*issues, new])
 
     def encoded(self) -> bytes:
         return orjson.dumps(self, default=list)

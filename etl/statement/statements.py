@@ -1,6 +1,7 @@
 """A billing is one run's statements: each payer's lines, adjustments and balances."""
 
 import hashlib
+import itertools
 import math
 import uuid
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 
 from etl.errors import OccupancyError, UsageError
 from etl.metric import UNKNOWN
-from etl.ranges import Range, difference
+from etl.ranges import Range, difference, intersect, union
 from etl.report.asking.names import list_some, split_lists
 from etl.report.asking.question import prepare
 from etl.report.asking.terms import Terms
@@ -18,7 +19,7 @@ from etl.report.deriving.notes import find_notes
 from etl.report.deriving.slips import find_slips
 from etl.report.periods import Period, calendar, describe_range
 from etl.report.report import Report
-from etl.report.totalling.sums import Group
+from etl.report.totalling.sums import TRIFLE, Group
 from etl.statement.adjustments import find_adjustments, known_time, month_as_stored
 from etl.statement.ledger import Issue, Ledger, require_same_basis
 from etl.statement.lines import ACCOUNT, Line, Pricer
@@ -38,6 +39,10 @@ class Balance:
     standing: Standing
     counted_from: int
     """Nothing is known of the time before this, which may be later than the allocation's start."""
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.standing.doubt > TRIFLE * self.standing.spent
 
     @property
     def remaining(self) -> float:
@@ -71,6 +76,8 @@ class Billing:
     statements: list[Statement]
     ledger: Ledger
     """Its last issue is this one."""
+    compared: list[Range]
+    """These months were issued before, and have been priced again."""
     may_grow: bool
     """Some of the period's work may not have been counted yet."""
 
@@ -110,14 +117,15 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
     if earlier:
         _check_follows(report, earlier, basis)
     elif not report.rows.grids and difference([report.span], known_time(report)):
-        raise OccupancyError(find_notes(report)[-1], "Summarize that time first, or check --during.")
+        raise OccupancyError(find_notes(report)[-1], "Nothing was issued. Check the period and the index.")
 
     ledger = earlier or Ledger(basis, [])
     unbilled = difference([report.span], ledger.billed)
     months = [month for run in unbilled for month in calendar(run, Period.MONTH, report.zone)]
     pricer = Pricer(report, rates, by)
     report.note(*find_notes(report), *find_slips(report), *_about_left_out(asked, report))
-    charges, adjustments = pricer.lines(report, months), find_adjustments(report, pricer, ledger)
+    charges = pricer.lines(report, months)
+    compared, adjustments = find_adjustments(report, pricer, ledger)
     report.note(*pricer.notes())
     stored = [month_as_stored(report, month) for month in months]
     name = period_name(report.span, report.zone)
@@ -130,8 +138,9 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
         currency,
         options.issuer or "",
         _divide(issue, report, charges, adjustments, balances),
-        Ledger(basis, [*ledger.open_at(report.span.end).issues, issue]),
-        bool(late or difference(unbilled, known_time(report))),
+        ledger.with_issue(issue, basis),
+        compared,
+        bool(late) or _is_unfinished(report, unbilled),
     )
     report.note(*late, *_about_lines(billing))
     return billing
@@ -166,9 +175,10 @@ def _are_different(currency: str, other: str) -> bool:
 
 def _check_follows(report: Report, earlier: Ledger, basis: dict[str, str]) -> None:
     require_same_basis(earlier.basis, basis, "those statements were issued", "these")
-    if earlier.billed and (end := earlier.billed[-1].end) < report.span.start:
+    if gaps := list(itertools.pairwise(union(earlier.billed, [report.span]))):
+        (_, end), (start, _) = gaps[0]
         raise UsageError(
-            f"--against has no statements for {describe_range(Range(end, report.span.start), report.zone)}, "
+            f"--against has no statements for {describe_range(Range(end, start), report.zone)}, "
             "which may have carried the same adjustments already.",
             "Name the latest statements, or the folder of them all. If none were issued, do that first.",
         )
@@ -227,6 +237,12 @@ def _about_left_out(asked: Report, report: Report) -> Iterator[str]:
     for source in set(asked.sources) - set(report.sources):
         if source in asked.outer_of and asked.outer_of[source] not in report.sources:
             yield f"{source} is not billed: it runs inside {asked.outer_of[source]}, which has no rows then."
+
+
+def _is_unfinished(report: Report, runs: list[Range]) -> bool:
+    doubtful = [own.short for own in report.rows.store.coverages.values()]
+    doubtful += [[*grid.open, *grid.half_done] for grid in report.rows.grids]
+    return bool(difference(runs, known_time(report)) or intersect(union(*doubtful), runs))
 
 
 def _about_late_work(report: Report, longest_job: float) -> Iterator[str]:

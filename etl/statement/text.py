@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
+from etl.ranges import merge
 from etl.report.readable import group_name
 from etl.report.rendering.layout import Column, lay_out
 from etl.statement.statements import Billing, total
@@ -12,10 +13,11 @@ from etl.text import printable
 
 def changes(billing: Billing) -> Iterator[str]:
     lines = [line for statement in billing.statements for line in statement.adjustments]
+    compared = ", ".join(period_name(run, billing.report.zone) for run in merge(billing.compared))
     if not lines:
-        yield "Nothing has changed since the statements were issued."
+        yield f"Nothing has changed in {compared}." if compared else "Nothing could be compared."
         return
-    yield "Changed since the statements were issued:"
+    yield f"Changed since the statements for {compared} were issued:"
     cells = [
         [
             group_name(tuple(dict.fromkeys([*item.payer, *(value for _, value in item.account)]))),

@@ -61,6 +61,14 @@ def test_a_job_that_is_taken_back_is_credited(own_centre):
     assert "2026-03 now has less than was billed for physics" in again.err
 
 
+def prune_early_march(centre, *coarsening):
+    fine, daily = centre.server.target(centre.summaries), centre.server.name("daily")
+    window = ("--interval=1d", "--after=2026-02-28", "--before=2026-07-01")
+    occupancy("coarsen", "-i", fine, "-o", daily, *window, *coarsening)
+    occupancy("prune", "-i", fine, "--kept-in", centre.server.target(daily), "--before=2026-03-10")
+    return daily
+
+
 @pytest.mark.parametrize("fate", ["rebuilt", "pruned"])
 def test_a_month_that_is_gone_is_not_credited(own_centre, fate):
     centre = own_centre
@@ -69,17 +77,26 @@ def test_a_month_that_is_gone_is_not_credited(own_centre, fate):
         centre.summaries = centre.server.name("rebuilt")
         centre.summarize(after="2026-03-10")
     else:
-        fine, daily = (
-            centre.server.target(centre.summaries),
-            centre.server.target(centre.server.name("daily")),
-        )
-        occupancy(
-            "coarsen", "-i", fine, "-o", daily, "--interval=1d", "--after=2026-03-01", "--before=2026-07-01"
-        )
-        occupancy("prune", "-i", fine, "--kept-in", daily, "--before=2026-03-10")
+        prune_early_march(centre)
     april = centre.issue("2026-04", "--against", march.folder)
     assert april.lines("amount", kind="adjustment") == []
     assert "no longer has all of 2026-03" in april.err
+    assert "Nothing could be compared" in april.out
+
+
+@pytest.mark.parametrize(
+    ("zone", "coarsening", "adjustments"),
+    [("UTC", [], [("1.00",)]), ("America/Chicago", [], []), ("UTC", ["--drop=partition"], [])],
+)
+def test_a_coarser_tier_is_compared_where_it_is_exact(own_centre, zone, coarsening, adjustments):
+    centre = own_centre
+    centre.add(job(5, "physics", "2026-03-01", 3, 1))
+    march = centre.issue("2026-03", "--timezone", zone)
+    centre.add(job(6, "physics", "2026-03-25", 1, 50))
+    centre.summaries += "," + prune_early_march(centre, *coarsening)
+    april = centre.issue("2026-04", "--timezone", zone, "--against", march.folder)
+    assert april.lines("amount", kind="adjustment") == adjustments
+    assert ("2026-03 is not compared" in april.err) == (not adjustments)
 
 
 @pytest.mark.parametrize(
@@ -134,9 +151,12 @@ def test_closed_months_leave_the_ledger():
         line = Line(Item(("Curie",), (), "Cpus", span, 1.0), 1.0, 100)
         return Issue(str(span), "", 0, [Month(span, [span], 3600)], [line])
 
-    ledger = Ledger({}, [issue(Range(0, 10)), issue(Range(10, 20))]).open_at(OPEN_FOR + 15)
-    assert [len(own.lines) for own in ledger.issues] == [0, 1]
-    assert ledger.billed == [Range(0, 20)]
+    ledger = Ledger({}, [issue(Range(0, 10)), issue(Range(10, 20))])
+    ledger = ledger.with_issue(issue(Range(20, OPEN_FOR + 15)), {})
+    assert [len(own.lines) for own in ledger.issues] == [0, 1, 1]
+    assert ledger.billed == [Range(0, OPEN_FOR + 15)]
+    # A month without its lines would be billed again in full, so an earlier period must not open it.
+    assert ledger.open_since(5) == 10
 
 
 def test_a_ledger_of_format_1_opens(centre):

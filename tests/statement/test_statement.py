@@ -159,7 +159,7 @@ def test_without_out_nothing_is_issued(centre):
         ("2026-03", ["--currency=EUR"], 2, "--currency is in EUR, and --rates"),
         ("2026-03", ["--against=nowhere"], 2, "is not a folder"),
         ("2026-03", ["--by=period", "--lookup=PERIODS"], 2, 'the key "period" is also a column'),
-        ("2025-03", [], 1, "Summarize that time first"),
+        ("2025-03", [], 1, "has no data from 2025-03-01"),
     ],
 )
 def test_a_bad_request_issues_nothing(centre, month, arguments, code, message):
