@@ -16,8 +16,8 @@ Value = float | str | None
 # What Java trims, which is not all that Python takes for white space.
 _BLANKS = "".join(map(chr, range(33)))
 _NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
-_PLAIN_NUMBER = re.compile(_NUMBER, re.A)
-_SIZE = re.compile(_NUMBER + r"(?:[\0- ]*([KMGTP])(?:I?B)?)?", re.A)
+_QUANTITY = re.compile(_NUMBER + r"(?:([KMGTPE])i|([kMGTPE])|([mun]))?", re.A)
+_SIZE = re.compile(_NUMBER + r"(?:[\0- ]*([KMGTP])I?B?)?", re.A)
 _MEBIBYTES_IN = {"K": 2.0**-10, "M": 1.0, "G": 2.0**10, "T": 2.0**20, "P": 2.0**30}
 _KEY_DECIMALS = 6
 _LONGEST_WHOLE_KEY = 1e18
@@ -92,11 +92,34 @@ def _item(text: Value, name: Value) -> Value:
     )
 
 
+def _cutting(find: Callable[[str, str], int], *, keeps_head: bool) -> Callable[..., Value]:
+    """Text that lacks the separator is all before it."""
+
+    def cut(text: Value, separator: str) -> Value:
+        if not isinstance(text, str):
+            return None
+        if (at := find(text, separator)) < 0:
+            return text if keeps_head else None
+        return text[:at] if keeps_head else text[at + len(separator) :]
+
+    return cut
+
+
+def _contains(text: Value, part: str) -> Value:
+    return float(isinstance(text, str) and part in text)
+
+
 def read_number(value: Value) -> Value:
     if not isinstance(value, str):
         return value
-    found = _PLAIN_NUMBER.fullmatch(value.strip(_BLANKS))
-    return _if_finite(float(found[1])) if found else None
+    if not (found := _QUANTITY.fullmatch(value.strip(_BLANKS))):
+        return None
+    digits, binary, above, below = found.groups()
+    if below:
+        return _if_finite(float(digits) / 1000 ** ("mun".index(below) + 1))
+    if unit := binary or above:
+        return _if_finite(float(digits) * (1024 if binary else 1000) ** ("KMGTPE".index(unit.upper()) + 1))
+    return _if_finite(float(digits))
 
 
 def _mebibytes(value: Value) -> Value:
@@ -129,6 +152,11 @@ _FUNCTIONS: dict[Op, Callable[..., Value]] = {
     Op.IF: _chosen,
     Op.FIRST: lambda *values: next((value for value in values if value not in (None, "")), None),
     Op.ITEM: _item,
+    Op.BEFORE: _cutting(str.find, keeps_head=True),
+    Op.AFTER: _cutting(str.find, keeps_head=False),
+    Op.BEFORE_LAST: _cutting(str.rfind, keeps_head=True),
+    Op.AFTER_LAST: _cutting(str.rfind, keeps_head=False),
+    Op.CONTAINS: _contains,
     Op.NUMBER: read_number,
     Op.MEBIBYTES: _mebibytes,
 }

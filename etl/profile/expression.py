@@ -30,6 +30,15 @@ class Op(StrEnum):
     ITEM = "item"
     NUMBER = "number"
     MEBIBYTES = "mebibytes"
+    BEFORE = "before"
+    AFTER = "after"
+    BEFORE_LAST = "before_last"
+    AFTER_LAST = "after_last"
+    CONTAINS = "contains"
+
+
+SEARCHES = (Op.ITEM, Op.BEFORE, Op.AFTER, Op.BEFORE_LAST, Op.AFTER_LAST, Op.CONTAINS)
+"""These look in their first argument, which is text, for their second, which is a Text."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +99,7 @@ class Length(_Node):
 
 @dataclass(frozen=True)
 class Call(_Node):
-    """An operator or a function. The argument of SUM is a Field, and the second of ITEM is a Text."""
+    """An operator or a function. The argument of SUM is a Field."""
 
     op: Op
     arguments: tuple["Expression", ...]

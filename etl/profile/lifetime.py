@@ -8,6 +8,8 @@ from etl.errors import UsageError
 from etl.timetext import parse_duration
 
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+FOREVER = "forever"
+FOREVER_SECONDS = 10**11
 
 
 def likely_unit(time: float) -> str | None:
@@ -35,6 +37,10 @@ class Lifetime:
     duration_unit: str
     running: int | None
     """The most seconds that a record with no end is taken to live; None if such records are skipped."""
+    still_open: int | None = None
+    """An end in this epoch second or later stands for none."""
+    constant: int | None = None
+    """Every record lasts so many nanoseconds. `duration` then names no field."""
 
     @property
     def time_fields(self) -> list[str]:
@@ -53,5 +59,7 @@ class Lifetime:
             "duration": self.duration,
             "time_unit": self.time_unit,
             "duration_unit": self.duration and self.duration_unit,
+            "still_open": self.still_open,
+            "constant": self.constant is not None and f"{self.constant}ns",
         }
         return json.dumps({name: value for name, value in parts.items() if value}, separators=(",", ":"))

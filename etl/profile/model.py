@@ -24,10 +24,10 @@ from etl.profile.expression import (
     field_names,
     walk,
 )
-from etl.profile.lifetime import Lifetime
+from etl.profile.lifetime import FOREVER, FOREVER_SECONDS, NANOSECONDS_IN, Lifetime, constant_seconds
 from etl.profile.parser import parse
 from etl.profile.resolution import resolve_all
-from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list
+from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list, instant_of
 from etl.profile.value_types import FieldTypes, require_number, type_of
 from etl.summaries.names import is_bookkeeping
 from etl.summaries.shape import Mutability, Shape
@@ -37,9 +37,11 @@ from etl.timetext import parse_duration
 # A line that is added at the end of a file lands in its last table. The other settings make likely metrics.
 _ONLY_SETTINGS = (
     *("id", "filter", "fractions", "extends", "group_by"),
-    *("time_unit", "duration_unit", "changing_keys", "provisional_for", "guessed"),
+    *("time_unit", "duration_unit", "changing_keys", "provisional_for", "guessed", "still_open"),
 )
-_DURATION = re.compile(r"(\d+[smhd])+")
+_DURATION = re.compile(rf"(\d+[smhd])+|{FOREVER}")
+_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?", re.A)
+_LONGEST_CONSTANT = 100 * 366 * 86400 * 10**9
 
 # A late event or sample shortens or splits a collected record, which for so many seconds is no loss.
 _MENDED_FOR = 7 * 86400
@@ -57,8 +59,17 @@ class Profile(ProfileSettings):
 
     @cached_property
     def lifetime(self) -> Lifetime:
-        start, end, duration = (tuple(names) for names in (self.start, self.end, self.duration))
-        return Lifetime(start, end, duration, self.time_unit, self.duration_unit, _seconds(self.running))
+        constant = self._constant(self.duration[0]) if self.duration else None
+        return Lifetime(
+            tuple(self.start),
+            tuple(self.end),
+            tuple(self.duration) if constant is None else (),
+            self.time_unit,
+            self.duration_unit,
+            running=FOREVER_SECONDS if self.running == FOREVER else _seconds(self.running),
+            still_open=instant_of(self.still_open) if self.still_open else None,
+            constant=None if constant is None else round(constant),
+        )
 
     @cached_property
     def collecting(self) -> Collect | None:
@@ -238,6 +249,12 @@ class Profile(ProfileSettings):
     def _computed(self) -> dict[str, Expression]:
         return resolve_all(self._written)
 
+    def _constant(self, duration: str) -> float | None:
+        """Return the nanoseconds of a `duration` such as "20m" or 1200, or None if it names a field."""
+        if _NUMBER.fullmatch(duration):
+            return float(duration) * NANOSECONDS_IN[self.duration_unit]
+        return None if (seconds := constant_seconds(duration)) is None else seconds * 1e9
+
     def _expression(self, text: str, setting: str) -> Expression:
         # No entry of [fields] can have the empty name.
         return resolve_all({**self._written, "": parse(text, setting)})[""]
@@ -299,6 +316,21 @@ class Profile(ProfileSettings):
         if self.running and not self.start:
             reason = "a running record has no end to count back from"
             raise _fault("running", f'"running" needs a "start", since {reason}')
+        if self.still_open and not (self.end and self.running):
+            raise _fault(
+                "still_open", f'"still_open" needs an "end", and "running", as in running = "{FOREVER}"'
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_constant(self) -> Self:
+        constants = [found for found in map(self._constant, self.duration) if found is not None]
+        if constants and len(self.duration) > 1:
+            raise _fault("duration", "a constant duration stands alone, and not in a list")
+        if constants and not 0 <= constants[0] <= _LONGEST_CONSTANT:
+            raise _fault("duration", "a constant duration must be from 0 to 100 years")
+        if constants and self.running:
+            raise _fault("running", 'no record is "running" where the duration is a constant')
         return self
 
     @model_validator(mode="after")

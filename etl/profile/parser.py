@@ -6,7 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from etl.profile.expression import Call, Expression, Field, Length, Number, Op, Place, ProfileError, Text
+from etl.profile.expression import (
+    SEARCHES,
+    Call,
+    Expression,
+    Field,
+    Length,
+    Number,
+    Op,
+    Place,
+    ProfileError,
+    Text,
+)
 from etl.text import closest
 
 LONGEST_EXPRESSION = 2000
@@ -29,7 +40,7 @@ _ARGUMENT_COUNTS = {
     Op.MIN: (2, MOST_ARGUMENTS),
     Op.MAX: (2, MOST_ARGUMENTS),
     Op.SUM: (1, 1),
-    Op.ITEM: (2, 2),
+    **dict.fromkeys(SEARCHES, (2, 2)),
     Op.NUMBER: (1, 1),
     Op.MEBIBYTES: (1, 1),
 }

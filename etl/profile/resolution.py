@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from etl.profile.expression import Call, Expression, Field, Op, ProfileError, Text, walk
+from etl.profile.expression import SEARCHES, Call, Expression, Field, Op, ProfileError, Text, walk
 
 DEEPEST_TREE = 64
 LARGEST_TREE = 500
@@ -40,6 +40,8 @@ def _with_fitting_arguments(call: Call) -> Call:
         raise ProfileError(call.place, "sum() takes the name of a field of the index")
     if call.op == Op.ITEM and not isinstance(last, Text):
         raise ProfileError(last.place, "the item's name must be text between quotes")
+    if call.op != Op.ITEM and call.op in SEARCHES and not (isinstance(last, Text) and last.value):
+        raise ProfileError(last.place, f"what {call.op}() looks for must be some text between quotes")
     return call
 
 

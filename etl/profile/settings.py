@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from etl.errors import UsageError
 from etl.metric import Kind
+from etl.profile.lifetime import FOREVER
 from etl.profile.parser import check_name
-from etl.timetext import parse_duration
+from etl.timetext import parse_duration, parse_time
 from etl.window import LONGEST_INTERVAL
 from etl.zones import parse_zone
 
@@ -75,6 +77,33 @@ def _check_duration(text: str) -> str:
         raise ValueError(f"{error.cause} {error.fix}".rstrip(". ")) from None
     if not 1 <= seconds <= LONGEST_INTERVAL or not seconds.is_integer():
         raise ValueError(f'"{text}" must be a whole number of seconds, from 1s to 366d')
+    return text
+
+
+def _check_running(text: str) -> str:
+    if text.strip().lower() == FOREVER:
+        return FOREVER
+    try:
+        return _check_duration(text)
+    except ValueError as error:
+        raise ValueError(f'{error}. For no limit, write "{FOREVER}"') from None
+
+
+def instant_of(text: str) -> int:
+    """Return the epoch second of a date such as 2099-01-01. Raise ValueError for any other text."""
+    try:
+        # A duration would count back from this `now`, and so gives no time after the epoch.
+        seconds = parse_time(text, "the date", now=0)
+    except UsageError as error:
+        raise ValueError(error.cause.rstrip(".")) from None
+    if seconds <= 0:
+        raise ValueError('give a date after 1970, such as "2099-01-01"')
+    return int(seconds)
+
+
+def _check_instant(value: Any) -> str:
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    instant_of(text)
     return text
 
 
@@ -168,10 +197,11 @@ class ProfileSettings(BaseModel):
 
     start: Fallbacks = []
     end: Fallbacks = []
-    duration: Fallbacks = []
+    duration: Annotated[Fallbacks, BeforeValidator(_number_as_text)] = []
     time_unit: Unit | None = None
     duration_unit: Unit = "s"
-    running: Duration | None = None
+    running: Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_running)] | None = None
+    still_open: Annotated[str, BeforeValidator(_check_instant)] | None = None
 
     group_by: Annotated[Names, Field(max_length=16)]
     id: Names | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 
-from etl.profile.expression import Call, Expression, Field, Length, Number, Op, ProfileError, Text
+from etl.profile.expression import SEARCHES, Call, Expression, Field, Length, Number, Op, ProfileError, Text
 
 
 class ValueType(StrEnum):
@@ -42,11 +42,11 @@ def _type_of_call(call: Call, field_type: FieldTypes) -> ValueType | None:
         case Op.IF:
             type_of(arguments[0], field_type)
             return _common_type(arguments[1:], field_type)
-        case Op.ITEM:
+        case op if op in SEARCHES:
             if type_of(arguments[0], field_type) == ValueType.NUMBER:
-                fault = f"{_subject(arguments[0])} is a number, but item() reads text"
+                fault = f"{_subject(arguments[0])} is a number, but {op}() reads text"
                 raise ProfileError(arguments[0].place, fault)
-            return ValueType.TEXT
+            return ValueType.NUMBER if op == Op.CONTAINS else ValueType.TEXT
         case Op.EQUAL | Op.NOT_EQUAL:
             _common_type(arguments, field_type)
         case Op.AND | Op.OR | Op.NOT | Op.NUMBER | Op.MEBIBYTES:

@@ -15,12 +15,19 @@ from elasticsearch.dsl.aggs import Agg, Filter, Stats
 from etl import __version__
 from etl.cluster import indices
 from etl.cluster.errors import DeniedError
-from etl.cluster.queries import all_of, none_of
+from etl.cluster.queries import all_of, any_of, none_of
 from etl.cluster.searching import aggregate
 from etl.documents import Json
 from etl.errors import OccupancyError
 from etl.records.binning import scripts
-from etl.records.lifetimes import is_open, least_and_greatest, ranges_of, records_in
+from etl.records.lifetimes import (
+    is_open,
+    least_and_greatest,
+    longest_duration,
+    ranges_of,
+    records_in,
+    skipped_from_before,
+)
 from etl.records.mapped import MappedIndex
 from etl.records.survey import Signature, Sketch
 from etl.records.time_fields import TimeField
@@ -92,7 +99,10 @@ def _slices(source: MappedIndex, window: Window, now: float) -> Iterator[_Slice]
     }
     if source.starts:
         asked["open"] = Filter(is_open(source), aggs={**writes, **ranges_of(source.starts)})
-    query = records_in(source, window, now, with_earlier_open=True)
+    query = records_in(source, window, now)
+    if source.starts and not source.profile.lifetime.running:
+        # This keeps the slice of the open records the same while the window moves past their starts.
+        query = any_of(query, skipped_from_before(source, window, now))
     # A slow search raises at once, since the cache is not worth waiting for.
     found = aggregate(source.index, query, asked, can_shrink=True)
     for place, field in enumerate(anchors.fields):
@@ -106,8 +116,8 @@ def _closed_slice(source: MappedIndex, field: TimeField, bucket: Json, seconds: 
     first = round(field.seconds(bucket["key"]) / seconds) * seconds
     # A histogram of nanoseconds works in doubles, and so may misplace the last instant of a bucket.
     instants: list[float] = [first - (field.nanoseconds_per_unit == 1), first + seconds]
-    longest = max([0, *least_and_greatest(bucket, source.durations)])
-    if source.durations:
+    longest = longest_duration(source, bucket)
+    if not (source.starts and source.ends):
         instants.append(first + seconds + longest if source.starts else max(0, first - longest))
     latest_end = max(instants)
     if source.ends:

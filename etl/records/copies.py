@@ -15,10 +15,15 @@ _SECONDS_PER_SEARCH = 100
 
 
 def without_copies(records: Iterable[Record]) -> tuple[list[Record], list[Record]]:
-    """Return the records that count, and the others. Of two that end together, the later index has it."""
+    """Return the records that count, and the others.
+
+    One that has ended wins over one that is open. Of two that end together, the later index has it.
+    """
     counted: dict[object, Record] = {}
     copies = []
-    for record in sorted(records, key=lambda record: (record.end, record.home), reverse=True):
+    for record in sorted(
+        records, key=lambda record: (not record.is_open, record.end, record.home), reverse=True
+    ):
         if counted.setdefault((record.identity or record.home, record.start), record) is not record:
             copies.append(record)
     return list(counted.values()), copies

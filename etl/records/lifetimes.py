@@ -4,12 +4,13 @@ Where a start or an end is only known as the other plus or minus a duration, no 
 and the answers are bounds that err on the wide side.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from elasticsearch.dsl.aggs import Filter, Max, Stats, Terms
 
-from etl.cluster.queries import NOTHING, Aggs, Query, all_of, any_of, matching
+from etl.cluster.queries import NOTHING, Aggs, Query, all_of, any_of, matching, none_of
 from etl.cluster.searching import Paging, aggregate, composite_pages, first_hits
 from etl.documents import Json
 from etl.metric import key_text
@@ -31,16 +32,29 @@ def wanted(source: MappedIndex) -> Query:
     return all_of(*map(matching, source.profile.filters))
 
 
-def records_in(source: MappedIndex, window: Window, now: float, *, with_earlier_open: bool = False) -> Query:
-    """Match every record that touches the window, broken ones too, and perhaps a few that do not.
-
-    Without `running`, an open record that began before the window is only counted as skipped. A search that
-    does not count those leaves them out, which lets the cluster pass over old shards.
-    """
+def records_in(source: MappedIndex, window: Window, now: float) -> Query:
+    """Match every record that touches the window, broken ones too, and perhaps a few that do not."""
     times = list(_touching(source, window))
-    if source.starts and (with_earlier_open or source.profile.lifetime.running):
-        times.append(_earlier_open(source, window, now))
+    if (running := source.profile.lifetime.running) and now >= window.after:
+        times.append(all_of(source.starts.between(window.after - running, window.after), is_open(source)))
     return all_of(any_of(*times), wanted(source))
+
+
+def skipped_from_before(source: MappedIndex, window: Window, now: float) -> Query:
+    """Match the records that began before the window and may be alive in it, but are only counted as skipped.
+
+    They are open for longer than `running` allows, or start at or before the epoch. `records_in` leaves them
+    out, which lets the cluster pass over old shards.
+    """
+    expired = all_of(source.starts.between(0, expired_before(source, window, now)), is_open(source))
+    ancient = all_of(source.starts.is_ancient(), none_of(source.ends.between(0, window.after)))
+    return all_of(any_of(expired, ancient), wanted(source))
+
+
+def expired_before(source: MappedIndex, window: Window, now: float) -> int:
+    """Return the second before which an open record must have started to be given up before the window."""
+    running = source.profile.lifetime.running
+    return min(window.after, int(now)) - running if running else window.after
 
 
 def starting_in(source: MappedIndex, second: int, now: float) -> Query:
@@ -56,6 +70,10 @@ def _touching(source: MappedIndex, window: Window) -> Iterator[Query]:
     if starts and ends:
         yield all_of(starts.between(0, after), ends.between(before, None))
         return
+    if seconds := _constant_seconds(source):
+        yield starts.between(after - seconds, after) if starts else ends.between(before, before + seconds)
+    if not source.durations:
+        return
     for near, far in pairwise(_DISTANCES):
         assert near is not None
         if starts:
@@ -65,17 +83,18 @@ def _touching(source: MappedIndex, window: Window) -> Iterator[Query]:
         yield all_of(nearby, source.durations.between(near, None))
 
 
-def _earlier_open(source: MappedIndex, window: Window, now: float) -> Query:
-    running = source.profile.lifetime.running
-    if running and now < window.after:
-        return NOTHING
-    return all_of(
-        source.starts.between(window.after - running if running else 0, window.after), is_open(source)
-    )
+def _constant_seconds(source: MappedIndex) -> int:
+    return math.ceil((source.profile.lifetime.constant or 0) / 1e9)
+
+
+def longest_duration(source: MappedIndex, bucket: Json) -> float:
+    """Return the constant duration, or the longest in a bucket that has the `ranges_of` the durations."""
+    return max([_constant_seconds(source), *least_and_greatest(bucket, source.durations)])
 
 
 def is_open(source: MappedIndex) -> Query:
-    return (source.ends or source.durations).is_unset()
+    closing = source.ends or source.durations
+    return closing.is_unset() if closing else NOTHING
 
 
 def extent(source: MappedIndex, now: float) -> Extent | None:
@@ -86,7 +105,9 @@ def extent(source: MappedIndex, now: float) -> Extent | None:
         return None
     earliest = min(firsts)
     if not source.starts:
-        earliest = max(0, earliest - (_extreme(source, source.durations, "desc") or 0))
+        earliest = max(
+            0, earliest - (_extreme(source, source.durations, "desc") or _constant_seconds(source))
+        )
     limit = int(now) + CLOCK_SLACK
     lasts = [
         time for times in _heard_from(source) if (time := _extreme(source, times, "desc", limit)) is not None
@@ -141,10 +162,10 @@ def earliest_start_of_those_ending_in(source: MappedIndex, window: Window, now: 
     found = aggregate(source.index, query, ranges_of(others, source.durations))
     if not (times := least_and_greatest(found, others)):
         return None
-    longest = max([0, *least_and_greatest(found, source.durations)])
+    longest = longest_duration(source, found)
     if not source.starts:
         earliest = max(0, min(times) - longest)
-    elif source.durations:
+    elif not source.ends:
         earliest = max(min(times), window.after - max(longest, source.profile.lifetime.running or 0))
     else:
         earliest = min(times)

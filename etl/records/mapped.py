@@ -74,9 +74,10 @@ class MappedIndex:
         return self._fallbacks("duration")
 
     def _fallbacks(self, role: str) -> Fallbacks:
+        still_open = self.profile.lifetime.still_open if role == "end" else None
         return Fallbacks(
             tuple(
-                TimeField(name, role, frozenset(types), self.nanoseconds_per_unit(name))
+                TimeField(name, role, frozenset(types), self.nanoseconds_per_unit(name), still_open)
                 for name in getattr(self.profile.lifetime, role)
                 if (types := self.fields.types(name))
             )

@@ -127,13 +127,17 @@ class RecordReader:
             return (choose(times) for name in names if (times := self._nanoseconds(name, hit, sent)))
 
         start = next((time for time in candidates(self._lifetime.start, min) if time > 0), None)
-        end = next((time for time in candidates(self._lifetime.end, max) if time > 0), None)
-        duration = next(candidates(self._lifetime.duration, max), None)
+        end = next((time for time in candidates(self._lifetime.end, self._latest_end) if time > 0), None)
+        duration = next(candidates(self._lifetime.duration, max), self._lifetime.constant)
         if duration is not None and start:
             return start, start + duration
         if duration is not None and end:
             return end - duration, end
         return start, end
+
+    def _latest_end(self, times: list[int]) -> int:
+        limit = (self._lifetime.still_open or math.inf) * NANOSECONDS
+        return max((time for time in times if time < limit), default=0)
 
     def _nanoseconds(self, name: str, hit: Json, sent: Sent) -> list[int]:
         reader, unit = self._readers[name], self._units[name]

@@ -137,7 +137,9 @@ class RecordSource:
         return True
 
     def chunks(self, parts: Iterable[Window], whole: Window) -> Iterator[Chunk]:
-        yield from chain.from_iterable(map(self._binner(whole).chunks, parts))
+        binner = self._binner(whole)
+        yield from chain.from_iterable(map(binner.chunks, parts))
+        binner.warn_of_unreadable_text()
         if found := self.copies.description:
             log.warning("%s", found)
 

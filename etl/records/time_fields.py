@@ -23,6 +23,8 @@ class TimeField:
     types: frozenset[str]
     nanoseconds_per_unit: int | None
     """A date has none."""
+    still_open: int | None = None
+    """An end is not set if it lies in this second or later."""
 
     def is_set(self) -> Query:
         return has(self.name) if self.role == "duration" else self.between(0, None)
@@ -30,8 +32,8 @@ class TimeField:
     def between(self, low: int, high: int | None) -> Query:
         """Match a value from `low` up to but not including `high`. The epoch and earlier never match."""
         bounds = {"gte": low} if low > 0 else {"gt": 0}
-        if high is not None:
-            bounds["lt"] = max(high, 0)
+        if highs := [second for second in (high, self.still_open) if second is not None]:
+            bounds["lt"] = max(min(highs), 0)
         if self.nanoseconds_per_unit is None:
             return time_range(self.name, **bounds)
         values = {
@@ -41,6 +43,10 @@ class TimeField:
         if values.get("lt", 0) > largest:
             del values["lt"]
         return in_range(self.name, **{name: min(value, largest) for name, value in values.items()})
+
+    def is_ancient(self) -> Query:
+        """Match a value at or before the epoch."""
+        return (time_range if self.nanoseconds_per_unit is None else in_range)(self.name, lte=0)
 
     def seconds(self, value: float) -> float:
         """Convert a value as an aggregation gives it, which for a date is in milliseconds."""
@@ -85,6 +91,11 @@ class Fallbacks:
     def is_unset(self) -> Query:
         return none_of(*(field.is_set() for field in self.fields))
 
+    def is_ancient(self) -> Query:
+        """Match the records that have a start, but none that is later than the epoch."""
+        ancient = any_of(*(field.is_ancient() for field in self.fields))
+        return all_of(ancient, *self._unset_before(len(self.fields)))
+
     def _unset_before(self, place: int) -> list[Query]:
         return [none_of(*map(_hides_later_fields, self.fields[:place]))] if place else []
 
@@ -93,5 +104,4 @@ def _hides_later_fields(field: TimeField) -> Query:
     if field.role != "start":
         return field.is_set()
     # Of several starts the earliest counts, and that may be the epoch.
-    at_epoch = (time_range if field.nanoseconds_per_unit is None else in_range)(field.name, lte=0)
-    return all_of(field.is_set(), none_of(at_epoch))
+    return all_of(field.is_set(), none_of(field.is_ancient()))

@@ -8,6 +8,7 @@ from etl.records.reading import RecordReader
 from etl.window import Window
 from tests.support import expressions
 from tests.support.binning import chunks_of, source_of
+from tests.support.command import occupancy
 from tests.support.glideins import T0
 from tests.support.oracle import stamp
 
@@ -28,6 +29,23 @@ ODD_SIZES = [
     "1e305P",
     "1 0",
     "2 k b",
+    *(
+        "500m",
+        "500 m",
+        "1e3m",
+        "7n",
+        "1e305E",
+        "2Gi",
+        "2gi",
+        "2 Gi",
+        "2Gii",
+        "i",
+        "mi",
+        "1Ei",
+        "1E3",
+        "1k",
+        "1K",
+    ),
 ]
 EXTREMES = [1e200, -1e200, 1e308, 5e-324, -0.0]
 
@@ -87,3 +105,38 @@ def test_a_product_with_a_zero_is_zero_and_what_is_no_number_stays_none(server):
     no_numbers = ["min(1, a * a - a * a)", "max(a * a - a * a, 1)"]
     found = assert_agree(server, [{"a": 1e200}], [*products, *no_numbers], products)
     assert found == {("0", "0", "0", "1", "unknown", "unknown"): (0.0, 0.0, 1.0)}
+
+
+def test_quantities_and_cuts_have_their_documented_values(server):
+    record = {"size": "500m", "word": "slot1_6@ep4.example.org", "tres": "cpu=4,gres/gpu:a100=2"}
+    expected = {
+        "number(size)": "0.5",
+        "number('2Gi') / 1048576": "2048",
+        "number('129M')": "129000000",
+        "mebibytes('2Gi')": "2048",
+        "before(after(word, '@'), '.')": "ep4",
+        "before(after(tres, 'gres/gpu:'), '=')": "a100",
+        "after(size, '@')": "unknown",
+        "before(size, '@')": "500m",
+        "after_last(word, '.')": "org",
+        "before_last(word, '.')": "slot1_6@ep4.example",
+        "contains(tres, 'gpu')": "1",
+    }
+    assert list(assert_agree(server, [record], list(expected))) == [("0", *expected.values())]
+
+
+@pytest.mark.parametrize("flags", [[], ["--chunk-bins=1", "--page-size=1"]])
+def test_text_that_is_no_number_is_counted_and_named(server, tmp_path, flags):
+    times = {"from": stamp(T0), "to": stamp(T0 + 3000)}
+    texts = ["500m", "two", "two", "a few", "", " ", None]
+    index = server.load(server.create(), [times | {"cpu": text, "n": n} for n, text in enumerate(texts)])
+    (tmp_path / "profile.toml").write_text(
+        'start = "from"\nend = "to"\ngroup_by = ["n"]\n'
+        '[fields]\ncores = "number(cpu)"\n[metrics]\nheld = "cores"\ntwice = ["cores", 2]'
+    )
+    window = ["--after", stamp(T0), "--before", stamp(T0 + 3600), *flags]
+    result = occupancy(
+        "summarize", "-y", "--profile", tmp_path / "profile.toml", "-i", server.target(index), *window
+    )
+    assert result.err.count('number() cannot read the text of "cpu" in 3 records, such as "a few"') == 1
+    assert sum(row["held"] for row in result.rows) * 1200 == pytest.approx(1500)

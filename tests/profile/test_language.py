@@ -7,9 +7,12 @@ import pytest
 from etl.errors import UsageError
 from etl.profile import build_profile, load_profile
 from etl.profile.files import built_in_names
+from etl.profile.writing import resolved_text
 from tests.support.command import occupancy
 
 HEAD = 'start = "a"\nend = "b"\ngroup_by = []\n'
+
+BY_DURATION = 'start = "a"\ngroup_by = []\nduration = '
 
 
 @pytest.fixture
@@ -53,6 +56,9 @@ def test_spellings_of_one_expression(save, typed, plain):
         ("a = 1", "==", "= 1"),
         ("1 + 'text", "quote", "'text"),
         ("2 * 'text'", "text", "'text'"),
+        ("after(a, b)", "between quotes", "b)"),
+        ("before(a, '')", "between quotes", "'')"),
+        ("before(1 + 2, '@')", "reads text", "+ 2"),
         ("1 + sum(a + b)", "field", "sum("),
     ],
 )
@@ -75,16 +81,43 @@ def test_an_error_points_at_its_place(save, expression, cause, at):
         (HEAD + 'duration = "c"\n[metrics]\nm = 1', "not all three"),
         ('end = "b"\nduration = "c"\nrunning = "1h"\ngroup_by = []\n[metrics]\nm = 1', 'needs a "start"'),
         (HEAD + "running = 12\n[metrics]\nm = 1", "unit"),
+        (HEAD + 'running = "always"\n[metrics]\nm = 1', 'write "forever"'),
+        (HEAD + '[metrics]\nm = 1\nrunning = "forever"', "is a setting"),
+        (HEAD + "still_open = 2099-01-01\n[metrics]\nm = 1", 'needs an "end", and "running"'),
+        (HEAD + 'running = "1h"\nstill_open = "1h"\n[metrics]\nm = 1', "give a date"),
+        (BY_DURATION + '["c", "20m"]\n[metrics]\nm = 1', "stands alone"),
+        (BY_DURATION + "-5\n[metrics]\nm = 1", "from 0 to 100 years"),
+        (BY_DURATION + '"20m"\nrunning = "1h"\n[metrics]\nm = 1', "is a constant"),
         (HEAD + 'time_unit = "days"\n[metrics]\nm = 1', '"ms"'),
         (HEAD + "[metrics]\nm = 1\n[peaks]\nm = 1", "twice"),
         ('extends = "profile.toml"', "circle"),
         ('extends = "jobcmp"', "jobcomp"),
     ],
-    ids=range(11),
+    ids=range(18),
 )
 def test_limits_and_contradictions(save, text, cause):
     with pytest.raises(UsageError, match=cause):
         load_profile(save(text))
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        [BY_DURATION + text for text in ('"20m"', '"20 minutes"', "1200", '1.2e6\nduration_unit = "ms"')],
+        [
+            f'{HEAD}running = "{forever}"\nstill_open = {date}'
+            for forever, date in [
+                ("forever", "2099-01-01"),
+                ("Forever", '"1 Jan 2099"'),
+                (" FOREVER", "2099-01-01T01:00:00+01:00"),
+            ]
+        ],
+    ],
+)
+def test_spellings_of_one_lifetime(save, spellings):
+    profiles = [load_profile(save(f"{text}\n[metrics]\nm = 1")) for text in spellings]
+    profiles += [load_profile(save(resolved_text(profile, is_built_in=False))) for profile in profiles]
+    assert len({(profile.lifetime.definition, profile.lifetime.running) for profile in profiles}) == 1
 
 
 def test_tables_merge_other_settings_replace_and_false_removes(save):

@@ -22,7 +22,32 @@ MAPPING = {
 }
 _WORDS = ["", "x", "X", "it's", "unknown", "é\U0001f600"]
 _SIZES = ["2", " -0.5 ", ".5", "1e3", "31000M", "1.5G", "512 kib", "2TB", "3P"]
-_SIZES += ["NaN", "2d", "0x1p3", "G", "5B", "1e999"]
+_SIZES += [
+    "NaN",
+    "2d",
+    "0x1p3",
+    "G",
+    "5B",
+    "1e999",
+    "500m",
+    "250000n",
+    "3u",
+    "2Gi",
+    "1.5Ki",
+    "4k",
+    "4K",
+    "1E",
+    "2mi",
+]
+_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18}
+_SUFFIXES |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
+_SEPARATORS = ["=", ",", "gres/gpu:", "'", "0", "\U0001f600"]
+_CUTS = {
+    "before": lambda whole, mark: whole.split(mark)[0],
+    "after": lambda whole, mark: [*whole.split(mark, 1), None][1],
+    "before_last": lambda whole, mark: whole.rsplit(mark, 1)[0],
+    "after_last": lambda whole, mark: [*whole.rsplit(mark, 1), None][1],
+}
 _ITEMS = ["cpu=12", "mem=1.5G", "gres/gpu=2", "gres/gpu:a100=1", " cpu = 3 ", "cpu", "mem=a=b", "cpu="]
 
 _ARITHMETIC = {
@@ -77,8 +102,24 @@ def number(rng, depth):
         return rng.choice([number, text])(rng, depth - 1)
 
     form = rng.choice(
-        [*_ARITHMETIC, "==", "!=", "and", "or", "not", "min", "max", "choice", "number", "mebibytes"]
+        [
+            *_ARITHMETIC,
+            "==",
+            "!=",
+            "and",
+            "or",
+            "not",
+            "min",
+            "max",
+            "choice",
+            "number",
+            "mebibytes",
+            "contains",
+        ]
     )
+    if form == "contains":
+        part = _constant_text(rng.choice(_SEPARATORS))
+        return _call(form, lambda whole, mark: float(mark in (whole or "")), text(rng, depth - 1), part)
     if form in _ARITHMETIC:
         return _infix(form, lambda left, right: _ARITHMETIC[form](left or 0.0, right or 0.0), *numbers(2))
     if form in ("==", "!="):
@@ -106,6 +147,14 @@ def text(rng, depth):
             return _constant_text(rng.choice(_WORDS + _SIZES))
         name = rng.choice(["word", "size", "size", "tres"])
         return Formula(name, lambda record, _: record.get(name))
+    if rng.random() < 0.3:
+        name, mark = rng.choice(list(_CUTS)), _constant_text(rng.choice(_SEPARATORS))
+        return _call(
+            name,
+            lambda whole, mark: None if whole is None else _CUTS[name](whole, mark),
+            text(rng, depth - 1),
+            mark,
+        )
     if rng.random() < 0.4:
         items = Formula("tres", lambda record, _: record.get("tres"))
         return _call("item", _item, items, _constant_text(rng.choice(["cpu", "mem", "gres/gpu"])))
@@ -166,6 +215,15 @@ def _item(items, wanted):
 
 
 def _number_in(value):
+    for suffix, size in _SUFFIXES.items():
+        if found := isinstance(value, str) and re.fullmatch(rf"(.*[\d.]){suffix}\s*", value):
+            if (plain := _plain_number_in(found[1])) is None:
+                return None
+            return plain * size if size > 1 else plain / round(1 / size)
+    return _plain_number_in(value)
+
+
+def _plain_number_in(value):
     if not isinstance(value, str):
         return value
     found = re.fullmatch(_DECIMAL, value, re.IGNORECASE)
@@ -173,6 +231,6 @@ def _number_in(value):
 
 
 def _mebibytes_in(value):
-    if found := isinstance(value, str) and re.fullmatch(_DECIMAL + r"([kmgtp])(?:i?b)?\s*", value.lower()):
+    if found := isinstance(value, str) and re.fullmatch(_DECIMAL + r"([kmgtp])i?b?\s*", value.lower()):
         return float(found[1]) * 1024.0 ** ("kmgtp".index(found[2]) - 1)
-    return _number_in(value)
+    return _plain_number_in(value)

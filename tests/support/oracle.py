@@ -1,5 +1,6 @@
 """The rollup in rational arithmetic, from its definition. It imports nothing of the product."""
 
+import math
 from datetime import UTC, datetime
 from fractions import Fraction
 from typing import NamedTuple
@@ -61,6 +62,23 @@ class Life(NamedTuple):
     key: tuple
     amounts: dict
     is_open: bool = False
+
+
+def life_of(times, now, running=0, still_open=math.inf):
+    """The start, the end and whether it is open, or None for a record that is skipped.
+
+    `times` has some of start, end and duration. `running` is 0 if the profile has none, and may be infinite.
+    """
+    start, end, duration = (times.get(role) for role in ("start", "end", "duration"))
+    if end is not None and not 0 < end < still_open:
+        end = None
+    if duration is not None:
+        start, end = (start, start + duration) if start is not None else (end and end - duration, end)
+    if start is None or start <= 0:
+        return None
+    if end is None:
+        return (start, max(start, min(now, start + running)), True) if running else None
+    return (start, end, False) if start <= end else None
 
 
 def lives_by_row(lives, after, before, interval):

@@ -3,8 +3,8 @@
 import binascii
 import sys
 from array import array
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -45,6 +45,8 @@ class Answer:
     """This says how near the bucket came to a search's limits on rows, words and instants, from 0 to 1."""
     multi_valued: Sequence[str] = ()
     """Some record has several values of each of these fields."""
+    unreadable: Mapping[str, tuple[int, str]] = field(default_factory=dict)
+    """Under what could not be read as a number stand the number of such records, and one of the texts."""
     repeated: Sequence[int] = ()
     """Records that may be copies of one another start in these seconds."""
 
@@ -89,6 +91,7 @@ def decode(value: Json, buckets: int) -> Answer | Overflow | HugeAmount:
         groups=len(value["keys"]),
         fullness=value["fullness"] / buckets,
         multi_valued=value["several"],
+        unreadable={label: (records, text) for label, (records, text) in value["unreadable"].items()},
         repeated=value["repeated"],
     )
 

@@ -22,6 +22,7 @@ from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
 from etl.summaries.chunk import Chunk
 from etl.summaries.row import Horizon, Key
+from etl.text import printable
 from etl.window import Window
 
 _MOST_READS = 3
@@ -55,6 +56,7 @@ class Binner:
         self._pace = Pace(tuning, len(kinds))
         self._limits = self._pace.limits(shards=1)
         self._multi_valued: set[str] = set()
+        self._unreadable: dict[str, tuple[int, str]] = {}
 
     def chunks(self, window: Window, horizons: Mapping[Key, Horizon] | None = None) -> Iterator[Chunk]:
         """Cover `window`, oldest first. A chunk is given only once all of it is known."""
@@ -67,6 +69,11 @@ class Binner:
                 log.debug("%s is too much at once. Trying chunks of %d bins.", head, self._pace.bins)
             else:
                 window = window.since(head.before)
+
+    def warn_of_unreadable_text(self) -> None:
+        for label, (records, text) in sorted(self._unreadable.items()):
+            count = f"{records:,} record{'s' * (records > 1)}"
+            log.warning('%s in %s, such as "%s". It counts as absent.', label, count, printable(text[:60]))
 
     def _chunk(self, whole: Part) -> Chunk:
         self._limits = self._pace.limits(self._searches.shards(whole))
@@ -211,6 +218,9 @@ class Binner:
         for name in sorted({name for answer in answers for name in answer.multi_valued} - self._multi_valued):
             log.warning('some records have several values of "%s"; each counts once, by its lowest.', name)
             self._multi_valued.add(name)
+        for label, (records, text) in (found for answer in answers for found in answer.unreadable.items()):
+            known, example = self._unreadable.get(label, (0, text))
+            self._unreadable[label] = (known + records, min(example, text))
         return Chunk(
             window,
             bins={window.starts[bin]: tallies for bin, tallies in joined_bins(answers).items()},

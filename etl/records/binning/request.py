@@ -7,10 +7,11 @@ from elasticsearch.dsl.aggs import ScriptedMetric
 
 from etl.documents import Json
 from etl.metric import UNKNOWN, Kind
-from etl.profile.expression import Call, Expression, Field, Length, Number, Op, Text
+from etl.profile.expression import Call, Expression, Field, Length, Number, Op, Text, field_names
 from etl.records.binning import scripts
 from etl.records.binning.answer import encoded_key
 from etl.records.binning.part import Part
+from etl.records.lifetimes import expired_before
 from etl.records.mapped import MappedIndex
 from etl.records.time_fields import Fallbacks
 from etl.window import Window
@@ -85,11 +86,15 @@ class Recipe:
 
     def _lifetime(self) -> Json:
         source, now = self._source, int(self._now)
-        provisional_for = source.profile.provisional_seconds
+        provisional_for, constant = source.profile.provisional_seconds, source.profile.lifetime.constant
         return {
             "starts": _time_sources(source.starts),
             "ends": _time_sources(source.ends),
             "durations": _time_sources(source.durations),
+            # The engine takes no null among the params.
+            "constant": -1 if constant is None else constant,
+            "still_open": source.profile.lifetime.still_open or _NEVER,
+            "expired_before": expired_before(source, self._whole_window, now),
             "running": source.profile.lifetime.running or 0,
             # Left out where nothing depends on it, so that the engine can answer a rerun from its cache.
             "now": now if source.profile.lifetime.running else 0,
@@ -135,6 +140,9 @@ class Recipe:
                 return ["field", self._source.doc_field(name)]
             case Call(Op.SUM, (Field(name),)):
                 return ["sum", name]
+            case Call(Op.NUMBER | Op.MEBIBYTES as reader, (text_source,)):
+                names = " or ".join(f'"{name}"' for name in field_names(text_source)) or "the profile"
+                return [reader.value, self._tree(text_source), f"{reader}() cannot read the text of {names}"]
             case Call(operator, arguments):
                 return [operator.value, *map(self._tree, arguments)]
 

@@ -10,9 +10,9 @@ from etl.documents import Json
 # Painless has no imports, so a script's text is that of the files whose functions it calls, then its own.
 _FILES = {
     "init": ("init",),
-    "map": ("lifetimes", "expressions", "table", "peaks", "limits", "identities", "map"),
+    "map": ("lifetimes", "expressions", "table", "peaks", "limits", "identities", "unreadable", "map"),
     "combine": ("table", "limits", "combine"),
-    "reduce": ("table", "peaks", "identities", "reduce"),
+    "reduce": ("table", "peaks", "identities", "unreadable", "reduce"),
 }
 NAMES = tuple(_FILES)
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from elasticsearch.dsl.aggs import Cardinality
 
 from etl.cluster.errors import PartialAnswerError
-from etl.cluster.queries import Query, all_of, search_for
+from etl.cluster.queries import Query, all_of, any_of, search_for
 from etl.cluster.searching import Paging, aggregate, composite_pages, values_of
 from etl.records.binning.answer import Answer, HugeAmount, Overflow, decode
 from etl.records.binning.huge import huge_amount_error
 from etl.records.binning.part import Part, StoredKey
 from etl.records.binning.request import Limits, Recipe
 from etl.records.copies import Copies
-from etl.records.lifetimes import records_in
+from etl.records.lifetimes import records_in, skipped_from_before
 from etl.records.mapped import MappedIndex
 from etl.window import Window
 
@@ -97,13 +97,10 @@ class Searches:
             yield page
 
     def _records(self, part: Part) -> Query:
-        # Open records from before the whole window are counted as skipped, by its first chunk.
-        is_first = part.searched.after == self._whole_window.after
-        return all_of(
-            records_in(self._source, part.searched, self._now, with_earlier_open=is_first),
-            part.chosen,
-            self._copies.left_out,
-        )
+        records = records_in(self._source, part.searched, self._now)
+        if self._source.starts and part.searched.after == self._whole_window.after:
+            records = any_of(records, skipped_from_before(self._source, self._whole_window, self._now))
+        return all_of(records, part.chosen, self._copies.left_out)
 
     def _partial_answer(self) -> PartialAnswerError:
         return PartialAnswerError(

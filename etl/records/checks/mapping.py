@@ -49,7 +49,7 @@ def warnings(source: MappedIndex) -> list[str]:
         if not source.may_lack(name) and name not in keys.values() and _role_is_served(source, name):
             effect = "it counts as 0" if name in amounts else "no record has a value for it"
             found.append(f'{index} has no field "{name}", so {effect}.{_suggest(source, name)}')
-    return [*found, *_filter_warnings(source)]
+    return [*filter(None, [profile.guess_warning]), *found, *_filter_warnings(source)]
 
 
 def _filter_warnings(source: MappedIndex) -> Iterator[str]:

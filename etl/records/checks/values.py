@@ -155,7 +155,11 @@ def _unit_fault(source: MappedIndex, field: TimeField, largest: float) -> Occupa
     if 0 < field.seconds(largest) < _EARLIEST:
         when = "January 1970" if field.seconds(largest) < 31 * 86400 else "1970"
         date_fix = 'It seems to be fed epoch seconds: reindex it as a date with "format": "epoch_second".'
-    elif field.seconds(largest) > _LATEST and not has_any(source.index, field.between(0, _LATEST)):
+    elif (
+        field.seconds(largest) > _LATEST
+        and not field.still_open
+        and not has_any(source.index, field.between(0, _LATEST))
+    ):
         when = "the far future"
         date_fix = (
             "It seems to be fed numbers in a smaller unit than its format says: correct that, and reindex."
