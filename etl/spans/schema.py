@@ -15,6 +15,17 @@ AMOUNTS = tuple(
 WAITING_AMOUNTS = tuple(f"waiting.{resource}" for resource in RESOURCES)
 """What a job asked for while it waited."""
 
+BILLING = "Billing"
+"""This resource is the scheduler's own weighting of a claim. Nothing offers or uses it."""
+ENERGY, WAITED, ALLOCATED_CPUS = "energy_joules", "waited_seconds", "allocated_cpus"
+DETAILS = (
+    *(f"claimed.{status}.{BILLING}" for status in (*STATUSES, "total")),
+    ENERGY,
+    WAITED,
+    ALLOCATED_CPUS,
+)
+"""The span of a run may also hold these numbers, which only the accounting profile reads."""
+
 WAIT = "wait"
 """The field that only a waiting span has. It says how the wait ended, if it has."""
 PENDING, STARTED, WITHDRAWN = "pending", "started", "withdrawn"

@@ -69,6 +69,11 @@ def waiting(levels: Mapping[str, float | None]) -> dict[str, float]:
     return _amounts(["waiting"], levels)
 
 
+def details(numbers: Mapping[str, float | None]) -> dict[str, float]:
+    """Keep those that are known, as whole numbers. An index that does not map them holds those exactly."""
+    return {name: round(number) for name, number in numbers.items() if number is not None}
+
+
 def slot_type(gpus: float | None) -> str:
     return "GPU" if gpus else "CPU"
 

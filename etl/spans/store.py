@@ -10,7 +10,7 @@ from etl.cluster.client import Index
 from etl.cluster.errors import ClusterError, TransientError
 from etl.documents import Json
 from etl.errors import OccupancyError
-from etl.spans.schema import AMOUNTS, KEYS, SEEN, WAIT, WAITING_AMOUNTS
+from etl.spans.schema import AMOUNTS, DETAILS, KEYS, SEEN, WAIT, WAITING_AMOUNTS
 from etl.spans.span import Span, is_open, time_of
 
 MAPPING = {
@@ -23,7 +23,7 @@ MAPPING = {
         **{name: {"type": "date"} for name in ("start", "end", SEEN)},
         **dict.fromkeys(KEYS, indices.KEY_MAPPING),
         WAIT: {"type": "keyword"},
-        **{name: {"type": "double"} for name in (*AMOUNTS, *WAITING_AMOUNTS)},
+        **{name: {"type": "double"} for name in (*AMOUNTS, *WAITING_AMOUNTS, *DETAILS)},
     },
 }
 

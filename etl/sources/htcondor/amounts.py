@@ -7,7 +7,7 @@ ATTRIBUTES = (
     *(f"{resource}Provisioned" for resource in RESOURCES),
     *(f"Request{resource}" for resource in RESOURCES),
     *(f"MachineAttr{resource}0" for resource in RESOURCES),
-    *("AssignedGPUs", "MaxHosts", "RemoteUserCpu", "RemoteSysCpu"),
+    *("AssignedGPUs", "MaxHosts", "RemoteUserCpu", "RemoteSysCpu", "MachineAttrSlotWeight0"),
 )
 _PARALLEL_UNIVERSE = 11
 
@@ -55,11 +55,21 @@ def unknown(ad: Ad, levels: Levels) -> list[str]:
 def of_whole_job(ad: Ad, levels: Levels) -> Levels:
     """One slot's `levels` for all of the job's slots. A slot has one CPU unless it is known to have more."""
     levels = levels | {"Cpus": levels["Cpus"] or 1}
-    if number(ad, "jobuniverse") == _PARALLEL_UNIVERSE and (slots := number(ad, "maxhosts")):
+    if (slots := _slots(ad)) != 1:
         return {resource: level and level * slots for resource, level in levels.items()}
     return levels
+
+
+def billing(ad: Ad) -> float | None:
+    """Return the SlotWeight of the job's slots, which is what HTCondor's own accountant charges."""
+    weight = number(ad, "machineattrslotweight0")
+    return weight and weight * _slots(ad)
 
 
 def cpu_seconds(ad: Ad) -> float | None:
     user, system = number(ad, "remoteusercpu"), number(ad, "remotesyscpu")
     return None if user is None and system is None else (user or 0) + (system or 0)
+
+
+def _slots(ad: Ad) -> float:
+    return (number(ad, "maxhosts") or 1) if number(ad, "jobuniverse") == _PARALLEL_UNIVERSE else 1

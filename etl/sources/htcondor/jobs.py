@@ -1,14 +1,18 @@
 """Who a job is: what its runs and its waits have in common."""
 
-from etl.sources.htcondor.ads import Ad, UnusableAdError, number, text
+from etl.sources.htcondor.ads import Ad, UnusableAdError, instant, number, text
 from etl.sources.htcondor.doubts import lacking
 
 ATTRIBUTES = (
     *("GlobalJobId", "ClusterId", "ProcId", "QDate", "JobUniverse", "EpochAdType"),
     *("Owner", "AcctGroup", "AccountingGroup"),
+    *("JobLastStartDate", "JobMaterializeDate", "ReleaseReason", "LastHoldReasonCode"),
 )
 SLOTLESS_UNIVERSES = (7, 9, 12)
 """JobUniverse of scheduler, grid and local jobs, which take no slot of the pool."""
+
+# LastHoldReasonCode of the moment for which a job is held while its input is copied to the schedd.
+_SPOOLING_INPUT = 16
 
 
 def is_side_record(ad: Ad) -> bool:
@@ -39,3 +43,19 @@ def account(ad: Ad) -> str | None:
     if group_and_user := text(ad, "accountinggroup"):
         return group_and_user.rpartition(".")[0] or group_and_user
     return text(ad, "owner")
+
+
+def was_held(ad: Ad) -> bool:
+    """Whether the job was ever held and released, which leaves no time behind in its ad."""
+    return bool(text(ad, "releasereason")) and number(ad, "lastholdreasoncode") != _SPOOLING_INPUT
+
+
+def first_idle(ad: Ad) -> int | None:
+    """Return when the job began to wait for its first run, if the ad tells."""
+    return None if was_held(ad) else instant(ad, "jobmaterializedate", "qdate")
+
+
+def idle_again(ad: Ad, start: int) -> int | None:
+    """Return when the job began to wait for a later run, which began at `start`, if the ad tells."""
+    previous, vacated = instant(ad, "joblaststartdate"), instant(ad, "lastvacatetime") or 0
+    return vacated if previous and previous < vacated <= start and not was_held(ad) else None

@@ -50,10 +50,7 @@ class Ledger:
         self.stored = stored
         self.site_attribute = site_attribute
         self.keeps_waits = stored.keeps_waits
-        self.job_attributes = [
-            *runs.attributes(site_attribute),
-            *(waits.ATTRIBUTES if self.keeps_waits else ()),
-        ]
+        self.job_attributes = runs.attributes(site_attribute)
         self.findings = Findings()
         self._site_copies = runs.site_copies(site_attribute)
         self._after, self._before = after, before

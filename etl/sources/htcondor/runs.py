@@ -8,6 +8,7 @@ from etl.sources.htcondor import amounts, doubts, jobs, outcome
 from etl.sources.htcondor.ads import SOURCE, Ad, UnusableAdError, instant, number, text
 from etl.sources.htcondor.machines import startd_name
 from etl.spans import span
+from etl.spans.schema import BILLING, WAITED
 
 _ATTRIBUTES = (
     *("JobCurrentStartDate", "JobCurrentStartExecutingDate", "JobStartDate", "NumShadowStarts"),
@@ -19,6 +20,7 @@ _ATTRIBUTES = (
 LOST = "lost"
 """The `record` of a run that left the queue and is in no history."""
 
+_GPU_TYPES = ("machineattrgpus_devicename0", "machineattrcudadevicename0")
 _STARTD_BIRTH = re.compile(r">#(\d{1,11})#")
 _TRUST = {"epoch": 4, "history": 3, "queue": 3, LOST: 0}
 _UNEXPLAINED_EPOCH_TRUST = 2
@@ -51,6 +53,9 @@ class Run:
     vacate_code: str | None = None
     startd_birth: int | None = None
     doubts: tuple[Doubt, ...] = ()
+    billing: float | None = None
+    gpu_type: str | None = None
+    waited: float | None = None
 
     @property
     def key(self) -> tuple[str, int]:
@@ -92,14 +97,16 @@ class Run:
             "schedd": self.schedd,
             "host": self.host,
             "vacate_code": self.vacate_code,
+            "gpu_type": self.gpu_type,
         }
+        claimed = span.claimed(self.status, self.levels | {BILLING: self.billing})
         return span.Span(
             SOURCE,
             pool,
             f"run {self.job} {self.start}",
             self.start,
             self.end,
-            span.claimed(self.status, self.levels) | span.used({"Cpus": self.used_cpus}),
+            claimed | span.used({"Cpus": self.used_cpus}) | span.details({WAITED: self.waited}),
             self.slot_type,
             self.site,
             account=self.account,
@@ -108,7 +115,7 @@ class Run:
 
 
 def attributes(site_attribute: str) -> list[str]:
-    return [*_ATTRIBUTES, *site_copies(site_attribute)]
+    return [*_ATTRIBUTES, *site_copies(site_attribute), *_GPU_TYPES]
 
 
 def site_copies(attribute: str) -> tuple[str, ...]:
@@ -145,6 +152,8 @@ def read_run(ad: Ad, job: str, site_names: tuple[str, ...], schedd: str | None =
     if (cpu_seconds or 0) > _CREDIBLE_OVERUSE * (levels["Cpus"] or 0) * seconds + _CPU_SLACK_SECONDS:
         found.append(doubts.IMPOSSIBLE_CPU_TIME)
 
+    is_first = start == instant(ad, "jobstartdate") or shadow <= 1
+    idle_since = jobs.first_idle(ad) if is_first else jobs.idle_again(ad, start)
     slot = text(ad, "remotehost", "lastremotehost")
     birth = _STARTD_BIRTH.search(str(ad.get("publicclaimid") or ad.get("lastpublicclaimid")))
     return Run(
@@ -165,6 +174,9 @@ def read_run(ad: Ad, job: str, site_names: tuple[str, ...], schedd: str | None =
         vacate_code=None if code is None else f"{code:.0f}",
         startd_birth=int(birth[1]) if birth else None,
         doubts=tuple(found),
+        billing=amounts.billing(ad),
+        gpu_type=text(ad, *_GPU_TYPES) if levels["GPUs"] else None,
+        waited=idle_since and max(0, start - idle_since),
     )
 
 

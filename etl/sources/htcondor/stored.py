@@ -10,11 +10,13 @@ from etl.sources.htcondor.amounts import Levels
 from etl.sources.htcondor.machines import Machine
 from etl.sources.htcondor.runs import Run
 from etl.sources.htcondor.waits import Wait
-from etl.spans.schema import OPEN_MARK, PENDING, RESOURCES, STATUSES, WAIT
+from etl.spans.schema import BILLING, OPEN_MARK, PENDING, RESOURCES, STATUSES, WAIT, WAITED
 from etl.spans.span import time_of
 from etl.spans.store import SpanStore, Wanted
 
-_OPTIONAL_LABELS = ("site", "account", "user", "schedd", "host", "vacate_code")
+_OPTIONAL_LABELS = ("site", "account", "user", "schedd", "host", "vacate_code", "gpu_type")
+# A later ad of the same run may no longer tell these.
+_OUTLASTING = ("site", "gpu_type", WAITED)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def better_account(stored: Json, fresh: Json) -> Json | None:
     old, new = _run(stored), _run(fresh)
     if not new.replaces(old):
         return None
-    return fresh if new.site or not old.site else fresh | {"site": old.site}
+    return {name: stored[name] for name in _OUTLASTING if name in stored} | fresh
 
 
 def _machine(document: Json) -> Machine:
@@ -85,6 +87,8 @@ def _run(document: Json) -> Run:
         levels=_levels(document, "claimed.total"),
         used_cpus=document.get("used.Cpus"),
         slot_type=document["slot_type"],
+        billing=document.get(f"claimed.total.{BILLING}"),
+        waited=document.get(WAITED),
         **labels,
     )
 

@@ -5,15 +5,10 @@ from dataclasses import dataclass
 from etl.documents import Json
 from etl.sources.findings import Doubt
 from etl.sources.htcondor import amounts, doubts, jobs, outcome
-from etl.sources.htcondor.ads import SOURCE, Ad, instant, number, text
+from etl.sources.htcondor.ads import SOURCE, Ad, instant, text
 from etl.sources.htcondor.runs import Run
 from etl.spans import span
 from etl.spans.schema import PENDING, STARTED, WAIT, WITHDRAWN
-
-ATTRIBUTES = ("JobLastStartDate", "JobMaterializeDate", "ReleaseReason", "LastHoldReasonCode")
-
-# LastHoldReasonCode of the moment for which a job is held while its input is copied to the schedd.
-_SPOOLING_INPUT = 16
 
 
 @dataclass(slots=True)
@@ -30,7 +25,6 @@ class Wait:
     user: str | None
     schedd: str | None
     was_held: bool = False
-    """Whether the job was ever held and released, which leaves no time behind in its ad."""
     doubts: tuple[Doubt, ...] = ()
 
     @property
@@ -72,8 +66,7 @@ class Wait:
 
 def read_waits(ad: Ad, job: str, run: Run | None, schedd: str | None) -> list[Wait]:
     """The waits before the job's first run and before its latest `run`, and one that no run has ended."""
-    was_held = bool(text(ad, "releasereason")) and number(ad, "lastholdreasoncode") != _SPOOLING_INPUT
-    submitted = None if was_held else instant(ad, "jobmaterializedate", "qdate")
+    was_held, submitted = jobs.was_held(ad), jobs.first_idle(ad)
     asked = amounts.requested(ad)
     levels = amounts.of_whole_job(ad, asked)
     flaws = tuple(doubts.NO_REQUEST[resource] for resource in amounts.unknown(ad, asked))
@@ -86,9 +79,7 @@ def read_waits(ad: Ad, job: str, run: Run | None, schedd: str | None) -> list[Wa
     if run and (first_start := instant(ad, "jobstartdate") or (run.start if run.shadow <= 1 else None)):
         found.append(wait(0, submitted, first_start, STARTED))
     if run and (previous := instant(ad, "joblaststartdate")) and previous < run.start:
-        vacated = instant(ad, "lastvacatetime") or 0
-        requeued = vacated if previous < vacated <= run.start and not was_held else None
-        found.append(wait(previous, requeued, run.start, STARTED))
+        found.append(wait(previous, jobs.idle_again(ad, run.start), run.start, STARTED))
     if changed := instant(ad, "enteredcurrentstatus"):
         latest = run.start if run else 0
         seen = max(changed, instant(ad, "servertime") or 0)

@@ -75,5 +75,5 @@ def _effect(events: list[Event]) -> dict[str, int]:
     if not events:
         return {}
     newest = max(events, key=lambda event: event.start)
-    sign, (cpus, memory, gpus, _) = -1 if newest.node else 1, newest.resources
+    sign, (cpus, memory, gpus, *_) = -1 if newest.node else 1, newest.resources
     return {"Cpus": sign * (cpus or 0), "Memory": sign * round((memory or 0) / MIB), "GPUs": sign * gpus}

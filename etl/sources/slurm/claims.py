@@ -8,6 +8,7 @@ from etl.sources.slurm import doubts
 from etl.sources.slurm.run import Run, is_possible
 from etl.sources.slurm.values import ACTIVE_STATES, LAST_INSTANT, MIB, STATES, Tres
 from etl.spans import span
+from etl.spans.schema import ALLOCATED_CPUS, BILLING, ENERGY, WAITED
 from etl.spans.span import Span
 
 SOURCE = "slurm"
@@ -65,7 +66,14 @@ def claim(run: Run, pool: str, site: str | None, note: Note, latest: float = mat
     length = end - start
     # A suspended job gives up its CPUs alone. Slurm says for how long, but not when.
     cpus = resources.cpus * elapsed / length if elapsed < length else resources.cpus
-    amounts = span.claimed(_STATUSES.get(job.state.name, "failed"), levels(resources, cpus))
+    held = levels(resources, cpus) | {BILLING: resources.billing}
+    amounts = span.claimed(_STATUSES.get(job.state.name, "failed"), held) | span.details(
+        {
+            WAITED: run.waited,
+            ALLOCATED_CPUS: resources.cpus if cpus != resources.cpus else None,
+            ENERGY: resources.energy,
+        }
+    )
     seen = None
     if job.end is None:
         end = max(start, min(end, latest))
@@ -74,7 +82,15 @@ def claim(run: Run, pool: str, site: str | None, note: Note, latest: float = mat
             seen, end = end, max(start, min(end, (job.start or 0) + job.time_limit + (job.suspended or 0)))
     elif length and run.may_have_usage:
         amounts |= _used(run, resources.cpus, length, note)
-    labels = {"job": job.id.job, "state": job.state.name, "user": job.user, "host": job.node_list}
+    labels = {
+        "job": job.id.job,
+        "state": job.state.name,
+        "user": job.user,
+        "host": job.node_list,
+        "qos": job.qos,
+        "gpu_type": resources.gpu_type,
+        "follows": "resize" if run.is_resized else "",
+    }
     return Span(
         SOURCE,
         pool,

@@ -17,7 +17,7 @@ from etl.sources.slurm.run import Run, group_runs
 from etl.timetext import format_duration, format_instant
 
 SPAN_COLUMNS = (
-    "JobID,Cluster,User,Account,Partition,NodeList,NNodes,NCPUS,NTasks,State,Submit,Eligible,Start,End,"
+    "JobID,Cluster,User,Account,Partition,QOS,NodeList,NNodes,NCPUS,NTasks,State,Submit,Eligible,Start,End,"
     "Timelimit,ElapsedRaw,Suspended,TotalCPU,ReqMem,ReqTRES,AllocTRES,MaxRSS,TRESUsageInTot"
 )
 REPORT_COLUMNS = (

@@ -30,6 +30,7 @@ class Record:
     account: str = ""
     partition: str = ""
     cluster: str = ""
+    qos: str = ""
     state: State = State("RUNNING")  # noqa: RUF009  (sstat has no such column, and lists only running steps)
     reason: str = ""
     dependency: str = ""
@@ -55,6 +56,7 @@ class Record:
     gres: int | None = None
     gres_per_node: int | None = None
     """GPUs, from the columns that versions before 20.11 had for them."""
+    energy: float | None = None
     max_rss: float | None = None
     max_rss_node: str = ""
     usage_in: Usage = Usage()  # noqa: RUF009
@@ -71,6 +73,7 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
     "account": (values.optional_text, "Account"),
     "partition": (str, "Partition"),
     "cluster": (str.lower, "Cluster"),
+    "qos": (values.optional_text, "QOS"),
     "state": (values.state, "State"),
     "reason": (values.optional_text, "Reason"),
     "dependency": (values.optional_text, "Dependency"),
@@ -94,6 +97,7 @@ _FIELDS: dict[str, tuple[Callable[..., Any], str]] = {
     "allocated": (values.tres, "AllocTRES tres-alloc"),
     "gres": (values.gres_gpus, "AllocGRES"),
     "gres_per_node": (values.gres_gpus, "ReqGRES"),
+    "energy": (values.joules, "ConsumedEnergyRaw ConsumedEnergy"),
     "max_rss": (values.measured_size, "MaxRSS"),
     "max_rss_node": (str, "MaxRSSNode"),
     "usage_in": (values.usage, "TRESUsageInTot"),

@@ -64,7 +64,21 @@ class Run:
             given.memory or (job.memory_request and job.memory_request.total(cpus, nodes)) or asked.memory
         )
         gpus = (job.allocated or asked).gpus or job.gres or (job.gres_per_node or 0) * (nodes or 0)
-        return Tres(cpus, memory, gpus, nodes)
+        # The billing of a request is Slurm's guess at what the job will be given.
+        return Tres(cpus, memory, gpus, nodes, given.billing, given.gpu_type, given.energy or job.energy)
+
+    @property
+    def is_resized(self) -> bool:
+        """Whether this is the part of a job after it changed its size."""
+        return self.start is not None and self.start != self.job.start
+
+    @property
+    def waited(self) -> float | None:
+        """The job was free to start for so many seconds before it did."""
+        since = self.job.eligible or self.job.submit
+        if since is None or self.start is None or self.is_resized:
+            return None
+        return max(0, self.start - since)
 
     @property
     def may_have_usage(self) -> bool:

@@ -17,12 +17,16 @@ from etl.sources.slurm.run import Run
 from etl.sources.slurm.saved_json import SavedJson
 from etl.sources.slurm.saved_text import LONGEST_LINE, SavedText
 from etl.sources.slurm.values import LAST_INSTANT
+from etl.spans.schema import DETAILS, WAITED
 from etl.spans.span import Span, is_open
 from etl.spans.store import newer_account
 
 _HEAD = 16_384
 _GPU_COLUMNS = {"allocated", "requested", "gres", "gres_per_node"}
 _USE_COLUMNS = {"total_cpu", "user_cpu", "max_rss", "usage_in"}
+# These come out differently from fewer columns.
+_DERIVED = {"slot_type", WAITED}
+_DETAILS = (*DETAILS, "qos", "gpu_type", "follows")
 
 
 def spans_of_files(paths: Sequence[str], form: Form, conversion: Conversion) -> Iterator[Span]:
@@ -44,12 +48,14 @@ def spans_of_files(paths: Sequence[str], form: Form, conversion: Conversion) -> 
 
 def fuller_account(stored: Json, fresh: Json) -> Json | None:
     """As `newer_account`, but a file with fewer columns takes nothing from a run that it agrees on."""
-    agrees = all(stored.get(name) == value for name, value in fresh.items() if name != "slot_type")
+    added = {name: fresh[name] for name in _DETAILS if name in fresh and name not in stored}
+    compared = fresh.keys() - added.keys() - _DERIVED
+    agrees = all(stored.get(name) == fresh[name] for name in compared)
     # Where only some of its use is missing, that part was found to be wrong.
     has_use = any(name.startswith("used.") for name in fresh)
     omitted = (name for name in stored.keys() - fresh.keys() if not (has_use and name.startswith("used.")))
     is_poorer = agrees and not is_open(fresh) and any(omitted)
-    return stored if is_poorer else newer_account(stored, fresh)
+    return stored | added if is_poorer else newer_account(stored, fresh)
 
 
 def read_saved(stream: TextIO, name: str, form: Form, findings: Findings) -> SavedText | SavedJson:

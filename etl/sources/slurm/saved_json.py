@@ -17,7 +17,7 @@ START = re.compile(r'(?:[^\n|{]*\n){0,100}?[ \t]*(?=\{\s*"(?:meta|jobs|errors|wa
 
 _JOB_COLUMNS = (
     "JobID,Cluster,User,Account,Partition,NodeList,NNodes,State,Submit,Eligible,Start,End,TimelimitRaw,"
-    "ElapsedRaw,Suspended,ReqTRES,AllocTRES"
+    "ElapsedRaw,Suspended,ReqTRES,AllocTRES,QOS"
 )
 _STEP_COLUMNS = "JobID,NodeList,NTasks,State,Start,End,TotalCPU,MaxRSS,TRESUsageInTot"
 _NO_VALUE = (2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1)
@@ -87,7 +87,7 @@ def _job_cells(job: Any) -> list[str]:
         *(job.get("nodes"), _number(job.get("allocation_nodes")), _state(job["state"]["current"])),
         *(_number(time.get(name)) or 0 for name in ("submission", "eligible", "start", "end")),
         *(_number(time.get("limit")), _number(time["elapsed"]), _clock(_number(time.get("suspended")) or 0)),
-        *(_tres(tres.get("requested")), _tres(tres["allocated"])),
+        *(_tres(tres.get("requested")), _tres(tres["allocated"]), job.get("qos")),
     ]
     return _as_text(cells)
 

@@ -43,6 +43,7 @@ _SIZE = re.compile(r"(\d{1,20}(?:[.,]\d+)?)\s*(?:([KMGTPE])(?:i?B)?)?([CN])?", r
 _COUNT = re.compile(
     r"(\d{1,12}|\d{1,3}(?:[,' \xa0\u202f]\d{3})+)(?:[.,]00?)?|(\d{1,4}(?:\.\d+)?)([KM])", re.A
 )
+_ENERGY = re.compile(r"(\d{1,15}(?:[.,]\d{1,2})?)([KMGT]?)", re.I | re.A)
 _USAGE_ITEM = re.compile(r"(?:^|,) ?(cpu|mem|fs/disk)=([^,]*)")
 _STATE = re.compile(r"([A-Z][A-Z_]+)(\+)?(?: BY (\S+)| (?:BY?)?\+)?")
 # Some versions print the number that Slurm derives from the name "gpu".
@@ -62,6 +63,11 @@ class Tres(NamedTuple):
     memory: float | None = None
     gpus: int = 0
     nodes: int | None = None
+    billing: int | None = None
+    gpu_type: str = ""
+    """Several types are joined with a plus sign."""
+    energy: float | None = None
+    """This is in joules."""
 
 
 class Usage(NamedTuple):
@@ -149,14 +155,29 @@ def tres(text: str) -> Tres | None:
         _require_no_value(text, "a list such as cpu=4,mem=8G")
         return None
     # gres/gpu, where it is tracked, already includes every gres/gpu:TYPE.
-    typed = sum(count(value) or 0 for name, value in pairs.items() if name.startswith("gres/gpu:"))
+    typed = {
+        name.removeprefix("gres/gpu:"): count(value) or 0
+        for name, value in pairs.items()
+        if name.startswith("gres/gpu:")
+    }
     memory = memory_request(pairs.get("mem", ""))
     return Tres(
         count(pairs.get("cpu", "")),
         memory.amount if memory else None,
-        count(pairs.get("gres/gpu", "")) or typed,
+        count(pairs.get("gres/gpu", "")) or sum(typed.values()),
         count(pairs.get("node", "")),
+        count(billing) if _COUNT.fullmatch(billing := pairs.get("billing", "")) else None,
+        "+".join(sorted(name for name, gpus in typed.items() if gpus)),
+        joules(pairs.get("energy", "")),
     )
+
+
+def joules(text: str) -> float | None:
+    """Read an energy. Slurm gives 0 where nothing measures it, and nearly 2**64 where a reading failed."""
+    found = _ENERGY.fullmatch(text)
+    if not found:
+        return None
+    return float(found[1].replace(",", ".")) * 1000 ** " KMGT".index(found[2].upper() or " ") or None
 
 
 @lru_cache(maxsize=4096)

@@ -22,7 +22,7 @@ def waits(run: Run, pool: str, site: str | None, note: Note, now: float) -> Iter
         note(doubts.NO_SUBMIT_TIME, "")
         return
     if run.start is not None:
-        if run.start != job.start:
+        if run.is_resized:
             # The part of a job after a resize did not wait.
             return
         outcome, until = STARTED, run.start

@@ -49,6 +49,7 @@ def test_the_whole_document(convert):
                 for name, level in levels.items()
             },
             "used.Cpus": 1.5,
+            "waited_seconds": 0,
             "record": "epoch",
             "job": "alice@node1#1.0#1798186700",
             "run": "1",
