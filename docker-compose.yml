@@ -25,16 +25,14 @@ services:
     depends_on:
       elasticsearch:
         condition: service_healthy
-    environment:
-      OCCUPANCY_ADDRESS: http://elasticsearch:9200
-      OCCUPANCY_PROFILE: ${OCCUPANCY_PROFILE:-glidein}
+    configs: [site.toml]
     init: true
     entrypoint: [sh, -c]
     # A run that fails is logged, and the next comes on the next multiple of 20 minutes.
     command:
       - |
         while :; do
-          occupancy summarize --after 30d --catch-up --max-silence 2h --deadline 18m
+          occupancy run --config /site.toml --deadline 18m
           sleep $$((1200 - $$(date +%s) % 1200))
         done
     restart: unless-stopped
@@ -45,9 +43,7 @@ services:
     depends_on:
       elasticsearch:
         condition: service_healthy
-    environment:
-      OCCUPANCY_ADDRESS: http://elasticsearch:9200
-      OCCUPANCY_INDEX: &summaries ${OCCUPANCY_INDEX:-glidein_resources}
+    configs: [site.toml]
     init: true
     # A new volume takes its rights from the folder that it is first mounted on, and anyone may write here.
     volumes:
@@ -57,7 +53,7 @@ services:
     command:
       - |
         while :; do
-          occupancy dashboard >draft && mv draft occupancy.json
+          occupancy dashboard --config /site.toml >draft && mv draft occupancy.json
           sleep 300
         done
     restart: unless-stopped
@@ -67,7 +63,7 @@ services:
     depends_on:
       - dashboard
     environment:
-      OCCUPANCY_INDEX: *summaries
+      OCCUPANCY_INDEX: ${OCCUPANCY_INDEX:-glidein_resources}
     ports:
       - 127.0.0.1:3000:3000
     volumes:
@@ -76,6 +72,18 @@ services:
       - ./examples/grafana/datasources.yml:/etc/grafana/provisioning/datasources/occupancy.yml:ro
       - ./examples/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/occupancy.yml:ro
     restart: unless-stopped
+
+configs:
+  # docs/site.md describes this file.
+  site.toml:
+    content: |
+      address = "http://elasticsearch:9200"
+
+      [summaries.pool]
+      profile = "${OCCUPANCY_PROFILE:-glidein}"
+      output_index = "${OCCUPANCY_INDEX:-glidein_resources}"
+      after = "30d"
+      max_silence = "2h"
 
 volumes:
   data:

@@ -63,7 +63,7 @@ def parameters_of(taker: Callable[..., object], prefix: str = "") -> Iterator[in
         if prefix:
             name = prefix + parameter.name
             twin = setting(name.replace("_", "-"), "VALUE", "", hidden=True)
-            parameter = parameter.replace(name=name, annotation=Annotated[_type_of(parameter), twin])
+            parameter = parameter.replace(name=name, annotation=Annotated[type_of(parameter), twin])
         yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
 
 
@@ -90,12 +90,12 @@ def values_of(group: object, prefix: str = "") -> Iterator[tuple[str, Any, Any]]
 
 def _members(taker: Callable[..., object]) -> Iterator[tuple[inspect.Parameter, type | None, str]]:
     for parameter in inspect.signature(taker).parameters.values():
-        declared = _type_of(parameter)
+        declared = type_of(parameter)
         twins = [note for note in get_args(parameter.annotation) if isinstance(note, Twins)]
         is_group = isinstance(declared, type) and is_dataclass(declared)
         yield parameter, declared if is_group else None, twins[0].prefix if twins else ""
 
 
-def _type_of(parameter: inspect.Parameter) -> Any:
+def type_of(parameter: inspect.Parameter) -> Any:
     annotation = parameter.annotation
     return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation

@@ -1,20 +1,21 @@
 # Prometheus alert rules for the files that --metrics-file writes. Name this file under `rule_files`.
-# The series of summarize have no label `command`; those of coarsen and prune do.
+# A site has series for its whole run, and for each `step`. Those of summarize have no label `command`.
 groups:
   - name: occupancy
     rules:
       # Several jobs may write one index. It is kept up to date as long as one of them succeeds.
       - alert: OccupancyNoSuccess
-        expr: time() - max by (instance, output) (occupancy_last_success_timestamp_seconds{command=""}) > 3600
+        expr: time() - max by (instance, output) (occupancy_last_success_timestamp_seconds{command=~"run|", step=""}) > 3600
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "No run of summarize has succeeded for {{ $labels.output }} in over an hour."
-          description: "Read the job's log, or run `occupancy doctor`. The summaries may be falling behind."
+          summary: "No run has succeeded for {{ $labels.output }} in over an hour."
+          description: "Read the job's log, or see which step has an occupancy_last_run_exit_code."
 
+      # This is for tiers that have cron lines of their own.
       - alert: OccupancyTierNoSuccess
-        expr: time() - max by (instance, output, command) (occupancy_last_success_timestamp_seconds{command!=""}) > 26 * 3600
+        expr: time() - max by (instance, output, command) (occupancy_last_success_timestamp_seconds{command=~"coarsen|prune", step=""}) > 26 * 3600
         for: 10m
         labels:
           severity: warning
@@ -36,7 +37,7 @@ groups:
 
       # A bin can be held for one run while records are being moved.
       - alert: OccupancyBinsHeld
-        expr: max by (instance, output) (occupancy_last_run_held) > 0
+        expr: max by (instance, output) (occupancy_last_run_held{command!="run"}) > 0
         for: 30m
         labels:
           severity: warning

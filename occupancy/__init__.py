@@ -6,16 +6,20 @@ from etl import __version__
 from etl.errors import OccupancyError, UsageError
 from etl.report.api import ReportRows, report
 from etl.rollup.api import NeedsAttentionError, Summary, rows, summarize
+from etl.site.api import run
+from etl.site.steps import Step
 
 __all__ = [
     "NeedsAttentionError",
     "OccupancyError",
     "ReportRows",
+    "Step",
     "Summary",
     "UsageError",
     "__version__",
     "report",
     "rows",
+    "run",
     "summarize",
 ]
 

@@ -4,8 +4,9 @@ import time
 from typing import TYPE_CHECKING
 
 from etl.cli.options import LogOptions
-from etl.cli.running import Supervision, run_job
+from etl.cli.running import run_job
 from etl.options import with_option_groups
+from etl.supervision import Supervision
 from etl.tiers.options import CoarsenOptions
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from etl.cli.configured import draws_summaries
 from etl.cli.options import LogOptions
 from etl.cluster.connection import Connection
 from etl.options import setting, with_option_groups
@@ -17,6 +18,7 @@ class DataSource(StrEnum):
     OPENSEARCH = "opensearch"
 
 
+@draws_summaries
 @with_option_groups
 def command(
     *,

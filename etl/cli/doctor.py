@@ -2,6 +2,7 @@
 
 import typer
 
+from etl.cli.configured import checks_summaries
 from etl.cli.options import LogOptions
 from etl.errors import ExitCode
 from etl.log import scrub
@@ -10,6 +11,7 @@ from etl.records.binning.tuning import StoredScripts, Tuning
 from etl.rollup.options import Places, Subject, SummarizeOptions
 
 
+@checks_summaries
 @with_option_groups
 def command(
     subject: Subject,
@@ -24,8 +26,8 @@ def command(
     from etl.audit.diagnosis import Verdict
     from etl.audit.doctor import examine
     from etl.cli.running import announce
-    from etl.cli.suggesting import suggestion
     from etl.rollup.job import define_job
+    from etl.rollup.suggesting import suggestion
 
     options = SummarizeOptions(subject, tuning=Tuning(stored_scripts), places=places)
     announce(job := define_job(options))

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from etl.cli.configured import reads_summaries
 from etl.cli.options import LogOptions
 from etl.cluster.connection import Connection
 from etl.errors import UsageError
@@ -17,6 +18,7 @@ from etl.report.rendering.formats import Format
 from etl.statement.options import USUAL_INDEX, ItemizeOptions
 
 
+@reads_summaries
 @with_option_groups
 def command(
     *,

@@ -2,17 +2,16 @@
 
 import json
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from etl.cli.options import LogOptions
-from etl.cli.running import Supervised, Supervision, wants_bar
+from etl.cli.running import Supervised, wants_bar
 from etl.errors import ExitCode, OccupancyError
 from etl.log import closing_line, log
 from etl.options import with_option_groups
+from etl.supervision import Supervision
 from etl.tiers.options import PruneOptions
-from etl.timetext import format_instant, parse_time
-from etl.window import Window
+from etl.timetext import parse_time
 
 if TYPE_CHECKING:
     from etl.cli.stopping import Stopped
@@ -59,12 +58,12 @@ def _report(
     result: "Pruned", failure: "OccupancyError | Stopped | None", is_plan: bool, seconds: float
 ) -> int:
     """Returns the exit code."""
-    if is_plan:
-        for line in _plan(result):
-            print(json.dumps(line))
-    if hold := result.hold:
-        untouched = "Its fine rows, and all later ones, are untouched."
-        log.warning("held %s: %s.\n%s\n%s", hold.window, hold.reason, untouched, hold.cause.advice)
+    from etl.tiers.outcome import concerns, plan_lines
+
+    for line in plan_lines(result) if is_plan else ():
+        print(json.dumps(line))
+    for concern in concerns(result):
+        log.warning("%s", concern)
     if failure:
         log.error(
             "%s%s", failure, "" if is_plan else "\nNothing is lost. Run the same command again to go on."
@@ -74,17 +73,3 @@ def _report(
     if failure:
         return failure.exit_code
     return ExitCode.NEEDS_ATTENTION if result.hold else ExitCode.DONE
-
-
-def _plan(result: "Pruned") -> Iterator[dict[str, object]]:
-    def place(window: Window) -> dict[str, object]:
-        return {
-            "after": format_instant(window.after),
-            "before": format_instant(window.before),
-            "bins": window.bins,
-        }
-
-    if result.emptied:
-        yield {**place(result.emptied), "action": "delete", "delete": result.deleted}
-    if hold := result.hold:
-        yield {**place(hold.window), "action": "hold", "reason": hold.reason, "override": hold.cause.flag}

@@ -6,21 +6,21 @@ from typing import Annotated
 
 import typer
 
+from etl.cli.configured import reads_summaries
 from etl.cli.options import LogOptions
 from etl.cluster.connection import Connection
 from etl.log import log
-from etl.options import setting, with_option_groups
-from etl.report.asking.options import Question
+from etl.options import with_option_groups
+from etl.report.asking.options import Question, SummariesIndex
 from etl.report.rendering.formats import Format
 
 
+@reads_summaries
 @with_option_groups
 def command(
     *,
     context: typer.Context,
-    index: Annotated[
-        str, setting("index", "INDEX", "The summaries: URL/index, a name at --address, or FINE,COARSE.", "-i")
-    ] = "glidein_resources",
+    index: SummariesIndex = "glidein_resources",
     question: Question,
     format: Annotated[
         Format | None,
@@ -36,7 +36,7 @@ def command(
 
     \b
     occupancy report --after 30d --by site
-    occupancy report --during "last month" --by account --rates rates.csv --out statement.xlsx
+    occupancy report --during "last month" --by account --rates rates.csv --out costs.xlsx
     occupancy report --during 2026-Q1 --by partition --stat mean,p95,max
     occupancy report --after 7d --where slot_type=GPU --out week.html
     """

@@ -5,10 +5,9 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, Protocol, Self
+from typing import TYPE_CHECKING, NoReturn, Protocol, Self
 
 import typer
 
@@ -16,33 +15,18 @@ from etl import streams
 from etl.cli.lock import AlreadyRunningError, job_lock
 from etl.cli.options import LogFormat, LogOptions
 from etl.cli.stopping import Stopped, watching
-from etl.errors import OccupancyError, UsageError
+from etl.errors import OccupancyError
 from etl.log import log
-from etl.options import setting
-from etl.timetext import format_duration, parse_duration
+from etl.supervision import Supervision
+from etl.timetext import format_duration
 
 if TYPE_CHECKING:
+    from etl.cli.metrics_file import Reading
     from etl.rollup.job import AnyJob
     from etl.rollup.options import SummarizeOptions
     from etl.summaries.row import Rows
     from etl.summaries.store import Store
     from etl.tiers.options import CoarsenOptions
-
-_LONGEST_DEADLINE = 366 * 86400
-
-
-@dataclass(frozen=True)
-class Supervision:
-    deadline: Annotated[str | None, setting("deadline", "DURATION", "Give up after this long.")] = None
-    metrics_file: Annotated[
-        Path | None, setting("metrics-file", "FILE", "Write a Prometheus textfile about the run.")
-    ] = None
-
-    def deadline_seconds(self) -> float | None:
-        seconds = None if self.deadline is None else parse_duration(self.deadline, "--deadline")
-        if seconds is not None and not 0 < seconds <= _LONGEST_DEADLINE:
-            raise UsageError("--deadline must be more than 0s, and at most 366d.")
-        return seconds
 
 
 class Work(Protocol):
@@ -79,7 +63,7 @@ class Supervised:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def lock(self, output: "Store", after: str = "", before: str = "") -> None:
+    def lock(self, output: "Store | Path", after: str = "", before: str = "") -> None:
         if self._is_writing:
             self._held.enter_context(job_lock(str(output), after, before))
 
@@ -96,10 +80,15 @@ class Supervised:
         return None
 
     def finish(
-        self, code: int, output: str, figures: dict[str, int], newest_record: float | None = None
+        self,
+        code: int,
+        output: str,
+        figures: dict[str, int],
+        newest_record: float | None = None,
+        steps: "list[Reading] | None" = None,
     ) -> NoReturn:
         if self._metrics:
-            self._metrics.write(code, self.seconds(), output, figures, newest_record)
+            self._metrics.write(code, self.seconds(), output, figures, newest_record, steps)
         raise typer.Exit(code)
 
 
@@ -117,8 +106,8 @@ def run_job(
 ) -> NoReturn:
     from etl.cli import outcome
     from etl.cli.progress import progress
-    from etl.cli.suggesting import suggestion
     from etl.rollup.run import Run
+    from etl.rollup.suggesting import suggestion
 
     manner = options.manner
     # The metrics of summarize have no label for the command.

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from etl.cli.configured import reads_summaries
 from etl.cli.options import LogOptions
 from etl.cluster.connection import Connection
 from etl.errors import UsageError
@@ -15,6 +16,7 @@ from etl.report.asking.options import SummariesIndex
 from etl.statement.options import USUAL_INDEX, StatementOptions
 
 
+@reads_summaries
 @with_option_groups
 def command(
     *,

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING
 
 from etl.cli.options import LogOptions
-from etl.cli.running import Supervision, run_job
+from etl.cli.running import run_job
 from etl.options import with_option_groups
 from etl.rollup.options import SummarizeOptions
+from etl.supervision import Supervision
 
 if TYPE_CHECKING:
     from etl.rollup.job import AnyJob

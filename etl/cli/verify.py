@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from etl.cli.configured import checks_summaries
 from etl.cli.options import LogOptions
 from etl.errors import ExitCode, OccupancyError
 from etl.log import closing_line, log
@@ -13,6 +14,7 @@ from etl.rollup.options import Places, Subject, SummarizeOptions
 from etl.timetext import format_instant
 
 
+@checks_summaries
 @with_option_groups
 def command(
     subject: Subject,
@@ -31,8 +33,8 @@ def command(
     from etl.audit.advice import Advice
     from etl.audit.verify import Verifier
     from etl.cli.running import announce
-    from etl.cli.suggesting import suggestion
     from etl.rollup.job import define_job
+    from etl.rollup.suggesting import suggestion
 
     options = SummarizeOptions(subject, places=places)
     announce(job := define_job(options))

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from etl.cli.suggesting import suggestion
 from etl.options import build
 from etl.rollup.options import SummarizeOptions
+from etl.rollup.suggesting import suggestion
 from etl.sandbox.engine import free_port
 from etl.window import Window
 from tests.support import oracle

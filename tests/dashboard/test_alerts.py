@@ -33,6 +33,13 @@ HEALTHY = {
     (NEWEST, COARSEN): lambda now: 1,
 }
 STOPPED = {series: every(1200, until=HOUR) for series in [(SUCCESS, JOB), (RUN, JOB), (NEWEST, JOB)]}
+WHOLE, COLLECT, USAGE = (
+    'output="site.toml",command="run"',
+    'output="spans",command="collect",step="collect slurm"',
+    'output="usage",step="summarize usage"',
+)
+SITE = {(name, labels): every(1200) for name in (SUCCESS, RUN) for labels in (WHOLE, COLLECT, USAGE)}
+FAILING = {(SUCCESS, labels): every(1200, until=HOUR) for labels in (WHOLE, COLLECT, USAGE)}
 # The series, and the alert that is firing at each hour, if any.
 CASES = {
     "healthy": (HEALTHY, {5: None, 23.9: None, 29: None}),
@@ -48,6 +55,9 @@ CASES = {
         {1.25: None, 1.75: None},
     ),
     "held": (HEALTHY | {(HELD, JOB): lambda now: 2 * (now >= HOUR)}, {1.75: "BinsHeld"}),
+    "a healthy site": (SITE, {5: None, 29: None}),
+    "a site whose steps fail has one alert": (SITE | FAILING, {2: None, 2.5: "NoSuccess", 29: "NoSuccess"}),
+    "a site's held bins": (SITE | {(HELD, own): lambda now: 2 for own in (WHOLE, USAGE)}, {1: "BinsHeld"}),
     "no file": ({}, {0.5: None, 1.5: "MetricsMissing"}),
 }
 

@@ -114,7 +114,7 @@ def test_jobcomp_accounting_keeps_clusters_apart(server):
     assert_totals(
         rolled_up(server, index, "jobcomp-accounting", T0, T0 + 2 * HOUR, by=KEYS),
         {
-            ("lab", "alice", "physics", "gpu", "normal", "unknown", "17-64"): {
+            ("lab", "alice", "physics", "gpu", "normal", "a100", "17-64"): {
                 "claimed.total.Billing": 128 * HOUR,
                 "energy.kWh": 2,
                 "metered.Cpus": 32 * HOUR,

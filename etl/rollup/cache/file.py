@@ -67,14 +67,17 @@ class MemoryFile:
             log.info("The next run will compute every bin (%s). Set OCCUPANCY_STATE_DIR to a folder.", error)
 
     def _path(self) -> Path:
-        """Return the path, or raise RuntimeError for a user who has no home."""
-        folder = os.environ.get("OCCUPANCY_STATE_DIR")
-        if not folder:
-            folder = os.path.join(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "occupancy")
-        return Path(folder, f"changes-{self.name}.memo")
+        return state_folder() / f"changes-{self.name}.memo"
 
     def _checksum(self, content: bytes) -> bytes:
         return hashlib.sha256(self.conditions.encode() + content).hexdigest().encode()
+
+
+def state_folder() -> Path:
+    """Return where this host remembers things, or raise RuntimeError for a user who has no home."""
+    if folder := os.environ.get("OCCUPANCY_STATE_DIR"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "occupancy")
 
 
 def _remove_expired(folder: Path, now: float) -> None:

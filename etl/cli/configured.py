@@ -1,0 +1,71 @@
+"""These decorators let a command take its options from a site's file."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from etl.errors import UsageError
+from etl.options import setting
+
+if TYPE_CHECKING:
+    from etl.site.site import Site
+
+Command = Callable[..., None]
+
+
+def _own_options(
+    *,
+    context: typer.Context,
+    config: Annotated[Path | None, setting("config", "FILE", "Take the options from a site's file.")] = None,
+    summaries: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which of the file's summaries.  [default: the first]")
+    ] = None,
+) -> None: ...
+
+
+def reads_summaries(command: Command) -> Command:
+    """Fill in the index with its tiers, the connection, the zone and the [report] table."""
+    return _configured(command, lambda site, name: site.for_reading(name))
+
+
+def draws_summaries(command: Command) -> Command:
+    """Fill in the index without its tiers, and the connection."""
+    return _configured(command, lambda site, name: site.for_reading(name, with_tiers=False))
+
+
+def checks_summaries(command: Command) -> Command:
+    """Fill in the options with which `run` summarizes."""
+    return _configured(command, lambda site, name: site.for_checking(name))
+
+
+def load_for(context: typer.Context, path: Path, given: Mapping[str, Any]) -> "Site":
+    """Load a site, with the options that variables gave beneath it and those that flags gave above it."""
+    from etl.site.site import load_site
+
+    def given_by(origin: str) -> dict[str, Any]:
+        sources = {name: context.get_parameter_source(name) for name in given}
+        return {name: given[name] for name, source in sources.items() if source and source.name == origin}
+
+    return load_site(path, given_by("ENVIRONMENT"), given_by("COMMANDLINE"))
+
+
+def _configured(command: Command, options_of: Callable[["Site", str | None], dict[str, Any]]) -> Command:
+    taken = inspect.signature(command).parameters
+
+    def call(*, context: typer.Context, config: Path | None, summaries: str | None, **given: Any) -> None:
+        if config:
+            options = options_of(load_for(context, config, given), summaries)
+            required = {name: given[name] for name in given if taken[name].default is inspect.Parameter.empty}
+            given = required | {name: value for name, value in options.items() if name in taken}
+        elif summaries is not None:
+            raise UsageError("--summaries chooses from a site's file.", "Give --config too.")
+        command(**given, **({"context": context} if "context" in taken else {}))
+
+    parameters = {**inspect.signature(_own_options).parameters, **taken}
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    call.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    call.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+    return call
