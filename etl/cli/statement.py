@@ -45,6 +45,7 @@ def command(
     occupancy statement --config site.toml --during 2026-04 --against bills --out bills/2026-04
     occupancy statement --config site.toml --against bills
     """
+    from etl.report.rendering.destination import open_destination
     from etl.statement import text
     from etl.statement.folder import require_unused, write_folder
     from etl.statement.ledger import read_ledger
@@ -71,4 +72,5 @@ def command(
     if not out and billing.issue.months:
         tables.append(text.totals(billing))
     if tables:
-        print("\n\n".join(map("\n".join, tables)))
+        with open_destination(None) as stream:
+            print("\n\n".join(map("\n".join, tables)), file=stream)

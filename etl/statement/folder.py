@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -53,7 +54,8 @@ def file_names(payers: Sequence[Group]) -> dict[Group, str]:
     """Name each payer's page in letters and digits. Names that some system would confuse get a hash."""
 
     def plain(payer: Group) -> str:
-        words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", " ".join(payer)))
+        text, encoding = unicodedata.normalize("NFKC", " ".join(payer)), sys.getfilesystemencoding()
+        words = re.findall(r"[^\W_]+", text.encode(encoding, "replace").decode(encoding))
         return "-".join(words)[:_LONGEST_NAME]
 
     def folded(name: str) -> str:

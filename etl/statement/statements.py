@@ -131,6 +131,8 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
     name = period_name(report.span, report.zone)
     issue = Issue(uuid.uuid4().hex, name, math.ceil(now), stored, [*charges, *adjustments])
     balances = list(_balances(asked, report, pricer))
+    if report.conditions and not (earlier or charges or balances):
+        raise UsageError(f"nothing is billed where {report.where}.", "\n".join(report.notes))
     late = list(_about_late_work(report, longest_job))
     billing = Billing(
         report,

@@ -324,3 +324,10 @@ def test_a_lookup_adds_keys(ask, saved):
 def test_a_bad_question(ask, options, message):
     with pytest.raises(occupancy.UsageError, match=message):
         ask(**options)
+
+
+def test_the_mean_wait_leaves_out_jobs_whose_wait_is_not_known(server):
+    events = {"started.jobs": 5.0, "started.unknown_waits": 3.0, "started.wait_seconds": 600.0}
+    rows = steady({**events, "_kinds": [f"at_start:{name}" for name in events]})
+    (line,) = occupancy.report(server.target(store(server, rows)), during="2026-03-01")
+    assert line["mean_wait_seconds"] == 300

@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from fractions import Fraction
 
+import pandas
 import pytest
 
 import occupancy
@@ -219,20 +220,23 @@ def test_rows_of_dicts_stand_for_a_file(ask, saved):
     assert given[0]["cost.Cpus"] == cents(hours(jobs_of("007"), MARCH) * Fraction("1.125")) / 100
 
 
-class Frame:
-    """It behaves as a DataFrame does."""
-
-    columns = ("resource", "rate")
-
-    def __iter__(self):
-        return iter(self.columns)
-
-    def __bool__(self):
-        raise ValueError("The truth value of a DataFrame is ambiguous.")
+def test_a_frames_records_stand_for_its_file(ask, saved):
+    rates = saved(RATES)
+    frame = pandas.read_csv(rates, parse_dates=["from"])
+    assert ask(by="account", rates=frame.to_dict("records")) == ask(by="account", rates=rates)
 
 
 @pytest.mark.parametrize("option", ["rates", "allocations", "lookup"])
-@pytest.mark.parametrize("given", [Frame(), {"Cpus": 1}, 5, [["resource", "rate"]], b"rates.csv"])
+@pytest.mark.parametrize(
+    "given",
+    [
+        pandas.DataFrame({"resource": ["Cpus"], "rate": [1]}),
+        {"Cpus": 1},
+        5,
+        [["resource", "rate"]],
+        b"rates.csv",
+    ],
+)
 def test_what_is_neither_a_path_nor_rows_is_refused(ask, option, given):
     with pytest.raises(occupancy.UsageError, match=f"{option} takes the path of a file, or a list of dicts"):
         ask(**{option: given})

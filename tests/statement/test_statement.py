@@ -109,6 +109,15 @@ def test_names_are_text(centre):
     assert "PI <script>alert(1)</script>" in issued.page("script-alert-1-script")
 
 
+def test_a_locale_without_the_names_letters(centre):
+    centre.save("lookup", "account,pi\nphysics,李\n")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    march = centre.issue("2026-03", env=ascii_only)
+    assert march.amounts()["李"] == "76.00"
+    assert "Nothing has changed" in centre.run("statement", "--against", march.folder, env=ascii_only).out
+    assert "李" in centre.run("statement", "--during=2026-03", env=ascii_only).out
+
+
 def test_no_two_payers_share_a_file():
     names = [
         "Curie",
@@ -156,6 +165,7 @@ def test_without_out_nothing_is_issued(centre):
     ("month", "arguments", "code", "message"),
     [
         ("2026-03", ["--by=p"], 2, 'no key "p"'),
+        ("2026-03", ["--where=pi=Cury"], 2, 'Did you mean "Curie"'),
         ("2026-03", ["--currency=EUR"], 2, "--currency is in EUR, and --rates"),
         ("2026-03", ["--against=nowhere"], 2, "is not a folder"),
         ("2026-03", ["--by=period", "--lookup=PERIODS"], 2, 'the key "period" is also a column'),
