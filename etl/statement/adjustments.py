@@ -24,10 +24,10 @@ from etl.summaries.selection import Either, Has, Starting
 _LEAST_SHOWN = 0.005
 
 
-def month_as_stored(report: Report, span: Range) -> Month:
+def month_as_stored(report: Report, pricer: Pricer, span: Range) -> Month:
     grids = [grid for grid in report.rows.grids if intersect(grid.filled, [span])]
     longest_bin = max((grid.interval for grid in grids), default=0)
-    return Month(span, intersect(filled_time(grids), [span]), longest_bin)
+    return Month(span, intersect(filled_time(grids), [span]), longest_bin, [own.name for own in pricer.shown])
 
 
 def known_time(report: Report) -> list[Range]:
@@ -43,15 +43,18 @@ def find_adjustments(report: Report, pricer: Pricer, ledger: Ledger) -> tuple[li
     if not (months := [month for month in ledger.months if month.span.end > since]):
         return [], []
     past = report.over(Range(months[0].span.start, months[-1].span.end))
-    spans = [month.span for month in months if _can_compare(past, pricer, month)]
+    months = [month for month in months if _can_compare(past, pricer, month)]
+    spans = [month.span for month in months]
     billed = [line for issue in ledger.issues for line in issue.lines]
     adjustments: list[Line] = []
     now = pricer.lines(past, spans)
-    for span, was, current in zip(spans, _by_month(billed, spans), _by_month(now, spans), strict=True):
-        if changes := differences(was, current):
-            name = period_name(span, report.zone)
-            report.note(*(f"In {name}, which is adjusted: {note}" for note in gaps_in(past, span)))
-            report.note(*_surprises(name, changes))
+    for month, was, current in zip(months, _by_month(billed, spans), _by_month(now, spans), strict=True):
+        # What has had a rate only since a later month was free in this one, and lacks none.
+        due = [line for line in current if line.item.resource in month.resources or not line.is_unpriced]
+        if changes := differences(was, due):
+            name = period_name(month.span, report.zone)
+            report.note(*(f"In {name}, which is adjusted: {note}" for note in gaps_in(past, month.span)))
+            report.note(*_surprises(name, month, changes))
             adjustments += changes
     return spans, adjustments
 
@@ -80,7 +83,7 @@ def differences(billed: Iterable[Line], now: Iterable[Line]) -> list[Line]:
 
 def _can_compare(past: Report, pricer: Pricer, month: Month) -> bool:
     """Rows that are gone, or are blurred by a coarser tier, must not pass for a change in the work."""
-    stored, name = month_as_stored(past, month.span), period_name(month.span, past.zone)
+    stored, name = month_as_stored(past, pricer, month.span), period_name(month.span, past.zone)
     if month.recorded and _is_blurred(past, pricer, month):
         log.info("%s is not compared, since the coarser tier that has it cannot give its lines.", name)
         return False
@@ -115,24 +118,24 @@ def _by_month(lines: Iterable[Line], spans: Sequence[Range]) -> list[list[Line]]
     return months
 
 
-def _surprises(month: str, changes: list[Line]) -> Iterator[str]:
+def _surprises(period: str, month: Month, changes: list[Line]) -> Iterator[str]:
     """Late jobs only add. Anything else may be a slip in a sheet, or a loss."""
     by_account: dict[tuple[str, str], list[Line]] = {}
     for change in changes:
         name = " / ".join(value for _, value in change.item.account) or "all work"
         by_account.setdefault((name, change.item.resource), []).append(change)
     fallen, moved = set(), set()
-    for (name, _), own in by_account.items():
+    for (name, resource), own in by_account.items():
         taken = [change for change in own if change.quantity < 0]
         net, gross = sum(change.quantity for change in own), sum(change.quantity for change in taken)
         if net < 0 and not math.isclose(net - gross, -gross, rel_tol=1e-6):
             fallen.add(name)
-        elif any(change.item.rate is not None for change in taken):
+        elif resource not in month.resources or any(change.item.rate is not None for change in taken):
             moved.add(name)
     if fallen:
-        yield f"{month} now has less than was billed for {list_some(sorted(fallen))}, which is credited."
+        yield f"{period} now has less than was billed for {list_some(sorted(fallen))}, which is credited."
     if moved:
         yield (
-            f"The rate or the payer of {list_some(sorted(moved))} has changed for {month}, which is billed "
+            f"The rate or the payer of {list_some(sorted(moved))} has changed for {period}, which is billed "
             'anew. If that was meant for later work only, keep the old line, and give the new one a "from".'
         )

@@ -30,6 +30,8 @@ class Month:
     recorded: list[Range]
     """This time had rows."""
     longest_bin: int
+    resources: list[str]
+    """These were charged for, or would have been shown as having no rate."""
 
 
 @dataclass(frozen=True)

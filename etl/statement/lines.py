@@ -74,7 +74,9 @@ class Pricer(costs.Prices):
         self._item = functools.cache(self._make_item)
         self.keys = known.stored_behind([*self._account_keys, *rates.keys, report.schema.source_key or ""])
         """The rows' own keys that decide an item are these."""
-        self.metrics = {metric for charge in (*self.charges, *self._forgotten) for metric in charge.metrics}
+        self.shown = [*self.charges, *self._forgotten]
+        """A line may be for any of these."""
+        self.metrics = {metric for charge in self.shown for metric in charge.metrics}
 
     def pieces(self, months: Sequence[Range]) -> dict[Range, Range]:
         """Cut months wherever a rate or a payer changes. Each piece has its month."""
@@ -99,7 +101,7 @@ class Pricer(costs.Prices):
     ) -> Iterator[tuple[Charge, Item, float]]:
         """Yield what some amounts are charged as, and how much of each. `values` are those of `keys`."""
         is_weighted = self._weighted and self._weighted.quantity(amounts)
-        for charge in self.charges if is_weighted else (*self.charges, *self._forgotten):
+        for charge in self.charges if is_weighted else self.shown:
             if quantity := charge.quantity(amounts):
                 yield charge, self._item(charge, values, piece.start, month), quantity
 

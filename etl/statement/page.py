@@ -1,12 +1,10 @@
 """A page is one payer's statement, as an HTML file that has no script and fetches nothing."""
 
 from collections.abc import Callable
-from datetime import date
-
-import jinja2
 
 from etl.report.asking.files import FOREVER
 from etl.report.asking.terms import COST
+from etl.report.rendering.templates import templates_of
 from etl.statement import words
 from etl.statement.lines import Pairs
 from etl.statement.statements import Billing, Statement, total
@@ -15,22 +13,15 @@ from etl.text import printable
 
 def page_maker(billing: Billing) -> Callable[[Statement], str]:
     zone = billing.report.zone
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("etl.statement")
     environment.filters.update(
-        printable=printable,
         label=words.key_label,
         money=words.money,
         quantity=words.quantity_text,
         rate=words.rate_text,
         period=lambda span: words.period_text(span, zone),
         day=lambda instant: words.day_text(instant, zone),
-        date=_date_text,
+        date=words.date_text,
         unit=billing.unit,
         keys=_keys_of,
         values=_values_of,
@@ -38,10 +29,6 @@ def page_maker(billing: Billing) -> Callable[[Statement], str]:
     )
     template = environment.get_template("statement.html", globals={"COST": COST, "FOREVER": FOREVER})
     return lambda statement: template.render(billing=billing, statement=statement, span=billing.report.span)
-
-
-def _date_text(day: date) -> str:
-    return f"{day.day} {day:%B %Y}"
 
 
 def _keys_of(pairs: Pairs) -> str:

@@ -10,10 +10,9 @@ from datetime import UTC, datetime
 
 from etl.errors import OccupancyError, UsageError
 from etl.metric import UNKNOWN
-from etl.ranges import Range, difference, intersect, union
+from etl.ranges import Range, difference, union
 from etl.report.asking.names import list_some, split_lists
 from etl.report.asking.question import prepare
-from etl.report.asking.terms import Terms
 from etl.report.deriving.allocations import Balances, Standing
 from etl.report.deriving.notes import find_notes
 from etl.report.deriving.slips import find_slips
@@ -21,13 +20,14 @@ from etl.report.periods import Period, calendar, describe_range
 from etl.report.report import Report
 from etl.report.totalling.sums import TRIFLE, Group
 from etl.statement.adjustments import find_adjustments, known_time, month_as_stored
+from etl.statement.cautions import about_late_work, about_left_out, is_unfinished
+from etl.statement.currency import find_currency
 from etl.statement.ledger import Issue, Ledger, require_same_basis
 from etl.statement.lines import ACCOUNT, Line, Pricer
 from etl.statement.options import StatementOptions
 from etl.statement.words import period_name, quantity_text, unit_label
-from etl.summaries.selection import Above, Either
 from etl.summaries.store import Store
-from etl.timetext import format_duration, parse_duration
+from etl.timetext import parse_duration
 
 MOST_STATEMENTS = 20_000
 _USUAL_PAYERS = ("pi", ACCOUNT)
@@ -111,7 +111,7 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
         raise UsageError("a statement needs rates.", "Add --rates. What is free has the rate 0.")
     by = _payer_keys(asked, options)
     report = replace(asked.without_inner_sources(), keys=by)
-    currency = _currency(report, rates, options.currency)
+    currency = find_currency(report, rates, options.currency)
     conditions = "; ".join(sorted(map(str, report.conditions)))
     basis = {"by": ",".join(by), "where": conditions, "timezone": str(report.zone), "currency": currency}
     if earlier:
@@ -123,17 +123,17 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
     unbilled = difference([report.span], ledger.billed)
     months = [month for run in unbilled for month in calendar(run, Period.MONTH, report.zone)]
     pricer = Pricer(report, rates, by)
-    report.note(*find_notes(report), *find_slips(report), *_about_left_out(asked, report))
+    report.note(*find_notes(report), *find_slips(report), *about_left_out(asked, report))
     charges = pricer.lines(report, months)
-    compared, adjustments = find_adjustments(report, pricer, ledger)
     report.note(*pricer.notes())
-    stored = [month_as_stored(report, month) for month in months]
+    compared, adjustments = find_adjustments(report, pricer, ledger)
+    stored = [month_as_stored(report, pricer, month) for month in months]
     name = period_name(report.span, report.zone)
     issue = Issue(uuid.uuid4().hex, name, math.ceil(now), stored, [*charges, *adjustments])
     balances = list(_balances(asked, report, pricer))
     if report.conditions and not (earlier or charges or balances):
         raise UsageError(f"nothing is billed where {report.where}.", "\n".join(report.notes))
-    late = list(_about_late_work(report, longest_job))
+    late = list(about_late_work(report, longest_job))
     billing = Billing(
         report,
         by,
@@ -142,7 +142,7 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
         _divide(issue, report, charges, adjustments, balances),
         ledger.with_issue(issue, basis),
         compared,
-        bool(late) or _is_unfinished(report, unbilled),
+        bool(late) or is_unfinished(report, unbilled),
     )
     report.note(*late, *_about_lines(billing))
     return billing
@@ -153,26 +153,6 @@ def _payer_keys(report: Report, options: StatementOptions) -> list[str]:
     if not typed:
         raise UsageError("--by is missing.", f"Name the key that pays: {', '.join(report.known.names)}.")
     return list(dict.fromkeys(report.known.find(name, "--by") for name in typed))
-
-
-def _currency(report: Report, rates: Terms, given: str | None) -> str:
-    sheets = [(terms.name, terms.currency) for terms in (rates, report.allocations) if terms]
-    named = [(name, own) for name, own in [("--currency", (given or "").strip()), *sheets] if own]
-    if not named:
-        report.note("No currency is named, so the amounts have none. Add --currency.")
-        return ""
-    currency = named[0][1].upper() if len(named[0][1]) == 3 else named[0][1]
-    for name, other in named[1:]:
-        if _are_different(currency, other):
-            raise UsageError(f"{named[0][0]} is in {currency}, and {name} in {other}.", "Use one currency.")
-    return currency
-
-
-def _are_different(currency: str, other: str) -> bool:
-    """Many currencies share $, and so it agrees with any code but that of another sign."""
-    codes = {"€": "EUR", "£": "GBP"}
-    both = {codes.get(own, own.upper()) for own in (currency, other)}
-    return len(both) > 1 and (all(map(str.isalpha, both)) or not both.isdisjoint(codes.values()))
 
 
 def _check_follows(report: Report, earlier: Ledger, basis: dict[str, str]) -> None:
@@ -233,36 +213,6 @@ def _divide(
         if balance.payer in statements:
             statements[balance.payer].balances.append(balance)
     return list(statements.values())
-
-
-def _about_left_out(asked: Report, report: Report) -> Iterator[str]:
-    for source in set(asked.sources) - set(report.sources):
-        if source in asked.outer_of and asked.outer_of[source] not in report.sources:
-            yield f"{source} is not billed: it runs inside {asked.outer_of[source]}, which has no rows then."
-
-
-def _is_unfinished(report: Report, runs: list[Range]) -> bool:
-    doubtful = [own.short for own in report.rows.store.coverages.values()]
-    doubtful += [[*grid.open, *grid.half_done] for grid in report.rows.grids]
-    return bool(difference(runs, known_time(report)) or intersect(union(*doubtful), runs))
-
-
-def _about_late_work(report: Report, longest_job: float) -> Iterator[str]:
-    """Some feeders send a job only when it ends. Those that send running jobs show it, or send capacity."""
-    since = report.rows.now - report.span.end
-    if since <= 0:
-        yield "The period is not over, so these statements have only its part up to now."
-    if since >= longest_job:
-        return
-    live = [name for name in report.schema.metrics if name.startswith(("offered.", "claimed.running."))]
-    for source in report.sources:
-        rows = replace(report.of_source(source).rows, wanted=Either([Above(name, 0) for name in live]))
-        if not rows.store.has_any(rows.selection):
-            yield (
-                f"The period may lack jobs that are still running: {source or 'this source'} seems to record "
-                f"a job only when it ends, and the period ended {format_duration(max(since, 0) // 60 * 60)} "
-                "ago. Wait for the longest job, or let --against carry them onto the next statements."
-            )
 
 
 def _about_lines(billing: Billing) -> Iterator[str]:

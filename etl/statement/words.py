@@ -1,6 +1,6 @@
 """These are the words and numbers of a statement, as a PI and a finance officer read them."""
 
-from datetime import datetime, time, tzinfo
+from datetime import date, datetime, time, tzinfo
 from decimal import Decimal
 
 from etl.metric import Kind
@@ -70,7 +70,10 @@ def period_text(span: Range, zone: tzinfo) -> str:
 
 
 def day_text(instant: float, zone: tzinfo) -> str:
-    day = local_day(instant, zone)
+    return date_text(local_day(instant, zone))
+
+
+def date_text(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 

@@ -121,6 +121,16 @@ def test_a_sheet_that_says_the_same_of_the_past_changes_nothing(centre):
     assert centre.issue("2026-04", "--against", march.folder).lines("amount", kind="adjustment") == []
 
 
+@pytest.mark.parametrize(("since", "adjustments"), [("2026-04", []), ("", [("12.00",), ("1.20",)])])
+def test_a_resource_that_was_free_is_charged_from_its_date(centre, since, adjustments):
+    march = centre.issue("2026-03")
+    rates = f"Cpus,,,0.02\nCpus,gpu,,0.03\nGPUs,,,0.5\nclaimed.total.Cpus,,{since},0.01\n"
+    centre.save("rates", f"resource,partition,from,rate\n{rates}")
+    april = centre.issue("2026-04", "--against", march.folder)
+    assert april.lines("amount", kind="adjustment") == adjustments
+    assert ("billed anew" in april.err, "no rate" in april.err) == (not since, False)
+
+
 def test_hours_that_get_a_rate_later_are_charged_then(centre):
     centre.save("rates", RATES.replace("GPUs,,0.5,USD\n", ""))
     march = centre.issue("2026-03")
@@ -149,7 +159,7 @@ def test_statements_that_cannot_be_compared_are_refused(centre):
 def test_closed_months_leave_the_ledger():
     def issue(span):
         line = Line(Item(("Curie",), (), "Cpus", span, 1.0), 1.0, 100)
-        return Issue(str(span), "", 0, [Month(span, [span], 3600)], [line])
+        return Issue(str(span), "", 0, [Month(span, [span], 3600, ["Cpus"])], [line])
 
     ledger = Ledger({}, [issue(Range(0, 10)), issue(Range(10, 20))])
     ledger = ledger.with_issue(issue(Range(20, OPEN_FOR + 15)), {})

@@ -17,13 +17,13 @@ from etl.report.deriving.ranking import rank
 from etl.report.periods import describe_range
 from etl.report.readable import percent
 from etl.report.rendering import charts
+from etl.report.rendering.templates import templates_of
 from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
 from etl.report.report import Report
 from etl.report.resources import ratio
 from etl.report.totalling.sums import add_up
 from etl.summaries.names import ORIGIN
 from etl.summaries.selection import key_in
-from etl.text import printable
 
 LARGEST_PAGE = 4_900_000
 MOST_TABLE_ROWS = 500
@@ -193,15 +193,8 @@ def _explanations(views: list[View]) -> list[str]:
 
 
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("etl.report.rendering")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(printable=printable)
     environment.globals.update(
         add_up=add_up, headlines=_headlines, lead=_lead, table_columns=_table_columns, Form=Form
     )
