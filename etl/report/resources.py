@@ -20,6 +20,8 @@ LOST_STATUSES = tuple(sorted(set(STATUSES) - set(_GOOD_STATUSES)))
 _RESOURCE_ORDER = tuple(dict.fromkeys(("Cpus", *RESOURCES)))
 _STATUS_ORDER = (*_GOOD_STATUSES, *LOST_STATUSES)
 _KINDS = ("offered", "claimed", "used", "idle", "waiting")
+# These say for how much of the claims some other figure is known.
+_ASIDES = ("unweighted", "metered")
 # Sums of equal amounts differ in their last digits; that is not idle time.
 _ROUNDING = 1e-12
 
@@ -94,6 +96,7 @@ class Resource:
                 if total[metric] or (claimed and status == "finished")
             },
             used=used,
+            others={name: own for name, own in self.others.items() if total[own] or name not in _ASIDES},
             measured=measured,
         )
 

@@ -68,13 +68,12 @@ class Pricer(costs.Prices):
         known = self._known = report.known
         self._by, self._rate_keys = by, rates.keys
         self._account_keys = known.stored_behind([*([ACCOUNT] if ACCOUNT in known.names else []), *by])
-        self._weighted = costs.weighted_charge(rates)
-        self._forgotten = [Charge(own.name, own.claimed) for own in costs.forgotten_resources(report, rates)]
+        self._forgotten = costs.find_forgotten(report, rates)
         self._cuts = self.changes | known.changes(known.names)
         self._item = functools.cache(self._make_item)
         self.keys = known.stored_behind([*self._account_keys, *rates.keys, report.schema.source_key or ""])
         """The rows' own keys that decide an item are these."""
-        self.shown = [*self.charges, *self._forgotten]
+        self.shown = [*self.charges, *(own.charge for own in self._forgotten)]
         """A line may be for any of these."""
         self.metrics = {metric for charge in self.shown for metric in charge.metrics}
 
@@ -100,9 +99,9 @@ class Pricer(costs.Prices):
         self, values: Group, piece: Range, month: Range, amounts: Mapping[str, float]
     ) -> Iterator[tuple[Charge, Item, float]]:
         """Yield what some amounts are charged as, and how much of each. `values` are those of `keys`."""
-        is_weighted = self._weighted and self._weighted.quantity(amounts)
-        for charge in self.charges if is_weighted else self.shown:
-            if quantity := charge.quantity(amounts):
+        priced = ((charge, charge.quantity(amounts)) for charge in self.charges)
+        for charge, quantity in (*priced, *((own.charge, own.quantity(amounts)) for own in self._forgotten)):
+            if quantity:
                 yield charge, self._item(charge, values, piece.start, month), quantity
 
     def costs(self, report: Report, periods: Sequence[Range]) -> dict[tuple[Range, Group], Sums]:

@@ -21,8 +21,8 @@ def test_month_end(server, tmp_path):
 
     def collect(sacct):
         occupancy("collect", "slurm", "--file=-", "-o", spans, stdin=HEADER + sacct)
-        window = ("--after=2026-03-01", "--before=2026-05-01", "--interval=1h")
-        occupancy("summarize", "--profile=spans-by-user", "-i", spans, "-o", summaries, *window)
+        window = ("--after=2026-03-01", "--before=2026-05-01")
+        occupancy("summarize", "--profile=spans-accounting", "-i", spans, "-o", summaries, *window)
 
     collect(SACCT)
     march = Issued(tmp_path / "bills/2026-03", *page.run("Issue the first month"))
@@ -42,3 +42,23 @@ def test_month_end(server, tmp_path):
     by_account, waste = page.run("Look behind the totals")
     assert line_of(by_account, "physics")[1] == "1,200"
     assert line_of(waste, "bob")[1:] == ["200", "150", "25%"]
+
+
+def test_the_sites_file_stands_for_the_options(centre):
+    (config := centre.folder / "site.toml").write_text(f"""
+        address = "{centre.server.url}"
+        [summaries.usage]
+        profile = "spans-by-user"
+        input_index = "{centre.spans}"
+        output_index = "{centre.summaries}"
+        [report]
+        rates = "rates.csv"
+        lookup = ["lookup.csv"]
+        issuer = "Research Computing"
+    """)
+    asked, folder = ("--config", config, "--during=2026-03"), centre.folder / "march"
+    march = Issued(folder, occupancy("statement", *asked, "--out", folder))
+    assert march.amounts() == {"Curie": "76.00", "Mendel": "2.40"}
+    assert "Research Computing" in march.page("Curie")
+    assert "Nothing has changed" in occupancy("statement", "--config", config, "--against", folder).out
+    assert line_of(occupancy("itemize", *asked, "--where=pi=Curie"), "Total")[-1] == "76.00"

@@ -8,6 +8,7 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
+import occupancy as api
 from etl.errors import OccupancyError
 from etl.statement import folder
 from tests.report.rows import DAY, HOUR, MARCH, cpus, steady, store
@@ -228,6 +229,16 @@ def test_billing_units_stand_for_the_cpus_where_they_are_known(server, tmp_path)
     issued = statement_of(server, tmp_path, rows, "2026-03-01", rates="resource,rate\nBilling,1\n")
     assert issued.amounts() == {"Curie": "192.00", "Mendel": "0.00"}
     assert issued.amounts(column="unpriced") == {"Curie": "", "Mendel": "48.00 CPU-hours"}
+
+
+def test_jobs_that_have_no_billing_units_are_not_free(server, tmp_path):
+    rows = steady({"account": "physics", "claimed.total.Billing": 8.0, "unweighted.Cpus": 1.0, **cpus(0, 3)})
+    issued = statement_of(server, tmp_path, rows, "2026-03-01", rates="resource,rate\nBilling,1\nCpus,0\n")
+    assert issued.amounts(column="unpriced") == {"Curie": "24.00 CPU-hours, unweighted"}
+    (warning,) = api.report(
+        server.target(server.pattern("summaries")), during="2026-03-01", rates=tmp_path / "rates.csv"
+    ).warnings
+    assert "has no line for unweighted.Cpus, so the cost leaves out 24.0" in warning
 
 
 def test_a_share_of_a_long_bin_is_marked(server, tmp_path):

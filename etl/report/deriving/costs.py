@@ -6,6 +6,7 @@ A report's line has its cost for each resource rounded to a cent once, and its t
 import functools
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from typing import NamedTuple
 
 from etl.errors import UsageError
 from etl.ranges import Range
@@ -14,12 +15,12 @@ from etl.report.asking.terms import Charge, Term, Terms
 from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.readable import amount, quantity_name, singular
 from etl.report.report import Report
-from etl.report.resources import Resource
+from etl.report.resources import Hours
 from etl.report.totalling.sums import Group, Sums
 
 _TOPIC = Topic("Cost")
 _USUALLY_PRICED = ("Cpus", "GPUs")
-_WEIGHTED = "Billing"
+_WEIGHTED, _UNWEIGHTED = "Billing", "unweighted.Cpus"
 COST = "_cost"
 """In a line's amounts: cents for all resources. Each resource has its own three amounts too."""
 
@@ -132,32 +133,46 @@ def whole_cents(cents: float) -> float:
     return float(Decimal(f"{cents:.6f}").to_integral_value(ROUND_HALF_UP))
 
 
-def forgotten_resources(report: Report, rates: Terms) -> list[Resource]:
-    """Leaving memory and disk out of the rates is usual; leaving out GPUs that were claimed may be a slip."""
+class Forgotten(NamedTuple):
+    """This is something that the rates leave out, and perhaps should not."""
+
+    charge: Charge
+    unless: Charge | None = None
+    """Work that has any of this is paid for through it."""
+
+    def quantity(self, amounts: Hours) -> float:
+        return 0.0 if self.unless and self.unless.quantity(amounts) else self.charge.quantity(amounts)
+
+
+def find_forgotten(report: Report, rates: Terms) -> list[Forgotten]:
+    """Leaving memory and disk out of the rates is usual; leaving out GPUs that were claimed may be a slip.
+
+    A scheduler's billing units stand for all that a job held, but some jobs have none.
+    """
     priced = {metric for charge in rates.charges for metric in charge.metrics}
-    return [
-        resource
+    units = next((charge for charge in rates.charges if charge.name.rpartition(".")[2] == _WEIGHTED), None)
+    found = {
+        resource.name: Forgotten(Charge(resource.name, resource.claimed), units)
         for resource in report.resources
         if resource.name in _USUALLY_PRICED and resource.claimed and priced.isdisjoint(resource.metrics)
-    ]
-
-
-def weighted_charge(rates: Terms) -> Charge | None:
-    """Return the scheduler's billing units if they have a rate, since they stand for all that a job held."""
-    return next((charge for charge in rates.charges if charge.name.rpartition(".")[2] == _WEIGHTED), None)
+    }
+    cpus_have_a_price = any(term.number and term.charge.name.endswith("Cpus") for term in rates.terms)
+    if units and _UNWEIGHTED in report.metrics and _UNWEIGHTED not in priced and not cpus_have_a_price:
+        found["Cpus"] = Forgotten(Charge(_UNWEIGHTED, (_UNWEIGHTED,)))
+    return list(found.values())
 
 
 def unpriced_resources(report: Report) -> Iterator[str]:
     if not report.rates:
         return
-    weighted = weighted_charge(report.rates)
-    for resource in forgotten_resources(report, report.rates):
-        names = [*resource.claimed, *(weighted.metrics if weighted else ())]
-        totals = (total.sums.amounts for total in report.totals([report.span], report.keys, names))
-        if hours := sum(resource.load(own) for own in totals if not (weighted and weighted.quantity(own))):
+    for forgotten in find_forgotten(report, report.rates):
+        charge, unless = forgotten
+        names = [*charge.metrics, *(unless.metrics if unless else ())]
+        totals = report.totals([report.span], report.keys if unless else [], names)
+        if hours := sum(forgotten.quantity(total.sums.amounts) for total in totals):
             yield (
-                f"{report.rates.name} has no line for {resource.name}, so the cost leaves out "
-                f"{amount(hours)} {quantity_name(resource.name)}. If they are free, give them the rate 0."
+                f"{report.rates.name} has no line for {charge.name}, so the cost leaves out "
+                f"{amount(hours)} {quantity_name(charge.name)}. If they are free, give them the rate 0."
             )
 
 
