@@ -22,3 +22,19 @@ def flatten(document: Json, prefix: str = "") -> Sent:
             elif item is not None:
                 flat.setdefault(prefix + name, []).append(item)
     return flat
+
+
+def pick(document: Json, name: str) -> Any:
+    """Return the value under a dotted name, however the document nests it. Several come as a list."""
+    if (found := document.get(name)) is not None or "." not in name:
+        return found
+    parent, _, rest = name.partition(".")
+    while rest:
+        inner = document.get(parent)
+        if isinstance(inner, dict) and (found := pick(inner, rest)) is not None:
+            return found
+        if isinstance(inner, list):
+            return flatten({parent: inner}).get(name)
+        step, _, rest = rest.partition(".")
+        parent += f".{step}"
+    return None

@@ -46,10 +46,14 @@ def put_encoded(id: str, document: bytes) -> Action:
 
 def put_if(id: str, document: Json, version: tuple[int, int] | None) -> Action:
     """Store a document on condition that the stored one has this version or, for None, that there is none."""
-    header: Json = {"create": {"_id": id}}
-    if version:
-        header = {"index": {"_id": id, "if_seq_no": version[0], "if_primary_term": version[1]}}
-    return Action(id, b"%b\n%b\n" % (orjson.dumps(header), orjson.dumps(document)))
+    return put_encoded_if(id, orjson.dumps(document), version)
+
+
+def put_encoded_if(id: str, document: bytes, version: tuple[int, int] | None) -> Action:
+    if not version:
+        return Action(id, b'{"create":{"_id":%b}}\n%b\n' % (orjson.dumps(id), document))
+    header = b'{"index":{"_id":%b,"if_seq_no":%d,"if_primary_term":%d}}' % (orjson.dumps(id), *version)
+    return Action(id, b"%b\n%b\n" % (header, document))
 
 
 def version_of(hit: Json) -> tuple[int, int]:

@@ -71,6 +71,8 @@ class Cluster:
             "preference": f"occupancy-{secrets.token_hex(8)}",
         }
         """Every search sends these, also the one that opens a scroll."""
+        self.has_scroll = True
+        """This is false once the cluster has refused a scroll, as Amazon's Serverless does."""
         self._has_answered = False
         self._is_closed = False
 

@@ -44,6 +44,9 @@ class Route:
     aws_region: Annotated[
         Text, setting("aws-region", "REGION", "Sign requests for Amazon OpenSearch Service (IAM).")
     ] = None
+    aws_service: Annotated[
+        Text, setting("aws-service", "es|aoss", "aoss is Serverless.  [default: by the host's name]")
+    ] = None
     password_file: Annotated[File, setting("password-file", "FILE", "", hidden=True)] = None
     api_key_file: Annotated[File, setting("api-key-file", "FILE", "", hidden=True)] = None
     token_file: Annotated[File, setting("token-file", "FILE", "", hidden=True)] = None
@@ -175,7 +178,9 @@ def _login(address: Address, route: Route, tls: Tls, timeout: float, prefix: str
     if route.aws_region:
         from etl.cluster.aws import SignedLogin
 
-        return SignedLogin(route.aws_region, f"{prefix}aws-region")
+        return SignedLogin(route.aws_region, route.aws_service, prefix)
+    if route.aws_service:
+        raise UsageError(f"{prefix}aws-service needs {prefix}aws-region.")
     return auth.api_key(key) if key else auth.bearer(token) if token else auth.Login()
 
 

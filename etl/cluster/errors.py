@@ -110,7 +110,10 @@ BLOCKED_FIX = "Free disk space on the cluster, or lift the index's write block, 
 _SCRIPTS_FIX = (
     "If the cluster bans inline scripts, run `occupancy scripts install` once, then pass --stored-scripts."
 )
-_SERVERLESS = "Elastic Serverless lets no client use scripted_metric; use a hosted or self-managed cluster."
+_SERVERLESS = (
+    "Elastic Serverless lets no client use scripted_metric. `occupancy collect records` can copy the records "
+    "into a cluster that does."
+)
 _ALLOW_LIST_FIX = (
     "The cluster sets search.aggs.only_allowed_metric_scripts. Run `occupancy scripts install`, have the ids "
     "that it prints added to search.aggs.allowed_stored_metric_scripts, then pass --stored-scripts.\n"

@@ -66,6 +66,11 @@ def create(index: Index, mappings: Json, settings: Json | None = None) -> None:
             raise
 
 
+def add_fields(index: Index, properties: Json) -> None:
+    path = index_path(index.name, "_mapping")
+    index.cluster.request("PUT", path, {"properties": properties}, doing=f"mapping fields of {index.name}")
+
+
 def refresh(index: Index) -> None:
     """Make writes searchable now. Without the privilege, the engine's own refresh does it a moment later."""
     with contextlib.suppress(DeniedError):

@@ -17,6 +17,8 @@ from etl.log import log
 T = TypeVar("T")
 
 _SCROLL_LIFE = "5m"
+_PAGE = 5000
+_NOT_OFFERED = {400, 404, 405, 410, 501}
 _COMPOSITE = "groups"
 
 
@@ -106,19 +108,50 @@ def read_hits(index: Index, query: Query, read: Callable[[Iterator[Json]], T], *
     """
 
     def attempt() -> T:
-        with contextlib.closing(_scroll(index, query, settings)) as hits:
-            return read(hits)
+        if index.cluster.has_scroll:
+            try:
+                with contextlib.closing(_scroll(index, query, settings)) as hits:
+                    return read(hits)
+            except _NoScrollError:
+                log.debug("%s has no scroll, so it is paged by id.", index.cluster.address)
+                index.cluster.has_scroll = False
+        return read(_pages_by_id(index, query, settings))
 
     return index.cluster.retrying(attempt)
 
 
+class _NoScrollError(Exception):
+    pass
+
+
+def _pages_by_id(index: Index, query: Query, settings: Json) -> Iterator[Json]:
+    """Page with nothing but searches. A document keeps its place in this order while others come and go."""
+    settings = {"size": _PAGE, **settings, "sort": [*settings.get("sort", ()), "_id", "_index"]}
+    while True:
+        hits = first_hits(index, query, **settings)
+        if hits and hits[-1]["sort"] == settings.get("search_after"):
+            raise ClusterError(f"searching {index} gave the same page twice (its search_after is ignored).")
+        yield from hits
+        if len(hits) < settings["size"]:
+            return
+        settings["search_after"] = hits[-1]["sort"]
+
+
+def _scroll_request(index: Index, path: str, body: Json, params: dict[str, str] | None = None) -> Json:
+    try:
+        return index.cluster.request_once("POST", path, body, doing=f"reading {index.name}", params=params)
+    except ClusterError as error:
+        # A service's front end refuses an API that it lacks in its own words, and not in an engine's.
+        if error.status in _NOT_OFFERED and not error.kinds:
+            raise _NoScrollError from None
+        raise
+
+
 def _scroll(index: Index, query: Query, settings: Json) -> Generator[Json, None, None]:
     cluster, doing = index.cluster, f"reading {index.name}"
-    search = search_for(query, **{"size": 5000, "sort": ["_doc"], "track_total_hits": True, **settings})
+    search = search_for(query, **{"size": _PAGE, "sort": ["_doc"], "track_total_hits": True, **settings})
     params = {"scroll": _SCROLL_LIFE, **cluster.search_params}
-    answer = cluster.request_once(
-        "POST", index_path(index.name, "_search"), search.to_dict(), doing=doing, params=params
-    )
+    answer = _scroll_request(index, index_path(index.name, "_search"), search.to_dict(), params)
     try:
         cluster.require_whole(answer, doing, "hits")
         remaining = answer["hits"]["total"]["value"]
@@ -130,8 +163,10 @@ def _scroll(index: Index, query: Query, settings: Json) -> Generator[Json, None,
                 return
             if not hits:
                 raise PartialAnswerError(f"{doing} at {cluster.address} ended {remaining} documents early.")
+            if "_scroll_id" not in answer:
+                raise _NoScrollError
             more = {"scroll": _SCROLL_LIFE, "scroll_id": answer["_scroll_id"]}
-            answer = cluster.request_once("POST", "/_search/scroll", more, doing=doing)
+            answer = _scroll_request(index, "/_search/scroll", more)
             cluster.require_whole(answer, doing, "hits")
     finally:
         # An uncleared scroll expires by itself.

@@ -1,4 +1,4 @@
-"""A throwaway OpenSearch node on loopback."""
+"""An engine is an OpenSearch node on loopback, which this process starts."""
 
 import contextlib
 import json
@@ -19,8 +19,8 @@ from etl.cluster.target import Address, Node
 from etl.errors import OccupancyError
 from etl.sandbox.install import DEFAULT_VERSION, install
 
-_START_SECONDS = 300
-_STOP_SECONDS = 30
+START_SECONDS = 300
+STOP_SECONDS = 30
 # Most of a short-lived node's CPU time goes to the optimizing compiler and the concurrent collector.
 _LIGHT_JVM = ("-XX:TieredStopAtLevel=1", "-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:-AlwaysPreTouch")
 _LOGGING = """\
@@ -40,6 +40,26 @@ def free_port() -> int:
         return port
 
 
+def loopback(port: int) -> Address:
+    return Address.of(Node("http", "127.0.0.1", port))
+
+
+def data_argument(folder: Path) -> str:
+    """Return the word of an engine's command line that says where its data is."""
+    return f"-Epath.data={folder / 'data'}"
+
+
+def is_ready(address: Address, nodes: int = 1) -> bool:
+    health = {"wait_for_status": "yellow", "wait_for_nodes": str(nodes), "timeout": "1s"}
+    try:
+        Cluster(address, Access(retry_for=0)).request(
+            "GET", "/_cluster/health", doing="waiting", params=health
+        )
+    except ClusterError:
+        return False
+    return True
+
+
 class Engine:
     """`stop` keeps the data, so that `start` can bring the same node back; `remove` deletes it.
 
@@ -53,14 +73,16 @@ class Engine:
         heap: str = "1g",
         settings: dict[str, Any] | None = None,
         is_light: bool = False,
+        folder: Path | None = None,
+        port: int | None = None,
     ) -> None:
         self._prefix = install(version)
         self._home = self._prefix / "libexec/opensearch"
         self._jvm_options = [f"-Xms{heap}", f"-Xmx{heap}", *(_LIGHT_JVM if is_light else ())]
         self._process: subprocess.Popen[bytes] | None = None
-        self.folder = Path(tempfile.mkdtemp(prefix="occupancy-engine-"))
-        self.port = free_port()
-        self.address = Address.of(Node("http", "127.0.0.1", self.port))
+        self.folder = folder or Path(tempfile.mkdtemp(prefix="occupancy-engine-"))
+        self.port = port or free_port()
+        self.address = loopback(self.port)
         self.transport_port = free_port()
         self.settings: dict[str, Any] = {
             "cluster.name": self.folder.name,
@@ -68,7 +90,6 @@ class Engine:
             "network.host": "127.0.0.1",
             "http.port": self.port,
             "transport.port": self.transport_port,
-            "path.data": str(self.folder / "data"),
             "path.logs": str(self.folder / "logs"),
             "cluster.routing.allocation.disk.threshold_enabled": False,
             **(settings or {}),
@@ -101,10 +122,11 @@ class Engine:
             "OPENSEARCH_TMPDIR": str(self.folder / "tmp"),
         }
         try:
-            with (self.folder / "engine.log").open("ab") as output:
+            (self.folder / "engine.log").unlink(missing_ok=True)
+            with (self.folder / "engine.log").open("xb") as output:
                 # Its own session, so that Ctrl-C reaches only us and we choose when it stops.
                 self._process = subprocess.Popen(
-                    [self._home / "bin/opensearch"],
+                    [self._home / "bin/opensearch", data_argument(self.folder)],
                     cwd=self.folder,
                     env=environment,
                     stdin=subprocess.DEVNULL,
@@ -116,16 +138,13 @@ class Engine:
         except OSError as error:
             raise OccupancyError(
                 f"cannot start {self._home}/bin/opensearch: {error.strerror}.",
-                "Under root it runs as nobody: OCCUPANCY_CACHE_DIR and TMPDIR must be open to that user.",
+                f"Under root it runs as nobody: {self._prefix} and {self.folder} must be open to that user.",
             ) from None
 
     def wait(self, nodes: int = 1) -> None:
-        cluster = Cluster(self.address, Access(retry_for=0))
-        health = {"wait_for_status": "yellow", "wait_for_nodes": str(nodes), "timeout": "1s"}
-        give_up = time.monotonic() + _START_SECONDS
+        give_up = time.monotonic() + START_SECONDS
         while self._process and self._process.poll() is None and time.monotonic() < give_up:
-            with contextlib.suppress(ClusterError):
-                cluster.request("GET", "/_cluster/health", doing="waiting", params=health)
+            if is_ready(self.address, nodes):
                 return
             time.sleep(0.2)
         last_lines = (self.folder / "engine.log").read_text(errors="replace").splitlines()[-15:]
@@ -136,7 +155,7 @@ class Engine:
             if gracefully:
                 self._process.terminate()
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._process.wait(_STOP_SECONDS)
+                    self._process.wait(STOP_SECONDS)
             self._process.kill()
             self._process.wait()
             self._process = None
@@ -147,8 +166,8 @@ class Engine:
 
     def _write_config(self) -> None:
         config = self.folder / "config"
-        if config.exists():
-            return
+        for stale in (config, self.folder / "tmp"):
+            shutil.rmtree(stale, ignore_errors=True)
         shutil.copytree(self._home / "config", config)
         (self.folder / "tmp").mkdir()
         # JSON is YAML, and needs no quoting rules of our own.

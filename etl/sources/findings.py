@@ -36,6 +36,10 @@ class Findings:
         if example and len(examples) < kind.examples:
             examples.append(example)
 
+    def copy(self) -> "Findings":
+        examples = {kind: list(cases) for kind, cases in self._examples.items()}
+        return Findings(self.jobs.copy(), self.doubts.copy(), list(self.faults), examples)
+
     @property
     def needs_attention(self) -> bool:
         return bool(self.faults) or any(kind.needs_attention for kind in self.doubts)
@@ -52,8 +56,8 @@ class Findings:
         for fault in self.faults:
             log.error("%s", fault)
 
-    def account_of_jobs(self) -> str:
+    def account_of_jobs(self, noun: str = "job") -> str:
         """Such as "read 4,285 jobs: 4,046 ran, 239 never started". Empty if no job was read."""
         total = self.jobs.total()
         fates = ", ".join(f"{count:,} {fate}" for fate, count in self.jobs.most_common() if count)
-        return f"read {total:,} {'job' if total == 1 else 'jobs'}: {fates}" if total else ""
+        return f"read {total:,} {noun}{'' if total == 1 else 's'}: {fates}" if total else ""

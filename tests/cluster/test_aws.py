@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 import pytest
 
+from etl.cluster.aws import SignedLogin
 from etl.cluster.errors import DeniedError
 from etl.errors import MissingExtraError, UsageError
 from tests.support.glideins import Job, random_pool
@@ -45,14 +46,14 @@ def canonical(request, signed):
     return "\n".join([request.method, quote(path), parameters, headers, signed, sha256(request.body)])
 
 
-def amazon(request):
+def amazon(request, service="es"):
     """Refuses as Amazon's front end does, or lets the request pass."""
     if not (found := AUTHORIZATION.fullmatch(request.headers.get("authorization", ""))):
         return Reply(403, {"Message": ANONYMOUS})
     key_id, scope, signed, signature = found.groups()
     moment, key = request.headers["x-amz-date"], f"AWS4{SECRET}".encode()
     text = "\n".join(["AWS4-HMAC-SHA256", moment, scope, sha256(canonical(request, signed).encode())])
-    for part in (moment[:8], REGION, "es", "aws4_request", text):
+    for part in (moment[:8], REGION, service, "aws4_request", text):
         key = hmac.digest(key, part.encode(), "sha256")
     if (key_id, signature) != (KEY_ID, key.hex()) or not {"host", "x-amz-security-token"} <= {
         *signed.split(";")
@@ -74,6 +75,25 @@ def test_every_request_of_a_run_is_signed(server, proxy):
     result = job.run("-v", "--aws-region", REGION, url=proxy.url)
     assert SECRET not in result.err and SESSION not in result.err
     job.assert_matches_oracle()
+
+
+def test_serverless_is_signed_for_its_own_service(domain):
+    def serverless(request):
+        assert request.headers["x-amz-content-sha256"] == sha256(request.body)
+        return amazon(request, "aoss") or Reply(200, {"_shards": {"total": 1}, "hits": {}})
+
+    domain.rule = serverless
+    index = open_index(f"{domain.url}/jobs", aws_region=REGION, aws_service="AOSS")
+    assert index.search(ANY_SEARCH)["hits"] == {}
+    with pytest.raises(UsageError, match="neither es"):
+        open_cluster(address=domain.url, aws_region=REGION, aws_service="s3")
+
+
+@pytest.mark.parametrize("service", ["es", "aoss"])
+def test_the_hosts_name_tells_the_service(service):
+    """It only signs, and sends nothing."""
+    headers = SignedLogin(REGION, None, "--").headers("GET", f"https://x.{REGION}.{service}.invalid/", None)
+    assert f"/{REGION}/{service}/aws4_request" in headers["Authorization"]
 
 
 @pytest.mark.parametrize("name", ["jobs-*,other", "remote:jobs", "zürich+1", "a/prefix/jobs"])

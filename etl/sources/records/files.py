@@ -32,6 +32,9 @@ class RecordFile:
 
     def heading_of(self, field: str) -> str | None:
         """Return the name under which the documents have a field: "Start Time" serves for start_time."""
+        # A profile that was written for an index may name a field by its keyword sub-field.
+        if field not in (self.headings or ()):
+            field = field.removesuffix(".keyword")
         if self.headings is None:
             return field
         found = [heading for heading in self.headings if heading == field]
