@@ -15,7 +15,7 @@ pytestmark = pytest.mark.scheduler
 
 # Inside Slurm's own network namespace, where every port is free.
 PORT = 19200
-RESOURCES = {"cpu": "Cpus", "mem": "Memory", "gres/gpu": "GPUs"}
+RESOURCES = {"cpu": "Cpus", "mem": "Memory", "gres/gpu": "GPUs", "billing": "Billing"}
 
 
 def run_jobs_of_every_fate(cluster):
@@ -77,16 +77,18 @@ def test_claims_by_account_equal_sreport(lab, server):
         for user, account, name, used in (line.split("|") for line in lines)
         if user != "root"
     }
-    assert len(expected) == 6
+    assert len(expected) == 8
     assert all(expected.values())
 
-    totals = rolled_up(server, index, "jobcomp", end - 3600, end, by=("user", "account"))
-    found = {
-        (user, account, name): totals[user, account][f"claimed.total.{name}"]
-        for user, account, name in expected
-    }
-    print(f"resource-seconds by sreport: {expected}\nby the jobcomp profile: {found}")
-    assert found == pytest.approx(expected, rel=1e-9)
+    unweighted = {key: seconds for key, seconds in expected.items() if "Billing" not in key}
+    for profile, wanted in (("jobcomp", unweighted), ("jobcomp-accounting", expected)):
+        totals = rolled_up(server, index, profile, end - 3600, end, by=("user", "account"))
+        found = {
+            (user, account, name): totals[user, account][f"claimed.total.{name}"]
+            for user, account, name in wanted
+        }
+        print(f"resource-seconds by sreport: {wanted}\nby {profile}: {found}")
+        assert found == pytest.approx(wanted, rel=1e-9)
 
 
 def test_waits_equal_sacct(lab, server):

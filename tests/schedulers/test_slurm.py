@@ -12,6 +12,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.profile.support import rolled_up
 from tests.schedulers.slurm_servers import HERE, Cluster, prometheus, until
 from tests.sources.slurm.support import DAY, LABELS, Replay, job, labelled, totals
 from tests.support.command import occupancy
@@ -182,6 +183,23 @@ def test_collect_summarize_report_equals_sreport(finished, server):
         assert allocated > 0
         assert down > 0 or name == "GPUs"
         assert ours == pytest.approx((allocated, reported - down), rel=1e-9)
+
+
+def test_billing_by_account_equals_sreport(finished, server):
+    """The weights are taken with MAX_TRES, and the jobs include suspended, requeued and running ones."""
+    end = finished.hour_end
+    first, last = (time.strftime("%FT%T", time.gmtime(edge + -end % 3600)) for edge in (end - 3600, end))
+    sreport = ["env", f"TZ={finished.zone}", "sreport", "-nP", "-t", "seconds", "-T", "billing", "cluster"]
+    sreport += ["UserUtilizationByAccount", f"start={first}", f"end={last}", "format=Account,Used"]
+    until(lambda: time.time() > end)
+    expected = dict(line.split("|") for line in until(lambda: finished.ask(*sreport)).splitlines())
+    spans = server.name("spans")
+    finished.collect("-o", server.target(spans))
+    totals = rolled_up(server, spans, "spans-accounting", end - 3600, end, by=["account"])
+    found = {account: totals[account,]["claimed.total.Billing"] for account in ("physics", "biology")}
+    print(f"billing-seconds by sreport: {expected}; by spans-accounting: {found}")
+    assert found == pytest.approx({account: int(used) for account, used in expected.items()}, rel=1e-9)
+    assert found["physics"] > 1.2 * totals["physics",]["claimed.total.Cpus"]
 
 
 def test_a_saved_file_gives_the_same_spans_as_the_cluster(finished):
