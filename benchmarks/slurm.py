@@ -15,18 +15,19 @@ from benchmarks.stage import beside_the_release
 from benchmarks.timing import median_of, time_process
 from tests.sources.slurm.support import Replay
 
-_HEADER = (
+FIRST_START, SECONDS_BETWEEN_JOBS = 1_700_000_000, 30
+HEADER = (
     "JobID|JobIDRaw|Cluster|Partition|Account|User|Submit|Start|End|Elapsed|ExitCode|State|NNodes|NCPUS|"
     "ReqMem|AllocTRES|Timelimit|NodeList|TotalCPU|MaxRSS|TRESUsageInTot|JobName\n"
 )
 _STATES = ["COMPLETED"] * 7 + ["FAILED", "TIMEOUT", "CANCELLED by 1001"]
 
 
-def _lines(jobs: int, with_steps: bool) -> Iterator[str]:
+def job_lines(jobs: int, with_steps: bool) -> Iterator[str]:
     """Times and lengths vary as on a real cluster, so that the reader's caches get no easy ride."""
     pick = random.Random(1)
     for number in range(1, jobs + 1):
-        start = 1_700_000_000 + 30 * number
+        start = FIRST_START + SECONDS_BETWEEN_JOBS * number
         seconds = min(int(pick.lognormvariate(7.5, 1.5)) + 1, 7 * 86400)
         cpus, memory = 2 ** pick.randrange(7), 500 * pick.randrange(1, 200)
         times = "|".join(_instant(at) for at in (start - pick.randrange(9000), start, start + seconds))
@@ -59,8 +60,8 @@ def main() -> None:
         path = Path(folder, "saved.sacct")
         for with_steps in (False, True):
             with path.open("w") as file:
-                file.write(_HEADER)
-                file.writelines(_lines(jobs, with_steps))
+                file.write(HEADER)
+                file.writelines(job_lines(jobs, with_steps))
             case = f"{jobs:,} Slurm jobs{', each with a step' if with_steps else ''}"
             beside_the_release(case, "collect", "slurm", "-q", "-y", "--file", str(path))
         slurm = Replay(Path(folder, "bin"))

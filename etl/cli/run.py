@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +11,10 @@ import typer
 from etl.cli.configured import load_for
 from etl.cli.options import LogOptions
 from etl.cli.running import Supervised, wants_bar
-from etl.cluster.connection import Connection
 from etl.errors import ExitCode
 from etl.log import closing_line, log
-from etl.options import build, setting, switch, with_option_groups
+from etl.options import build, setting, switch, values_of, with_option_groups
+from etl.rollup.options import Places
 from etl.supervision import Supervision
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def command(
         str | None, typer.Option(metavar="TIME", help="Collect and summarize from here, as for a backfill.")
     ] = None,
     supervision: Supervision,
-    connection: Connection,
+    places: Places,
     logging: LogOptions,
 ) -> None:
     """Do what is due for a whole site, in order: collect, summarize, coarsen, prune.
@@ -42,16 +43,17 @@ def command(
     from etl.site.run import SiteRun
 
     logging.apply()
+    given = {name: value for group in (supervision, places) for name, value, _ in values_of(group)}
+    # Until the file is read, only a flag or a variable can name the metrics file.
     with Supervised(supervision, command="run", after="", is_writing=not plan):
-        site = load_for(context, config, {"after": after, **vars(supervision), **vars(connection)})
+        site = load_for(context, config, {"after": after, **given})
     supervision = build(Supervision, site.values())
     with Supervised(supervision, command="run", after="", is_writing=not plan) as supervised:
         with site.top.blamed(typed=site.flags):
             supervision.deadline_seconds()
-        work = SiteRun(site, plan)
+        work = SiteRun(site, plan, partial(progress, wants_bar(logging)))
         supervised.lock(site.top.file.path.resolve())
-        with progress(wants_bar(logging)) as work.on_progress:
-            failure = supervised.execute(work)
+        failure = supervised.execute(work)
         for step in work.steps if plan else ():
             for change in step.changes:
                 print(json.dumps({"step": step.name, "output": step.output, **change}))

@@ -18,6 +18,9 @@ _SUMMARIES_OF = {
     "adstash-accounting": "What condor_adstash writes.",
     "glidein": "What HTCondor's glideins offered, and what jobs claimed.",
 }
+_COLLECTED_WINDOW = (
+    'Each run asks for this much time. A few hours are lighter on a busy scheduler.\nafter = "2d"'
+)
 _REPORT = """\
 # What `report` and `statement` price with. docs/month-end.md describes these sheets.
 [report]
@@ -71,7 +74,7 @@ def _collectors(found: Survey, spans: str) -> Iterator[str]:
         if spans != DEFAULT_INDEX:
             table += _setting("output_index", spans)
         if kind in found.schedulers:
-            yield _comment(found.schedulers[kind]) + table
+            yield _comment(found.schedulers[kind]) + table + _comment(_COLLECTED_WINDOW)
         else:
             yield _comment(found.troubles.get(kind, f"This host has no {kind}.")) + _comment(table)
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -27,12 +28,19 @@ from etl.tiers.tier import Tier as OpenTier
 from etl.tiers.tier import open_pair
 from etl.timetext import format_instant, parse_time
 
+Showing = Callable[[], AbstractContextManager[Callable[[Progress], None]]]
+"""This shows the progress of one step."""
+
+
+def _unshown() -> AbstractContextManager[Callable[[Progress], None]]:
+    return nullcontext(lambda progress: None)
+
 
 class SiteRun:
     """`steps` is current at every moment, so it also tells how far a run got that was stopped."""
 
-    def __init__(self, site: Site, is_plan: bool = False) -> None:
-        self._site, self._is_plan = site, is_plan
+    def __init__(self, site: Site, is_plan: bool = False, progress: Showing = _unshown) -> None:
+        self._site, self._is_plan, self._progress = site, is_plan, progress
         self._collects, self._summarizes = lay_out(site, is_plan)
         tiers = [tier for summarize in self._summarizes for tier in summarize.tiers]
         self.steps = [
@@ -41,7 +49,6 @@ class SiteRun:
             *(tier.coarsen for tier in tiers),
             *(tier.prune[0] for tier in tiers if tier.prune),
         ]
-        self.on_progress: Callable[[Progress], None] = lambda progress: None
         self._changed_from: dict[str, float] = {}
         """By its name, this has the start of the first bin that a step changed."""
         self._at_work: Run | Pruning | None = None
@@ -139,13 +146,14 @@ class SiteRun:
         return self._roll_up(tier.coarsen, job, options)
 
     def _roll_up(self, step: Step, job: AnyJob, options: object) -> bool:
-        self._at_work = run = Run(job, on_progress=self.on_progress)
-        outcome = run.outcome
-        try:
-            run.execute()
-        finally:
-            step.figures, step.newest_record = outcome.figures(), outcome.newest_record
-            step.changes = [change.document() for change in outcome.changes]
+        with self._progress() as on_progress:
+            self._at_work = run = Run(job, on_progress=on_progress)
+            outcome = run.outcome
+            try:
+                run.execute()
+            finally:
+                step.figures, step.newest_record = outcome.figures(), outcome.newest_record
+                step.changes = [change.document() for change in outcome.changes]
         if changed := [change.window.after for change in outcome.changes if change.written or change.deleted]:
             self._changed_from[step.name] = min(changed)
         _note(step, concerns(job, outcome, partial(suggestion, step.command, options)))
@@ -176,7 +184,8 @@ class SiteRun:
             fine, OpenTier.open(ClusterStore(coarse.index)), cutoff, now, options
         )
         try:
-            pruning.execute()
+            with self._progress() as pruning.on_progress:
+                pruning.execute()
         finally:
             step.figures, step.changes = pruning.result.figures(), list(pruned.plan_lines(pruning.result))
         _note(step, pruned.concerns(pruning.result))

@@ -90,7 +90,8 @@ class Site:
     def collecting(self, collector: Collector) -> Collecting:
         # The site's zone is that of its reports, and its output is where the summaries go.
         shared = {name: value for name, value in self.values().items() if name in keys_of(Connection)}
-        kind, values = KINDS[collector.kind], overlaid(shared, collector.table.values, self.flags)
+        flags = {name: value for name, value in self.flags.items() if not name.startswith("output_")}
+        kind, values = KINDS[collector.kind], overlaid(shared, collector.table.values, flags)
         if paths := values.get("file"):
             values["file"] = [type(path)(found) for path in paths for found in _matching(str(path))]
         return kind.define(build(kind.options, values), build(Connection, values))

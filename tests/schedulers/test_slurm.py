@@ -195,7 +195,7 @@ def test_billing_by_account_equals_sreport(finished, server):
     expected = dict(line.split("|") for line in until(lambda: finished.ask(*sreport)).splitlines())
     spans = server.name("spans")
     finished.collect("-o", server.target(spans))
-    totals = rolled_up(server, spans, "spans-accounting", end - 3600, end, by=["account"])
+    totals = rolled_up(server, spans, "spans-accounting", end - 3600, end - 1, by=["account"])
     found = {account: totals[account,]["claimed.total.Billing"] for account in ("physics", "biology")}
     print(f"billing-seconds by sreport: {expected}; by spans-accounting: {found}")
     assert found == pytest.approx({account: int(used) for account, used in expected.items()}, rel=1e-9)
