@@ -91,6 +91,7 @@ class Writer:
             summarized=union(coverage.summarized, difference(done, unread) if job.source.extent else []),
             unfinished=unfinished,
             derivation=job.source.derivation,
+            labels=job.source.shape.labels,
         )
 
 

@@ -9,6 +9,7 @@ import orjson
 from etl.documents import Json
 from etl.ranges import Range, union
 from etl.summaries.row import Horizon
+from etl.summaries.shape import Label
 
 ID = "occupancy-note-coverage"
 PRUNED_ID, RESUME_ID = "occupancy-note-pruned", "occupancy-note-resume"
@@ -75,6 +76,8 @@ class Coverage:
     """A catch-up over this range was begun, and was cut off."""
     pruned: Pruned | None = None
     derivation: Derivation | None = None
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    """The last run's profile gave these to its metrics."""
 
     @property
     def pruned_until(self) -> int:
@@ -111,4 +114,5 @@ def _decoded(document: Json) -> Coverage:
         unfinished=unfinished and Range(*unfinished),
         pruned=pruned,
         derivation=derivation and Derivation(**derivation | {"filters": tuple(derivation["filters"])}),
+        labels={name: Label(*label) for name, label in facts.get("labels", {}).items()},
     )

@@ -1,12 +1,13 @@
 """A schema is the keys and metrics of a store, read from the store itself, so that no profile is needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from etl.errors import OccupancyError
 from etl.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields
 from etl.metric import Kind
 from etl.summaries.names import INTERVAL, KINDS, ORIGIN, SOURCE, TIMESTAMP, is_bookkeeping
 from etl.summaries.selection import Has, key_in
+from etl.summaries.shape import Label
 from etl.summaries.store import Store
 
 MOST_METRICS = 1000
@@ -26,6 +27,8 @@ class Schema:
     fields: Fields
     has_sources: bool
     """`source` is the collectors' key, whose values may describe the same machines and so do not add up."""
+    labels: dict[str, Label] = field(default_factory=dict)
+    """Only the metrics to which a profile gave a label or a unit are here."""
 
     @property
     def source_key(self) -> str | None:
@@ -56,16 +59,25 @@ def read_schema(store: Store) -> Schema:
             _NAME_THE_OUTPUT,
         )
     keys = {
-        name: field
+        name: groupable
         for name in names
-        if name not in metrics and not name.endswith(".keyword") and (field := fields.groupable(name))
+        if name not in metrics and not name.endswith(".keyword") and (groupable := fields.groupable(name))
     }
     stated = _stated_kinds(store)
     kinds = {name: stated.get(name, Kind.LEVEL) for name in metrics}
     truncated = tuple(name for name in metrics if fields.types(name) & INTEGER_TYPES)
-    return Schema(
-        keys, metrics, kinds, truncated, fields, SOURCE in keys and _is_of_spans(store, keys, metrics)
-    )
+    has_sources = SOURCE in keys and _is_of_spans(store, keys, metrics)
+    return Schema(keys, metrics, kinds, truncated, fields, has_sources, _labels(store))
+
+
+def _labels(store: Store) -> dict[str, Label]:
+    """Where indices give a metric different units, no label would be true of its sum."""
+    given = [entry for _, coverage in sorted(store.coverages.items()) for entry in coverage.labels.items()]
+    return {
+        name: label
+        for name, label in given
+        if all(other.unit == label.unit for other_name, other in given if other_name == name)
+    }
 
 
 def _is_of_spans(store: Store, keys: dict[str, str], metrics: tuple[str, ...]) -> bool:

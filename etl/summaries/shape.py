@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import orjson
 
@@ -11,6 +12,13 @@ from etl.metric import Kind
 
 LIVING_FOR = 3600
 """For this many seconds after its end, a record may still be changing, or on its way into the summaries."""
+
+
+class Label(NamedTuple):
+    """A label is what people call a metric, and its unit. Either may be empty."""
+
+    text: str = ""
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class Shape:
     """A coarse tier names the finer indices behind its rows."""
     former: "Shape | None" = None
     """Rows of this shape were made before a correction, and may be replaced."""
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    """They are for people only, and are no part of any row or definition."""
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:

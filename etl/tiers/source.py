@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -27,7 +28,7 @@ class FineRows(Source):
         kinds = {name: kind for kind in Kind for name in metrics if metrics[name] is kind}
         self._tier = tier
         self._now = now
-        self._shape = _shape(keys, kinds, tier.lineage())
+        self._shape = replace(_shape(keys, kinds, tier.lineage()), labels=tier.store.coverage.labels)
         # A catch-up may reach back to any row.
         self._incomplete_bins = tier.incomplete_bins(Window(0, window.before, window.interval))
 
