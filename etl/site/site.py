@@ -20,6 +20,7 @@ from etl.site.file import Place, SiteFile, read_file
 from etl.site.tables import Table, Values, beside, keys_of, overlaid
 from etl.sources.delivery import Collecting
 from etl.sources.htcondor import options as htcondor
+from etl.sources.records.options import RecordsOptions
 from etl.sources.slurm import options as slurm
 from etl.statement.options import StatementOptions
 from etl.supervision import Supervision
@@ -33,9 +34,16 @@ class Kind(NamedTuple):
     define: Callable[[Any, Connection], Collecting]
 
 
+def _define_records(options: RecordsOptions, connection: Connection) -> Collecting:
+    from etl.sources.records.collect import define
+
+    return define(options, connection)
+
+
 KINDS = {
     "slurm": Kind(slurm.SlurmOptions, slurm.define),
     "htcondor": Kind(htcondor.HTCondorOptions, htcondor.define),
+    "records": Kind(RecordsOptions, _define_records),
 }
 
 

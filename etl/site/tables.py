@@ -28,7 +28,7 @@ _LOGINS = (
     ("api_key", "api_key_file"),
     ("token", "token_file"),
     ("client_id", "client_secret", "client_secret_file", "token_url"),
-    ("aws_region",),
+    ("aws_region", "aws_service"),
 )
 # Each entry lists ways to say one thing, of which only one may be used.
 _RIVALS = (

@@ -12,10 +12,10 @@ from datetime import datetime
 
 import pytest
 
-from tests.profile.support import rolled_up
 from tests.schedulers.slurm_servers import HERE, Cluster, prometheus, until
 from tests.sources.slurm.support import DAY, LABELS, Replay, job, labelled, totals
 from tests.support.command import occupancy
+from tests.support.oracle import stamp
 
 pytestmark = pytest.mark.scheduler
 
@@ -193,13 +193,16 @@ def test_billing_by_account_equals_sreport(finished, server):
     sreport += ["UserUtilizationByAccount", f"start={first}", f"end={last}", "format=Account,Used"]
     until(lambda: time.time() > end)
     expected = dict(line.split("|") for line in until(lambda: finished.ask(*sreport)).splitlines())
-    spans = server.name("spans")
-    finished.collect("-o", server.target(spans))
-    totals = rolled_up(server, spans, "spans-accounting", end - 3600, end - 1, by=["account"])
-    found = {account: totals[account,]["claimed.total.Billing"] for account in ("physics", "biology")}
+    spans, rows = server.target(server.name("spans")), server.target(server.name("accounting"))
+    window = ["--after", stamp(end - 3600), "--before", stamp(end)]
+    finished.collect("-o", spans)
+    occupancy("summarize", "--profile=spans-accounting", "-i", spans, "-o", rows, "--interval=1m", *window)
+    lines = occupancy("report", "-i", rows, "--by=account", "--format=json", *window).rows
+    hours = {line["account"]: line for line in lines if line["claimed.total.Cpus"]}
+    found = {account: line["claimed.total.Billing"] * 3600 for account, line in hours.items()}
     print(f"billing-seconds by sreport: {expected}; by spans-accounting: {found}")
     assert found == pytest.approx({account: int(used) for account, used in expected.items()}, rel=1e-9)
-    assert found["physics"] > 1.2 * totals["physics",]["claimed.total.Cpus"]
+    assert hours["physics"]["claimed.total.Billing"] > 1.2 * hours["physics"]["claimed.total.Cpus"]
 
 
 def test_a_saved_file_gives_the_same_spans_as_the_cluster(finished):

@@ -212,3 +212,23 @@ def test_init_leaves_out_secrets_and_a_scheduler_that_does_not_answer(server, tm
     assert "Check that slurmdbd is running" in result.err
     assert "no records of a known kind" in result.err
     assert not tomllib.loads(result.out).keys() & {"collect", "summaries", "api_key"}
+
+
+def test_records_of_any_kind_are_collected_by_a_profile_beside_the_file(server, tmp_path):
+    records, rows = server.name("trips"), server.name("rows")
+    server.name_as(f"{records}_notes")
+    (tmp_path / "trips.csv").write_text(f"began,ended\n{stamp(TODAY - DAY)},{stamp(TODAY - DAY + 5400)}\n")
+    (tmp_path / "trips.toml").write_text(
+        f'input = "{records}"\noutput = "{rows}"\ngroup_by = []\nmetrics.trips = 1\n'
+        'collect = { start = "began", end = "ended", timezone = "UTC" }'
+    )
+    (path := tmp_path / "site.toml").write_text(
+        'collect = [{ kind = "records", profile = "trips.toml", file = "trips.csv" }]\n'
+        'summaries.trips.profile = "trips.toml"'
+    )
+    collected, summarized = library.run(path, address=server.url, after="5d")
+    assert (collected.output, collected.figures["written"], summarized.state) == (records, 1, "done")
+    (line,) = occupancy(
+        "report", "--config", path, "--format=json", env={"OCCUPANCY_ADDRESS": server.url}
+    ).rows
+    assert line["trips"] == pytest.approx(1.5)
