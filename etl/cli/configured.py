@@ -28,7 +28,14 @@ def _own_options(
 
 def reads_summaries(command: Command) -> Command:
     """Fill in the index with its tiers, the connection, the zone and the [report] table."""
-    return _configured(command, lambda site, name: site.for_reading(name))
+
+    def options_of(site: "Site", name: str | None) -> dict[str, Any]:
+        from etl.site.site import without_unmade_tiers
+
+        options = site.for_reading(name)
+        return options if "index" in site.flags else without_unmade_tiers(options)
+
+    return _configured(command, options_of)
 
 
 def draws_summaries(command: Command) -> Command:

@@ -41,7 +41,7 @@ def propose(found: Survey, connection: Connection, prefix: str) -> str:
         + _comment("The keys are the commands' options. Paths are relative to this file."),
         "".join(_top(found, connection)),
         *_collectors(found, spans),
-        *_summaries(inputs, prefix or "occupancy_"),
+        *_summaries(inputs, spans, prefix or "occupancy_"),
         _REPORT,
     ]
     return "\n".join(sections)
@@ -69,17 +69,17 @@ def _top(found: Survey, connection: Connection) -> Iterator[str]:
 
 
 def _collectors(found: Survey, spans: str) -> Iterator[str]:
-    for kind in ("slurm", "htcondor"):
+    for kind, title in (("slurm", "Slurm"), ("htcondor", "HTCondor")):
         table = "[[collect]]\n" + _setting("kind", kind)
         if spans != DEFAULT_INDEX:
             table += _setting("output_index", spans)
         if kind in found.schedulers:
             yield _comment(found.schedulers[kind]) + table + _comment(_COLLECTED_WINDOW)
         else:
-            yield _comment(found.troubles.get(kind, f"This host has no {kind}.")) + _comment(table)
+            yield _comment(found.troubles.get(kind, f"This host does not have {title}.")) + _comment(table)
 
 
-def _summaries(inputs: dict[str, list[str]], prefix: str) -> Iterator[str]:
+def _summaries(inputs: dict[str, list[str]], spans: str, prefix: str) -> Iterator[str]:
     names: list[str] = []
     for profile, indices in inputs.items():
         for index in indices:
@@ -88,7 +88,7 @@ def _summaries(inputs: dict[str, list[str]], prefix: str) -> Iterator[str]:
             names.append(name := f"{stem}_{len(names)}" if stem in names else stem)
             yield _summaries_table(name, profile, index, prefix + name)
     if not names:
-        yield _comment(_summaries_table("usage", SPANS, DEFAULT_INDEX, f"{prefix}usage").partition("\n")[2])
+        yield _comment(_summaries_table("usage", SPANS, spans, f"{prefix}usage").partition("\n")[2])
 
 
 def _summaries_table(name: str, profile: str, index: str, output: str) -> str:

@@ -1,4 +1,4 @@
-"""A site turns the tables of its file into the options of the commands. Nothing here sends a request."""
+"""A site turns the tables of its file into the options of the commands."""
 
 import glob
 import os
@@ -141,6 +141,17 @@ class Site:
         unrouted = {name: value for name, value in self.variables.items() if name not in keys_of(Route)}
         zone = {name: value for name, value in self.top.values.items() if name == "timezone"}
         return overlaid(unrouted, zone, stored, self.report.values if self.report else {}, self.flags)
+
+
+def without_unmade_tiers(options: Values) -> Values:
+    """Leave out of the options for reading each tier that no run has made yet. This asks the cluster."""
+    from etl.records.families import is_there
+
+    location, slash, names = options["index"].rpartition("/")
+    fine, *tiers = names.split(",")
+    connection = build(Connection, options)
+    made = [tier for tier in tiers if is_there(connection.open(location + slash + tier))]
+    return options | {"index": location + slash + ",".join([fine, *made])}
 
 
 def where_stored(options: SummarizeOptions) -> tuple[str, Connection]:

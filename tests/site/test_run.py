@@ -201,6 +201,8 @@ def test_init_prints_a_file_that_runs_as_it_is(server, tmp_path):
         assert line["claimed.total.Cpus"] == pytest.approx(hours)
     path.write_text(path.read_text().replace("# tiers", "tiers"))
     occupancy("run", "--config", path, "--plan", env=env)
+    (line,) = occupancy("report", "--config", path, "--format=json").rows
+    assert line["claimed.total.Cpus"] == pytest.approx(3), "a tier that is not made yet is no error"
 
 
 def test_init_leaves_out_secrets_and_a_scheduler_that_does_not_answer(server, tmp_path):
