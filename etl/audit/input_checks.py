@@ -37,16 +37,16 @@ def rollup(job: RecordJob) -> Findings:
         lifetime = job.source.profile.lifetime
         roles = (" or ".join(names) for names in (lifetime.start, lifetime.end, lifetime.duration) if names)
         needed = " or ".join(list(roles)[: 1 if lifetime.running else None])
+        too_long = "have been open for longer than `running`, " if lifetime.running else ""
         may_be_running = lifetime.start and not lifetime.running
+        hint = " If they have no end because they still run, set `running` in a profile."
         yield (
-            Verdict.FAULT,
+            # Where records are open until an event ends them, some of those events are always lost.
+            Verdict.WARNING if lifetime.running else Verdict.FAULT,
             f"{skipped:,} records are skipped: they lack {needed}, start at or before the epoch, "
-            "or end before they start.\n"
+            f"{too_long}or end before they start.\n"
             "Correct the feeder or those records, or leave them out with --filter."
-            + (
-                " If they have no end because they still run, set `running` in a profile."
-                * bool(may_be_running)
-            ),
+            + (hint if may_be_running else ""),
         )
 
 

@@ -1,6 +1,6 @@
 """Small jobs, and a tool that stores what a revision writes for them.
 
-    python -m tests.formats.scenarios REVISION FORMAT
+    python -m tests.formats.scenarios REVISION FORMAT [SCENARIO...]
 
 Run it when a release changes a format. The samples of earlier formats never change.
 """
@@ -15,12 +15,14 @@ from pathlib import Path
 
 from benchmarks.stage import check_out
 from etl.sandbox import engine
+from tests.support.cron import MIDNIGHT, jobcomp
 from tests.support.glideins import HOUR, MAPPING, T0, glidein
 from tests.support.oracle import stamp
 from tests.support.server import Server
 
 FOLDER = Path(__file__).parent
 WINDOW = ["--after", stamp(T0), "--before", stamp(T0 + HOUR), "--origin=pool"]
+LATER = ["--after", stamp(T0), "--before", stamp(T0 + 2 * HOUR), "--origin=pool"]
 
 GLIDEINS = [
     glidein(T0 + 900, T0 + 1500, **{"occupancy.total.Cpus": 0.5}),
@@ -46,6 +48,7 @@ class Scenario:
     records: list | None = None
     """None where a collector writes them."""
     mapping: dict | None = None
+    is_pruned: bool = False
 
 
 SCENARIOS = {
@@ -53,6 +56,16 @@ SCENARIOS = {
     "spans": Scenario("spans"),
     "custom": Scenario(str(FOLDER / "custom.toml"), RUNS),
 }
+_NOW = T0 - MIDNIGHT
+_WAITED = {"@submit": _NOW, "@eligible": _NOW}
+# A job with its start event, and a submission that was rejected.
+JOBS = [
+    jobcomp(1, _NOW + 600, _NOW + 1200, **_WAITED),
+    jobcomp(1, _NOW + 600, None, **_WAITED) | {"state": None},
+    jobcomp(2, _NOW + 60, _NOW + 60, "bob", state="FAILED", tres_alloc=None),
+]
+CORRECTED = {name: Scenario(name, JOBS) for name in ("jobcomp", "jobcomp-queue")}
+PRUNED = Scenario("glidein", [*GLIDEINS, glidein(T0 + 1800, T0 + HOUR + 1800, "C")], MAPPING, is_pruned=True)
 
 
 def capture(server, checkout, scenario):
@@ -67,19 +80,29 @@ def capture(server, checkout, scenario):
         run("collect", "slurm", "--file=-", "-o", server.target(source), stdin=SACCT)
     output = server.name("output")
     run("summarize", f"--profile={scenario.profile}", "-i", server.target(source), "-o", output, *WINDOW)
+    indices = {"source": source, "output": output}
+    if scenario.is_pruned:
+        indices["tier"] = tier = server.name("tier")
+        fine, edge = server.target(output), stamp(T0 + HOUR)
+        run("summarize", f"--profile={scenario.profile}", "-i", server.target(source), "-o", output, *LATER)
+        run("coarsen", "-i", fine, "-o", tier, "--interval=1h", "--before", LATER[3], "--origin=fine")
+        run("prune", "-i", fine, "--kept-in", tier, "--before", edge)
     return {
         role: {
+            "name": name,
             "mappings": server.call("GET", f"/{name}/_mapping")[name]["mappings"],
-            "documents": server.documents(name),
+            "documents": server.documents(name, notes=True),
         }
-        for role, name in (("source", source), ("output", output))
+        for role, name in indices.items()
     }
 
 
-def main(revision, format):
+def main(revision, format, *only):
     with engine.running(is_light=True) as node, tempfile.TemporaryDirectory() as folder:
         checkout = check_out(revision, Path(folder, "checkout"))
-        for name, scenario in SCENARIOS.items():
+        for name, scenario in (SCENARIOS | CORRECTED | {"pruned": PRUNED}).items():
+            if only and name not in only:
+                continue
             indices = capture(Server(node.url), checkout, scenario)
             (FOLDER / f"{name}-{format}.json").write_text(json.dumps(indices) + "\n")
 

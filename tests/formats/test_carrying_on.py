@@ -5,14 +5,15 @@ import re
 
 import pytest
 
-from tests.formats.scenarios import FOLDER, SACCT_HEADER, SCENARIOS, WINDOW
+from tests.formats.scenarios import FOLDER, LATER, PRUNED, SACCT_HEADER, SCENARIOS, WINDOW
 from tests.support.command import occupancy
-from tests.support.glideins import figures
+from tests.support.cron import DAY, MIDNIGHT, Cron
+from tests.support.glideins import HOUR, T0, figures
 from tests.support.proxy import engine_error
 
 pytestmark = pytest.mark.compatibility
 
-FORMATS = [1, 2]
+FORMATS = [1, 2, 3]
 TODAYS_FORMAT = FORMATS[-1]
 
 
@@ -22,7 +23,7 @@ class Site:
     def __init__(self, server, proxy, name, format):
         self.server, self.sample = server, json.loads((FOLDER / f"{name}-{format}.json").read_text())
         self.source, self.output = (self._restore(self.sample[role]) for role in ("source", "output"))
-        self.url, self.profile = proxy.url, f"--profile={SCENARIOS[name].profile}"
+        self.url, self.profile = proxy.url, f"--profile={SCENARIOS.get(name, PRUNED).profile}"
         self.writable, self.refused = [self.output], []
         proxy.rule = self._authorize
 
@@ -31,9 +32,20 @@ class Site:
         self.server.call("PUT", f"/{name}", {"mappings": index["mappings"]})
         return self.server.load(name, index["documents"])
 
+    def restore_tier(self):
+        """Its rows name the fine index, which has another name now."""
+        text = json.dumps(self.sample["tier"]).replace(self.sample["output"]["name"], self.output)
+        self.writable.append(tier := self._restore(json.loads(text)))
+        return tier
+
+    @property
+    def sample_rows(self):
+        return {id: row for id, row in self.sample["output"]["documents"].items() if "timestamp" in row}
+
     def _authorize(self, request):
         path = request.path.partition("?")[0]
-        reading = rf"(GET|POST) /({self.source}|{self.output})/(_search|_field_caps)"
+        readable = "|".join([self.source, *self.writable])
+        reading = rf"(GET|POST) /(({readable})(,|%2C)?)+/(_search|_field_caps)"
         writing = rf"(POST|PUT) /({'|'.join(self.writable)})/_bulk"
         if re.fullmatch(rf"{reading}|{writing}|(POST|DELETE) /_search/scroll", f"{request.method} {path}"):
             return None
@@ -56,7 +68,7 @@ class Site:
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_rows_are_rewritten_at_most_once_and_keep_their_ids_and_figures(server, proxy, name, format):
     site = Site(server, proxy, name, format)
-    stored = site.sample["output"]["documents"]
+    stored = site.sample_rows
     site.run("verify")
     assert occupancy("report", "-i", f"{site.url}/{site.output}", "--format=json", *WINDOW[:4]).out
 
@@ -76,7 +88,7 @@ def test_stored_rows_are_protected_from_the_first_run(server, proxy, name, forma
     site = Site(server, proxy, name, format)
     server.remove(site.source, list(site.sample["source"]["documents"]))
     site.run("summarize", code=3)
-    assert site.rows() == site.sample["output"]["documents"]
+    assert site.rows() == site.sample_rows
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -94,3 +106,36 @@ def test_a_stored_running_span_ends_sooner_than_it_seemed(server, proxy, format)
         status: sum(row[f"claimed.{status}.Cpus"] * 1200 for row in site.rows().values())
         for status in seconds
     } == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize("format", FORMATS[1:])
+def test_a_pruned_index_and_its_tier_are_carried_on(server, proxy, format):
+    site = Site(server, proxy, "pruned", format)
+    tier, fine = site.restore_tier(), f"{site.url}/{site.output}"
+
+    def hours(indices):
+        result = occupancy("report", "-i", indices, "--format=json", *LATER[:4])
+        return sum(line["offered.Cpus"] for line in result.rows), result.err
+
+    exact = 4 * (600 + 600 + 2000 + HOUR) / HOUR
+    for _ in range(2):
+        assert hours(f"{fine},{tier}")[0] == pytest.approx(exact)
+        assert "was pruned" in hours(fine)[1]
+        site.run("summarize", *LATER)
+        occupancy("coarsen", "-i", fine, "-o", tier, "--interval=1h", "--before", LATER[3], "--origin=fine")
+        assert site.rows().keys() == site.sample_rows.keys()
+    assert site.refused == []
+
+
+@pytest.mark.parametrize(
+    ("profile", "metric"), [("jobcomp", "ended.runs"), ("jobcomp-queue", "started.jobs")]
+)
+def test_rows_of_the_released_jobcomp_profiles_are_corrected_with_no_flag(server, profile, metric):
+    sample = json.loads((FOLDER / f"{profile}-2.json").read_text())
+    cron = Cron(server, profile)
+    cron.add(sample["source"]["documents"])
+    server.call("PUT", f"/{cron.output}", {"mappings": sample["output"]["mappings"]})
+    server.load(cron.output, sample["output"]["documents"])
+    assert cron.total(metric) > 1
+    cron.tick(T0 + DAY - MIDNIGHT, "--origin=pool")
+    assert cron.total(metric) == 1

@@ -110,15 +110,16 @@ def test_each_kind_of_broken_lifetime_is_skipped_and_counted_once(server):
         no_start,
         no_end,
         glidein(0, T0 + 9),
+        glidein(0, T0 + 9 * HOUR),
         glidein(-9, T0),
         glidein(T0 + 3 * HOUR, T0),
         glidein(T0, 5),
     ]
-    outside = [glidein(0, T0 + 9 * HOUR), glidein(T0 + 9 * HOUR, T0 - HOUR)]
+    outside = [glidein(T0 + 9 * HOUR, T0 - HOUR)]
     job = Job.over(server, [*inside, *outside, glidein(T0, T0 + 4 * HOUR)])
     result = job.run("-y", "--chunk-bins=2")
     oracle.assert_equal(result.rows, job.expected())
-    assert (figures(result)["records"], figures(result)["skipped"]) == (1, 6)
+    assert (figures(result)["records"], figures(result)["skipped"]) == (1, 7)
 
 
 def test_nested_fields_mean_the_same_as_dotted_ones(server):

@@ -1,84 +1,101 @@
-"""A pool that lives on: glideins come, report and go, sites are renamed, and retention takes the oldest."""
+"""A pool lives on. Its feeder tells of the jobs, and the world remembers what the summaries should hold."""
 
+import itertools
 from collections import Counter
 
-from tests.support import oracle
-from tests.support.glideins import HOUR, MAPPING, T0, glidein
-from tests.support.oracle import stamp
+from tests.soak.feeders import Job
+from tests.support.cron import DAY, HOUR
 
-BIN = 1200
-WINDOW = 6 * HOUR
+JOBS_PER_DAY = 6
 
 
 class World:
-    def __init__(self, server, rng):
-        self.source = server.create(MAPPING, shards=rng.choice([1, 2, 3]))
-        self.now = T0
-        self.records = {}
-        self.thinned = set()
-        """The timestamps of the bins that retention has taken a record from."""
-        self._server, self._rng = server, rng
-        self._sites = [f"S{number}" for number in range(rng.randint(2, 6))]
-        self._deaths = {}
-        for _ in range(40):
-            self._arrive(self.now - rng.uniform(0, WINDOW + HOUR))
-        server.load(self.source, self.records)
+    def __init__(self, feeder, storage, longest, rng):
+        self.now = 0
+        self.events = Counter()
+        self.told = {}
+        """Each job that the feeder has told of, with the time up to which it did."""
+        self._feeder, self._storage, self._longest, self._rng = feeder, storage, longest, rng
+        self._jobs, self._due = {}, {}
+        self._owners = ["ann", "bob", "cy", "dee"]
+        self._numbers = itertools.count(1)
 
-    @property
-    def window(self):
-        return self.now - WINDOW, self.now
+    def move_to(self, now):
+        for _ in range(int((now - self.now) / DAY * JOBS_PER_DAY + self._rng.random())):
+            start = self._rng.randrange(self.now, now)
+            # 2026-01-01 is a Thursday.
+            if start // DAY % 7 not in (2, 3):
+                self._submit(start)
+        self.now = now
+        self._storage.expire(now)
+        self._storage.put([*self._news(), *self._repeats()], now)
 
-    def expected(self):
-        return oracle.expected_rows(self.records.values(), *self.window, BIN)
+    def hours(self, after=0):
+        """Return the hours of each owner and day."""
+        found = Counter()
+        for id, until in self.told.items():
+            job = self._jobs[id]
+            first, last = (job.submitted, job.start) if self._feeder.is_queue else (job.start, until)
+            for day in range(max(first, after) // DAY, last // DAY + 1):
+                seconds = min(last, (day + 1) * DAY) - max(first, day * DAY)
+                found[job.owner, day] += job.cpus * seconds / HOUR
+        return found
 
-    def move_on(self):
-        """Returns what happened."""
-        rng, before, events = self._rng, dict(self.records), Counter()
-        if rng.random() < 0.7:
-            self.now += BIN
-            self._hear_from_the_living()
-            for _ in range(rng.randrange(4)):
-                self._arrive(self.now - rng.uniform(0, BIN))
-        for name, chance, event in [
-            ("late arrivals", 0.3, lambda: self._arrive(self.now - rng.uniform(BIN, 2 * HOUR))),
-            ("late claims", 0.3, lambda: self._claim(rng.choice(list(self.records)))),
-            ("relabels", 0.15, self._relabel),
-            ("retention", 0.1, self._expire),
-        ]:
-            if rng.random() < chance:
-                event()
-                events[name] += 1
-        if gone := before.keys() - self.records.keys():
-            self._server.remove(self.source, gone)
-        if changed := {id: record for id, record in self.records.items() if record != before.get(id)}:
-            self._server.load(self.source, changed)
-        return events
+    def delete_a_job(self):
+        """Return the id of a short job of last week, if there was one."""
+        for job in self._jobs.values():
+            is_whole = self.told.get(job.id) == job.end and self._documents_of([job])
+            if is_whole and self.now - 6.5 * DAY < job.submitted < job.end < self.now - 4.5 * DAY:
+                self._storage.remove(self._documents_of([job]))
+                return job.id
+        return None
 
-    def _arrive(self, start):
-        rng, id = self._rng, len(self._deaths)
-        self._deaths[id] = death = int(start + rng.lognormvariate(8.3, 1))
-        amounts = {"TotalCpus": rng.choice([1.0, 8.0, 1000.0]), "TotalGPUs": rng.choice([0, 0, 2])}
-        self.records[id] = glidein(start, min(death, self.now), rng.choice(self._sites), **amounts)
-        self._claim(id)
+    def erase_an_owner(self):
+        owner = self._owners.pop(self._rng.randrange(len(self._owners)))
+        self._owners.append(f"user{next(self._numbers)}")
+        jobs = [job for job in self._jobs.values() if job.owner == owner]
+        self._storage.remove(self._documents_of(jobs))
+        for job in jobs:
+            self._due.pop(job.id, None)
+        return owner
 
-    def _claim(self, id):
-        self.records[id] = self.records[id] | {"occupancy.total.Cpus": self._rng.random()}
+    def _documents_of(self, jobs):
+        ids = {str(job.id) for job in jobs}
+        return [name for name in self._storage.homes if name.partition("-")[0] in ids]
 
-    def _hear_from_the_living(self):
-        for id in [id for id in self.records if self._deaths[id] > self.now - BIN]:
-            self.records[id] = self.records[id] | {"LastHeardFrom": stamp(min(self._deaths[id], self.now))}
-            self._claim(id)
+    def _submit(self, start):
+        rng, number = self._rng, next(self._numbers)
+        is_long = rng.random() < 0.02
+        length = rng.uniform(0.5, 1) * self._longest if is_long else min(rng.lognormvariate(9, 1.3), 3 * DAY)
+        owner, cpus = rng.choice(self._owners), rng.choice([1, 1, 8, 100])
+        submitted = max(0, start - int(rng.expovariate(1 / HOUR)))
+        runs = [Job(number, number, owner, cpus, submitted, start, start + int(length) + 1)]
+        if rng.random() < 0.05:
+            self.events["requeues"] += 1
+            runs[0].is_requeued, again = True, runs[0].end + 600
+            runs.append(Job(next(self._numbers), number, owner, cpus, runs[0].end, again, again + HOUR))
+        for job in runs:
+            is_late = rng.random() < 0.1
+            self.events.update(
+                {"jobs": 1, "late documents": is_late, "long jobs": is_long and job is runs[0]}
+            )
+            self._jobs[job.id] = job
+            self._due[job.id] = (
+                job.start if self._feeder.is_in_place else job.end
+            ) + is_late * rng.randrange(2 * DAY)
 
-    def _relabel(self):
-        old = self._rng.choice(self._sites)
-        new = self._rng.choice([*self._sites, f"R{self.now}"])
-        self._sites = [new if site == old else site for site in self._sites]
-        for id, record in self.records.items():
-            if record["site"] == old:
-                self.records[id] = record | {"site": new, "resource": f"{new}-CE"}
+    def _news(self):
+        for id in [id for id, due in self._due.items() if due <= self.now]:
+            job = self._jobs[id]
+            self.events["updates in place"] += id in self.told
+            until = self.told[id] = min(job.end, self.now)
+            if until == job.end:
+                del self._due[id]
+            yield str(id), self._feeder.document(job, until, self._rng.random()), job.start, until
 
-    def _expire(self):
-        limit = self.now - self._rng.uniform(WINDOW - 2 * HOUR, WINDOW + HOUR)
-        for id in [id for id in self.records if self._deaths[id] < limit]:
-            rows = oracle.expected_rows([self.records.pop(id)], T0 - 2 * WINDOW, self.now, BIN)
-            self.thinned |= {timestamp for timestamp, *_ in rows}
+    def _repeats(self):
+        if not self._feeder.repeats_itself or self._rng.random() > 0.1:
+            return
+        for job in [self._jobs[id] for id in list(self.told)[-5:] if str(id) in self._storage.homes]:
+            self.events["repeated documents"] += 1
+            yield f"{job.id}-{self.now}", self._feeder.document(job, job.end, 0), job.start, job.end

@@ -204,7 +204,7 @@ class MemorySource(Source):
             for record in records
             if (record.start if horizon.by_start else record.end) * 1000 > horizon.at
         ]
-        return {tally.key: tally for tally in MemorySource("", self.shape, beyond).groups_in(bin)}
+        return {tally.key: tally for tally in type(self)("", self.shape, beyond).groups_in(bin)}
 
     def reach(self, window):
         return min((r.start for r in self._touching(window) if r.start < window.after), default=None)

@@ -71,11 +71,11 @@ class Evidence:
         is_old = end < self.job.now - self.job.source.shape.mutability.living_for - _PROVISIONAL_FOR_LONGER
         return bool(extent and extent.earliest_start < end and not (is_old and self.edge(start, first_start)))
 
-    def edge(self, start: int, first_start: int) -> Horizon | None:
+    def edge(self, start: int, first_start: int, last_end: int = 0) -> Horizon | None:
         """Return the source's old edge, if a bin's lost records may lie behind it."""
         if not (extent := self.job.source.extent):
             return None
-        if start < extent.earliest_end:
+        if start < extent.earliest_end and last_end < int(extent.earliest_end * 1000):
             return Horizon(int(extent.earliest_end * 1000) - 1, by_start=False)
         if 0 < first_start < int(extent.earliest_start * 1000):
             return Horizon(int(extent.earliest_start * 1000) - 1, by_start=True)

@@ -118,7 +118,13 @@ class Kinship:
             groups.setdefault(row.tally.key, Group(row.tally.key, self._rules.width)).rows.append(row)
         ignored = self._rules.ignored_places(stored)
         alike = _families((identity_of(key, ignored), group) for key, group in groups.items())
-        if not (losers := [name for name, one in alike.items() if self._rules.loss(one.whole, one.fresh)]):
+        # Provisional records move too.
+        losers = [
+            name
+            for name, one in alike.items()
+            if self._rules.loss(one.whole._replace(provisional=0), one.fresh)
+        ]
+        if not losers:
             return list(alike.values())
         self._learn_moves(losers, alike, is_growing)
         return list(

@@ -51,7 +51,7 @@ class Examiner:
         self._ended_sooner[start] = {
             identity_of(group.key, self._rules.shape.changing_places)
             for one in findings
-            if not one.risk and (one.is_shortened or one.rest.lives.ended > one.family.live.lives.ended)
+            if not one.risk and (one.is_shortened or _ends_sooner(one.family.live, one.rest))
             for group in one.family.groups
             if group.rows
         }
@@ -81,18 +81,23 @@ class Examiner:
             lost = [
                 kept for kept in (*losses, family.kept) if kept and not evidence.is_all_beyond(kept.horizon)
             ]
-            if lost and not one.risk and _may_have_gained(family.live, family.fresh):
+            if lost and (one.newcomers if one.risk else _may_have_gained(family.live, family.fresh)):
                 doubts.append((one, lost))
         own = (
             (one, furthest([one.family.horizon(self._may_all_live), *_horizons(lost)]))
             for one, lost in doubts
         )
+        explained = {one: one.rest.records for one, _ in doubts if one.risk}
         self.split(start, own, evidence)
-        unsure = [(one, lost) for one, lost in doubts if _may_be_among(one, lost)]
+        # What is new to a family that has lost records may still be what another one has lost.
+        entangled = [one for one, records in explained.items() if one.rest.records > records]
+        unsure = [(one, lost) for one, lost in doubts if not one.risk and _may_be_among(one, lost)]
         # A late record is behind its own group's horizon, and may still be beyond the lost ones'.
         probes = [(Finding(one.family), furthest(_horizons(lost))) for one, lost in unsure]
         self.split(start, probes, evidence)
-        return [one for (one, _), (probe, _) in zip(unsure, probes, strict=True) if probe.rest.records]
+        return entangled + [
+            one for (one, _), (probe, _) in zip(unsure, probes, strict=True) if probe.rest.records
+        ]
 
     def _hides_ends(self, fresh: Tally, horizon: Horizon) -> bool:
         """A living record gives its start to a tally's horizon, and may still end beyond another."""
@@ -178,6 +183,10 @@ class Examiner:
         return any(
             name in evidence.lacking for name in (*(shape.metrics[place] for place in zeroed), *unused)
         )
+
+
+def _ends_sooner(old: Tally, new: Tally) -> bool:
+    return have_same_records(old, new) and new.lives.ended > old.lives.ended
 
 
 def _horizons(lost: Iterable[Kept]) -> list[Horizon | None]:

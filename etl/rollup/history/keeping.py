@@ -4,6 +4,7 @@ A row is what the source has, and what is kept of the records that the source ha
 nothing from a row, and stands in the way of nothing that the source gains.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,16 @@ from etl.rollup.history.findings import Examiner, Finding
 from etl.rollup.history.loss import Rules, has_fallen, have_same_records
 from etl.rollup.history.risks import Risk
 from etl.rollup.options import Manner
-from etl.summaries.row import UNKNOWN_LIVES, Kept, StoredRow, Tally, as_one_group, without
+from etl.summaries.row import (
+    UNKNOWN_LIVES,
+    UNKNOWN_MEMBERS,
+    Kept,
+    Key,
+    StoredRow,
+    Tally,
+    as_one_group,
+    without,
+)
 
 
 class Composed(NamedTuple):
@@ -76,7 +86,7 @@ class Keeper:
             start, open_to_doubt, [one.kept for one in unexplained if one.kept], evidence
         )
         for finding in doubtful:
-            if not have_same_records(finding.family.whole, finding.rest):
+            if not self._is_all_back(finding.family, finding.rest):
                 self._hold(finding, decision, is_short=True)
         for trouble in troubles:
             self._settle(start, trouble, doubtful, decision, evidence)
@@ -94,8 +104,7 @@ class Keeper:
         family = finding.family
         if not finding.risk and any(not row.has_origin and row.id not in ids for row in family.rows):
             finding.risk = Risk.PREDECESSORS_ROW
-        if family.kept and have_same_records(family.whole, family.fresh):
-            # The lost records are back.
+        if family.kept and self._is_all_back(family, family.fresh):
             finding.risk = None
             family.kept = None
         if not (risk := finding.risk or (family.kept and Risk.FEWER_RECORDS)):
@@ -116,14 +125,23 @@ class Keeper:
             kept = kept._replace(is_accepted=True)
         return _Trouble(finding, risk, lost, kept)
 
+    def _is_all_back(self, family: Family, tally: Tally) -> bool:
+        """Say whether a tally has the very records that the rows hold, with those that were lost."""
+        whole, places = family.whole, self._rules.only_growing
+        are_alike = not (has_fallen(whole, tally, places) or has_fallen(tally, whole, places))
+        return have_same_records(whole, tally) and (whole.members != UNKNOWN_MEMBERS or are_alike)
+
     def _lost(self, start: int, finding: Finding, evidence: Evidence) -> Kept:
         family = finding.family
         first_start, fresh = family.live.lives.first_start, family.fresh
         # Where the oldest record is still there, nothing says when the lost ones began.
         began = first_start if not fresh.records or fresh.lives.first_start != first_start else 0
         lost = without(family.live, finding.rest)._replace(lives=UNKNOWN_LIVES._replace(first_start=began))
-        edge = evidence.is_expected(start, began) and evidence.edge(start, began)
-        return Kept(lost, edge or family.horizon(self._rules.shape.mutability.may_all_live))
+        own = family.horizon(self._rules.shape.mutability.may_all_live)
+        is_last_gone = own and not own.by_start and fresh.lives.horizon < own.at
+        last_end = own.at if own and is_last_gone else 0
+        edge = evidence.is_expected(start, began) and evidence.edge(start, began, last_end)
+        return Kept(lost, edge or own)
 
     def _settle(
         self,
@@ -142,14 +160,16 @@ class Keeper:
         )
         is_tangled = bool(lost) and not is_accepted and self._is_tangled(start, finding, evidence)
         is_foreign = not all(row.is_exact and not row.lacking_keys for row in family.rows)
+        is_short = False
         if finding in doubtful:
-            if have_same_records(family.whole, finding.rest):
+            if self._is_all_back(family, finding.rest):
                 return
         elif not risk.is_loss or is_tangled or (lost and is_foreign and not is_accepted):
-            self._hold(finding, decision, is_short=is_tangled)
+            is_short = self._has_gained(finding)
+            self._hold(finding, decision, is_short)
         elif kept:
             decision.composed += self._with_kept(finding, kept, lost is not None, is_quiet)
-        if is_tangled or not is_quiet:
+        if is_short or not is_quiet:
             decision.alarms.append((risk, family))
         elif evidence.is_asked_for(start) and not (is_accepted or family.fresh.records):
             decision.at_edge.append((risk, family))
@@ -159,30 +179,26 @@ class Keeper:
         live = finding.family.live
         is_living = live.provisional or self._rules.shape.mutability.may_all_live
         may_have_grown = is_living and evidence.is_growing(start)
-        return not may_have_grown and has_fallen(finding.rest, live, self._rules.only_growing)
+        return self._has_gained(finding, by_amounts=not may_have_grown)
+
+    def _has_gained(self, finding: Finding, by_amounts: bool = True) -> bool:
+        live, rest = finding.family.live, finding.rest
+        if rest.records >= max(1, live.records) and not have_same_records(live, rest):
+            return True
+        return by_amounts and has_fallen(rest, live, self._rules.only_growing)
 
     def _with_kept(self, finding: Finding, kept: Kept, has_lost: bool, is_quiet: bool) -> list[Composed]:
         """Store what the source has, and keep beside it what each group has lost."""
         groups, width = finding.family.groups, self._rules.width
         fresh = {group.key: group.fresh or as_one_group([], width, group.key) for group in groups}
-        rests = {
-            key: without(tally, finding.newcomers.get(key) or as_one_group([], width))
-            for key, tally in fresh.items()
-        }
-        lost = {group.key: without(group.live, rests[group.key]) for group in groups if has_lost}
-        gains = [
-            without(rests[group.key], group.live)
-            for group in groups
-            if rests[group.key].records > group.live.records
-        ]
-        if lost and gains and len(groups) > 1:
-            # Those records have moved within the family, most likely from the group that is shortest of some.
-            key = max(lost, key=lambda key: lost[key].records)
-            lost[key] = without(lost[key], as_one_group(gains, width))
+        lost = self._losses_by_group(finding) if has_lost else {}
         composed = []
         for group in groups:
             parts = [tally for tally in (group.kept and group.kept.tally, lost.get(group.key)) if tally]
-            tally = as_one_group(parts, width)._replace(lives=kept.tally.lives)
+            tally = as_one_group(parts, width)
+            # What the lost records had of a metric that the profile has gained since cannot be added.
+            known = tuple(0.0 if math.isnan(value) else value for value in tally.values)
+            tally = tally._replace(provisional=0, values=known, lives=kept.tally.lives)
             if not (tally.records or any(tally.values)):
                 continue
             row = Composed(group, fresh[group.key], kept._replace(tally=tally), False)
@@ -190,6 +206,24 @@ class Keeper:
             must_note = kept.is_accepted or (is_quiet and group.fresh is not None) or group.kept is not None
             composed.append(row._replace(is_needless=not must_note and _says_the_same(group, row.tally)))
         return composed
+
+    def _losses_by_group(self, finding: Finding) -> dict[Key, Tally]:
+        family, nothing = finding.family, finding.family.sum([])
+        lost = {
+            group.key: without(
+                group.live, without(group.fresh or nothing, finding.newcomers.get(group.key, nothing))
+            )
+            for group in family.groups
+        }
+        apart, together = family.sum(lost.values()), without(family.live, finding.rest)
+        are_the_same = (apart.records, apart.members) == (together.records, together.members)
+        if are_the_same and not has_fallen(apart, together, self._rules.only_growing):
+            return lost
+        # Records have also moved within the family, so which group has lost some is a guess. The sum is not.
+        likeliest = max(
+            family.groups, key=lambda group: (group.live.members == together.members, lost[group.key].records)
+        )
+        return {likeliest.key: together}
 
     def _hold(self, finding: Finding, decision: Decision, is_short: bool) -> None:
         """Leave a family's rows as they are, but for the records that are surely new."""
