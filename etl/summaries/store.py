@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from etl.cluster.bulk import Applied
+from etl.cluster.errors import DeniedError
 from etl.documents import Json
 from etl.fields import Fields
 from etl.metric import key_text
@@ -117,6 +118,16 @@ class Store(ABC):
     @property
     def exists(self) -> bool:
         return bool(self.fields.indices)
+
+    def own_indices_named(self, name: str) -> set[str]:
+        """Return those of this store's indices that a name, which may be an alias or a pattern, leads to."""
+        own = set(self.fields.indices)
+        if name in own or len(own) < 2:
+            return own & {name}
+        try:
+            return own.intersection(self.neighbour(name).fields.indices)
+        except DeniedError:
+            return set()
 
     def maps(self, name: str) -> bool:
         return bool(self.fields.types(name))

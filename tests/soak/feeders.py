@@ -102,5 +102,5 @@ FEEDERS = {
     "spans-by-user": Feeder(_span, "user", CPUS, is_in_place=True),
     "spans-queue": Feeder(_waiting_span, "user", "waiting.Cpus", is_in_place=True),
     "spans-accounting": Feeder(_span, "user", CPUS, is_in_place=True),
-    "drafted": Feeder(_session, "user", "cpus", is_in_place=True),
+    "drafted": Feeder(_session, "user", "claimed.Cpus", is_in_place=True),
 }

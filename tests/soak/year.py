@@ -28,6 +28,7 @@ WRONG, FALSE_ALARM, ENDLESS_ALARM = TARGETS = (
 SETTINGS = [(30, 31, 40), (7, 45, 10), (7, 8, 12), (30, 10, 5)]
 KILLED = -9
 _TICK = 1200
+_MOST_FINDINGS = 10
 
 
 class Year:
@@ -60,7 +61,7 @@ class Year:
             self._draft(Path(folder, "drafted.toml"))
         self._cron.now = world.now
         self._cron.run("summarize", "--interval=1h", f"--after={stamp(MIDNIGHT)}")
-        while world.now < days * DAY:
+        while world.now < days * DAY and len(self.findings) < _MOST_FINDINGS:
             month = world.now // (30 * DAY)
             # Most ticks of 20 minutes would find nothing new, so most steps are longer.
             world.move_to(world.now + rng.choice([_TICK, 6 * HOUR, DAY, 2 * DAY, 2 * DAY, 3 * DAY]))
