@@ -1,1 +1,1 @@
-"""Drafts a profile from an index: a sample of it, guesses from the sample, and the commented text."""
+"""`profile draft` samples documents, plans how to read them, and writes that as a commented profile."""

@@ -1,13 +1,20 @@
-"""The draft for an index that no built-in profile fits. Pure."""
+"""The draft of documents that no built-in profile fits is their plan, with keys and amounts, as text."""
 
+import re
+import statistics
 from collections.abc import Sequence
 
-from etl.drafting.amounts import AmountGuess, guess_amounts
+from etl.drafting.amounts import AmountGuess, guess_amounts, kind_of
+from etl.drafting.identities import naming_rank
 from etl.drafting.keys import guess_keys, may_change, modest_choice
-from etl.drafting.lifetimes import LifetimeGuess, guess_lifetimes, sounds_like_a_time, time_fields
-from etl.drafting.page import Page
-from etl.errors import OccupancyError
+from etl.drafting.page import TOP, Page
+from etl.drafting.plan import Plan
+from etl.drafting.schemas import known
+from etl.drafting.times import as_number
+from etl.drafting.words import as_operand
+from etl.fields import NUMBER_TYPES
 from etl.metric import Kind
+from etl.profile.lifetime import FOREVER
 from etl.records.sample import Sample
 from etl.summaries.names import is_bookkeeping
 from etl.timetext import format_duration
@@ -18,18 +25,15 @@ _OWN_METRICS = ("concurrent", "started", "peak_concurrent", "claimed")
 _TABLES = {Kind.LEVEL: "metrics", Kind.TOTAL: "totals"}
 
 
-def write_guesses(page: Page, sample: Sample, keys: Sequence[str] | None, now: float) -> None:
+def write_plan(page: Page, plan: Plan, sample: Sample, keys: Sequence[str] | None) -> None:
     """`keys` are the user's choice, if there is one."""
-    if not (lifetimes := guess_lifetimes(sample)):
-        raise _no_lifetime(sample)
-    lifetime = lifetimes[0]
-    page.set("interval", _interval_for(lifetime.median_length))
-    _write_lifetime(page, lifetime, lifetimes[1:], sample.size, now)
-    names = _Names()
-    key_fields = _write_keys(page, sample, keys, names)
-    _write_metrics(
-        page, sample, guess_amounts(sample, [*time_fields(sample), *lifetime.fields, *key_fields]), names
-    )
+    page.set("interval", _interval_for(statistics.median(plan.lengths or [1200])))
+    _write_lifetime(page, plan, sample)
+    names, unreadable = _Names(), frozenset() if plan.is_collected else sample.only_sent
+    key_fields = _write_keys(page, plan, sample, keys, names)
+    taken = {*plan.taken, *key_fields, *(plan.identity or ()), *unreadable}
+    _write_own_metrics(page, plan)
+    _write_amounts(page, plan, sample, guess_amounts(sample, taken, plan.are_samples), names)
 
 
 class _Names:
@@ -50,56 +54,67 @@ def _interval_for(median_length: float) -> str:
     return "5m" if median_length < 600 else "20m" if median_length < 6 * 3600 else "1h"
 
 
-def _write_lifetime(
-    page: Page, best: LifetimeGuess, others: list[LifetimeGuess], sampled: int, now: float
-) -> None:
+def _write_lifetime(page: Page, plan: Plan, sample: Sample) -> None:
     page.gap()
-    page.comment(
-        f"Read like this, half of the sampled records last under {_length(best.median_length)}, "
-        f"and the longest {_length(max(best.lengths))}."
-    )
-    if not best.is_anchor_named:
+    table = "collect" if plan.is_collected else TOP
+    for note in plan.notes:
+        page.comment(note, table)
+    if plan.lengths:
+        usual, longest = _length(statistics.median(plan.lengths)), _length(max(plan.lengths))
         page.comment(
-            f'Check that "{best.fields[0]}" is when a record began. '
-            "If it is when it ended, write end for start."
+            f"Read like this, half of the sampled records last under {usual}, and the longest {longest}.",
+            table,
         )
-    if rivals := [
-        guess for guess in others if guess.likelihood > best.likelihood - 1 and guess.fields != best.fields
-    ]:
-        page.comment(f"Also possible: {'; '.join(' with '.join(guess.fields) for guess in rivals[:3])}.")
-    settings: dict[str, str | list[str]] = dict(best.settings)
-    if fuller := next((guess for guess in others if guess.has_more_starts_than(best)), None):
-        page.comment("Some records lack the first of these starts, and use the second.")
-        settings["start"] = [best.settings["start"], fuller.settings["start"]]
-    if lacking := sampled - (fuller or best).records:
-        page.comment(f"{lacking:,} of the sampled records have no such lifetime, and are left out.")
-    for name, value in settings.items():
-        page.set(name, value)
-    if "start" not in best.settings:
-        return
-    limit = best.longest_plausible
-    if best.open_since and min(best.open_since) > now - limit:
-        page.comment("Some recent records have no end yet. They are alive until now, for at most this long:")
-        page.set("running", format_duration(limit))
-    else:
-        count = f" ({len(best.open_since):,} in the sample)" if best.open_since else ""
-        page.comment(f"Records with no end{count} are skipped. To take them as alive, for at most this long:")
-        page.offer("running", format_duration(limit))
+    for name, value in plan.reading.items():
+        page.set(name, value, table)
+    if plan.required and not all(sample.columns[plan.required]):
+        page.comment("The other documents are of other kinds.", table)
+        if not plan.is_collected:
+            page.set("filter", "_exists_:" + re.sub(r"[^\w.@]", r"\\\g<0>", plan.required))
+        elif "duration" in plan.reading:
+            page.set("where", f"first({as_operand(plan.required)}, -1) >= 0", table)
+        else:
+            page.set("where", as_operand(plan.required), table)
+    if plan.identity is not None:
+        page.comment("The documents that tell of one thing share these.")
+        page.set("identity", plan.identity)
+    if plan.still_open:
+        page.comment("An end from this date on means that a record has none yet.")
+        page.set("still_open", plan.still_open)
+    if plan.running:
+        page.comment(
+            "A record with no end is alive until now"
+            + ("." if plan.running == FOREVER else ", for at most this long:")
+        )
+        page.set("running", plan.running)
+    elif plan.offered_running:
+        page.comment("Records with no end are skipped. To take them as alive, for at most this long:")
+        page.offer("running", plan.offered_running)
 
 
 def _length(seconds: float) -> str:
     return format_duration(round(seconds)) if seconds >= 10 else f"{seconds:.2g}s"
 
 
-def _write_keys(page: Page, sample: Sample, wanted: Sequence[str] | None, names: _Names) -> list[str]:
-    guesses = guess_keys(sample)
-    fields = modest_choice(sample, guesses) if wanted is None else list(wanted)
+def _write_keys(
+    page: Page, plan: Plan, sample: Sample, wanted: Sequence[str] | None, names: _Names
+) -> list[str]:
+    amounts = (name for name in sample.columns if kind_of(name) and _is_numeric_text(sample, name))
+    guesses = guess_keys(sample, {*plan.taken, *amounts, *(() if plan.is_collected else sample.only_sent)})
+    if not plan.are_samples:
+        guesses = [key for key in guesses if naming_rank(key.field) < 2]
+    kinds = [name for name in known().kinds if len(set(sample.firsts(name)) - {None}) > 1]
+    fields = modest_choice(sample, guesses, kinds) if wanted is None else list(wanted)
     keys = {field: names.for_field(field) for field in fields}
     page.gap()
     page.comment("Each bin has a row for each combination of these keys.")
     if guesses:
         listed = ", ".join(f"{field} ({values})" for field, values in guesses[:_MOST_LISTED])
         page.comment(f"Likely keys, with the number of their values in the sample: {listed}.")
+    if kinds:
+        page.comment(
+            f'"{kinds[0]}" tells kinds of document apart, which do not add up. Choose one with a filter.'
+        )
     page.set("group_by", list(keys.values()))
     if changing := [key for field, key in keys.items() if may_change(field)]:
         page.comment("A record that changes one of these during its life is not taken for a lost one.")
@@ -111,16 +126,31 @@ def _write_keys(page: Page, sample: Sample, wanted: Sequence[str] | None, names:
     return fields
 
 
-def _write_metrics(page: Page, sample: Sample, amounts: list[AmountGuess], names: _Names) -> None:
+def _is_numeric_text(sample: Sample, name: str) -> bool:
+    return all(
+        isinstance(value, str) and as_number(value) is not None
+        for values in sample.columns[name]
+        for value in values
+    )
+
+
+def _write_own_metrics(page: Page, plan: Plan) -> None:
     page.comment(
         "Levels that a record holds throughout its life. A row has their mean over the bin.", "metrics"
     )
     page.set("concurrent", 1, "metrics")
-    page.comment(
-        "Amounts for a record's whole life, such as bytes sent. A row has the bin's share.", "totals"
-    )
-    page.comment("Counted whole, in the bin where a record starts.", "at_start")
-    page.set("started", 1, "at_start")
+    if not plan.are_samples:
+        page.comment(
+            "Amounts for a record's whole life, such as bytes sent. A row has the bin's share.", "totals"
+        )
+        page.comment("Counted whole, in the bin where a record starts.", "at_start")
+        page.set("started", 1, "at_start")
+    if plan.are_samples and "lasts" not in plan.reading:
+        page.comment(
+            "A sample that comes a little early would double a peak. For peaks, draft with --lasts.",
+            "metrics",
+        )
+        return
     page.comment(
         "The highest level at any instant of the bin. The peaks of different groups do not add up, so for "
         "the peak of all records together, write group_by = [].",
@@ -128,43 +158,27 @@ def _write_metrics(page: Page, sample: Sample, amounts: list[AmountGuess], names
     )
     page.set("peak_concurrent", 1, "peaks")
 
-    usable = [(a, _TABLES[a.kind]) for a in amounts if a.kind and a.field not in sample.truncated][
-        :_MOST_AMOUNTS
-    ]
+
+def _write_amounts(page: Page, plan: Plan, sample: Sample, amounts: list[AmountGuess], names: _Names) -> None:
+    truncated = frozenset() if plan.is_collected else sample.truncated
+    usable = [(a, _TABLES[a.kind]) for a in amounts if a.kind and a.field not in truncated][:_MOST_AMOUNTS]
     for (field, _, metric), table in usable:
+        is_text = not (plan.is_collected or sample.is_of(field, NUMBER_TYPES))
+        function = "number" if is_text else "sum" if sample.has_several(field) else None
+        if function:
+            page.set(f"{function}_of_{field}", f"{function}(`{field}`)", "fields")
         name = names.for_field(field) if metric == field else metric
-        if sample.has_several(field):
-            page.set(f"sum_of_{field}", f"sum(`{field}`)", "fields")
-        page.set(name, f"sum_of_{field}" if sample.has_several(field) else field, table)
+        page.set(name, f"{function}_of_{field}" if function else field, table)
     for amount in amounts:
-        if amount.field in sample.truncated:
+        if amount.field in truncated:
             page.comment(
                 f'"{amount.field}" is left out: it is mapped as an integer, which cuts off its fractions. '
                 "Reindex it as a double.",
                 _TABLES[amount.kind or Kind.TOTAL],
             )
-    if unclear := [a.field for a in amounts if not a.kind and a.field not in sample.truncated][:_MOST_LISTED]:
-        page.comment("The names of these do not say what they are. Move a level to [metrics].", "totals")
+    if unclear := [a.field for a in amounts if not a.kind and a.field not in truncated][:_MOST_LISTED]:
+        table = "metrics" if plan.are_samples else "totals"
+        advice = "A counter is no level." if plan.are_samples else "Move a level to [metrics]."
+        page.comment(f"The names of these do not say what they are. {advice}", table)
         for field in unclear:
-            page.offer(names.for_field(field), field, "totals")
-
-
-def _no_lifetime(sample: Sample) -> OccupancyError:
-    fields, times = sample.fields, time_fields(sample)
-    unusable = [
-        f"{name} ({fields.describe(name)})"
-        for name in sorted(fields.capabilities)
-        if sounds_like_a_time(name)
-        and name not in times
-        and not name.startswith("_")
-        and ".keyword" not in name
-    ]
-    cause = "no two fields look like a start and an end, or like one of those and a duration."
-    cause += f" The times are: {', '.join(list(times)[:_MOST_LISTED]) or 'none'}."
-    if unusable:
-        cause += f" These are not mapped or filled as times: {', '.join(unusable[:_MOST_LISTED])}."
-    return OccupancyError(
-        cause,
-        "A time must be a date, or a long or double that counts from 1970. If the fields are there, name "
-        "them in a profile of your own, as docs/profiles.md describes.",
-    )
+            page.offer(names.for_field(field), field, table)

@@ -1,5 +1,6 @@
-"""Guesses which fields are worth grouping by. Pure."""
+"""A key is a field with few values, which most records have."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from etl.drafting.words import says
@@ -13,7 +14,7 @@ MOST_GROUPS = 200
 _USUAL = (
     "account|user|owner|customer|tenant|project|group|team|site|partition|queue|cluster|pool|region|trunk"
 )
-_CHANGING = r"state\b|status|phase|stage"
+_CHANGING = r"state\b|status|phase|stage|final"
 _CATEGORY = f"{_USUAL}|{_CHANGING}|type|kind|class|code"
 
 
@@ -23,12 +24,12 @@ class KeyGuess(NamedTuple):
     """How many different ones the sample has."""
 
 
-def guess_keys(sample: Sample) -> list[KeyGuess]:
+def guess_keys(sample: Sample, taken: Collection[str]) -> list[KeyGuess]:
     """Every field that names a category, the likeliest first."""
     measures = set(sample.of_types(NUMBER_TYPES | DATE_TYPES))
     measures -= {name for name in sample.of_types(INTEGER_TYPES) if says(name, _CATEGORY)}
     found = []
-    for name in sample.columns.keys() - measures:
+    for name in sample.columns.keys() - measures - set(taken):
         present = [value for value in sample.firsts(name) if value is not None]
         values = len(set(present))
         is_repeated = 2 <= values <= min(MOST_GROUPS, len(present) / 2)
@@ -40,9 +41,9 @@ def guess_keys(sample: Sample) -> list[KeyGuess]:
     )
 
 
-def modest_choice(sample: Sample, guesses: list[KeyGuess]) -> list[str]:
+def modest_choice(sample: Sample, guesses: list[KeyGuess], needed: list[str]) -> list[str]:
     """As many of the guesses as give few groups, apart from those that only repeat the others."""
-    chosen: list[str] = []
+    chosen = list(needed)
     numbers = sample.of_types(NUMBER_TYPES)
     for name, _ in guesses:
         is_needed = len(chosen) < MOST_KEYS and not (chosen and name in numbers)

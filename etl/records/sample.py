@@ -1,6 +1,6 @@
-"""A sample is some of an index's records, drawn at random, with the values that a rollup would see."""
+"""A sample is some documents, drawn at random, with the values that a rollup or a collection would see."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,49 +9,55 @@ from elasticsearch.dsl import Q
 from etl.cluster.client import Index
 from etl.cluster.errors import ClusterError
 from etl.cluster.indices import read_fields
-from etl.cluster.queries import EVERYTHING, Query, all_of, any_of, equal, with_ids
+from etl.cluster.queries import EVERYTHING, Query, all_of, any_of, equal, one_of, with_ids
 from etl.cluster.searching import count, first_hits
-from etl.documents import Json
+from etl.documents import Json, Sent, flatten
 from etl.errors import OccupancyError
-from etl.fields import DATE_TYPES, FLAT_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields
+from etl.fields import COARSE_TYPES, DATE_TYPES, FLAT_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields
 from etl.profile.parser import check_name
-from etl.profile.settings import as_list, entries_of
 
 SAMPLE_SIZE = 2000
 MOST_FIELDS = 1000
+"""So many of the fields that have values are read, the dates first."""
 # The default of index.max_docvalue_fields_search.
 _FIELDS_PER_SEARCH = 100
 
 Value = float | str | bool
+Column = list[tuple[Value, ...]]
 
 
 @dataclass(frozen=True)
 class Sample:
-    fields: Fields
-    total: int
-    """The index has this many records."""
     size: int
-    columns: dict[str, list[tuple[Value, ...]]]
-    """Each field has the values of each record in turn. Dates are in epoch seconds."""
+    total: int
+    """It was drawn from this many documents."""
+    columns: Mapping[str, Column]
+    """Each field that has any has the values of each document in turn. Dates are in epoch seconds."""
+    types: Mapping[str, Collection[str]]
+    """Each field is mapped as these types, or would be."""
+    only_sent: frozenset[str] = frozenset()
+    """A rollup cannot read these fields, though a collection can."""
     truncated: frozenset[str] = frozenset()
     """These fields are mapped as integers, though some document holds a fraction."""
+    without_offset: frozenset[str] = frozenset()
+    """These dates were sent with no offset, and so the index took them as UTC."""
 
     def firsts(self, name: str) -> list[Value | None]:
-        return [values[0] if values else None for values in self.columns[name]]
-
-    def numbers(self, name: str) -> list[float | None]:
-        return [None if value is None else float(value) for value in self.firsts(name)]
+        return [values[0] if values else None for values in self.columns.get(name, [()] * self.size)]
 
     def has_several(self, name: str) -> bool:
         return any(len(values) > 1 for values in self.columns[name])
 
+    def is_of(self, name: str, types: frozenset[str]) -> bool:
+        return name in self.columns and types.issuperset(self.types[name])
+
     def of_types(self, types: frozenset[str]) -> list[str]:
-        return [name for name in self.columns if self.fields.types(name) <= types]
+        return [name for name in self.columns if self.is_of(name, types)]
 
 
 @dataclass(frozen=True)
 class Unprofiled:
-    """This is an index of records for which there is no profile yet."""
+    """This is an index of documents for which there is no profile yet."""
 
     index: Index
 
@@ -63,38 +69,91 @@ class Unprofiled:
     def fields(self) -> Fields:
         return read_fields(self.index)
 
+    @cached_property
     def sample(self) -> Sample:
-        return _read_sample(self.index, self.fields)
+        if not (hits := _drawn(self.index)):
+            raise OccupancyError(f"{self.index} has no records to draft a profile from.", "Check -i.")
+        return self._read(hits, count(self.index, EVERYTHING))
+
+    def having(self, name: str, values: Collection[Value], time: str) -> Sample:
+        """Return the documents in which a field has one of the values. Of many, take the latest."""
+        field = self.fields.groupable(name)
+        if self.sample.size == self.sample.total or not (field and self.fields.is_searchable(field)):
+            return self.sample
+        is_sorted = self.sample.is_of(time, DATE_TYPES | NUMBER_TYPES) and time not in self.sample.only_sent
+        order = (
+            [{time: {"order": "desc", "unmapped_type": min(self.sample.types[time])}}]
+            if is_sorted
+            else ["_doc"]
+        )
+        hits = first_hits(self.index, one_of(field, values), SAMPLE_SIZE, sort=order)
+        return self._read(hits, self.sample.total, self.sample.columns)
+
+    def _read(self, hits: list[Json], total: int, among: Collection[str] | None = None) -> Sample:
+        fields = self.fields
+        sent = [flatten(hit.get("_source", {})) for hit in hits]
+        filled = {name for document in sent for name in document}
+        names = self._usable(filled) if among is None else list(among)
+        stored = {name: field for name in names if (field := _with_doc_values(name, fields))}
+        columns = self._doc_values(hits, stored)
+        truncated = {
+            name for name in stored if fields.types(name) & INTEGER_TYPES and _has_fraction(name, sent)
+        }
+        only_sent = {name for name in names if name in filled and name not in stored}
+        coarse = {name for name in stored if name in filled and fields.types(name) & COARSE_TYPES}
+        for name in only_sent | truncated | coarse:
+            columns[name] = [tuple(document.get(name, ())) for document in sent]
+        columns = {name: columns[name] for name in names if any(columns.get(name, ()))}
+        types = {name: {"text"} if name in only_sent else fields.types(name) for name in columns}
+        dates = (name for name in columns if types[name] <= DATE_TYPES)
+        local = (name for name in dates if any(_lacks_offset(document.get(name, ())) for document in sent))
+        return Sample(len(hits), total, columns, types, *map(frozenset, (only_sent, truncated, local)))
+
+    def _usable(self, filled: set[str]) -> list[str]:
+        """A template may map thousands of fields that nothing fills. One that is not sent may be an alias."""
+        fields = self.fields
+        names = [
+            name
+            for name in filled | fields.capabilities.keys()
+            if can_be_written(name)
+            and not fields.parent_of_type(name, ["nested"])
+            and (name in filled or not fields.types(name.rpartition(".")[0]) - {"object"})
+        ]
+        names.sort(key=lambda name: (name not in filled, not fields.types(name) & DATE_TYPES, name))
+        return sorted(names[:MOST_FIELDS])
+
+    def _doc_values(self, hits: list[Json], stored: dict[str, str]) -> dict[str, Column]:
+        query, names, columns = _the_same_documents(hits), list(stored), {}
+        for first in range(0, len(names), _FIELDS_PER_SEARCH):
+            batch = names[first : first + _FIELDS_PER_SEARCH]
+            dates = {name for name in batch if self.fields.types(name) <= DATE_TYPES}
+            wanted = [
+                {"field": stored[name]} | ({"format": "epoch_millis"} if name in dates else {})
+                for name in batch
+            ]
+            again = first_hits(self.index, query, len(hits), docvalue_fields=wanted, _source=False)
+            found = {(hit["_index"], hit["_id"]): hit.get("fields", {}) for hit in again}
+            documents = [found.get((hit["_index"], hit["_id"]), {}) for hit in hits]
+            for name in batch:
+                columns[name] = [
+                    _values(document.get(stored[name], []), name in dates) for document in documents
+                ]
+        return columns
 
 
-def _read_sample(index: Index, fields: Fields) -> Sample:
-    if not (hits := _drawn(index)):
-        raise OccupancyError(f"{index} has no records to draft a profile from.", "Check -i.")
-    query = _the_same_records(hits)
-    readable = list(_readable(fields))[:MOST_FIELDS]
-    columns: dict[str, list[tuple[Value, ...]]] = {}
-    truncated: set[str] = set()
-    for first in range(0, len(readable), _FIELDS_PER_SEARCH):
-        batch = dict(readable[first : first + _FIELDS_PER_SEARCH])
-        integers = [name for name in batch if fields.types(name) & INTEGER_TYPES]
-        wanted = [_request_for(field, fields) for field in batch.values()]
-        again = first_hits(index, query, len(hits), docvalue_fields=wanted, _source=integers or False)
-        found = {(hit["_index"], hit["_id"]): hit for hit in again}
-        records = [found.get((hit["_index"], hit["_id"]), {}) for hit in hits]
-        for name, field in batch.items():
-            is_date = fields.types(field) <= DATE_TYPES
-            column = [_values(record.get("fields", {}).get(field, []), is_date) for record in records]
-            if any(column):
-                columns[name] = column
-        truncated.update(name for record in records for name in _fractions_in(record.get("_source", {})))
-    return Sample(fields, count(index, EVERYTHING), len(hits), columns, frozenset(truncated))
+def can_be_written(name: str) -> bool:
+    """Say whether a profile can name a field."""
+    try:
+        return check_name(name) == name and not name.startswith("_") and "`" not in name
+    except ValueError:
+        return False
 
 
 def _drawn(index: Index) -> list[Json]:
-    """Draw the same records each time or, from an index that keeps no `_seq_no`, other ones each time."""
+    """Draw the same documents each time or, from an index that keeps no `_seq_no`, other ones each time."""
 
     def draw(**seed: object) -> list[Json]:
-        return first_hits(index, Q({"function_score": {"random_score": seed}}), SAMPLE_SIZE, _source=False)
+        return first_hits(index, Q({"function_score": {"random_score": seed}}), SAMPLE_SIZE)
 
     try:
         return draw(seed=1, field="_seq_no")
@@ -102,7 +161,7 @@ def _drawn(index: Index) -> list[Json]:
         return draw()
 
 
-def _the_same_records(hits: list[Json]) -> Query:
+def _the_same_documents(hits: list[Json]) -> Query:
     """Match by index too, since the indices of a pattern may share ids."""
     ids_by_index: dict[str, list[str]] = {}
     for hit in hits:
@@ -110,37 +169,24 @@ def _the_same_records(hits: list[Json]) -> Query:
     return any_of(*(all_of(equal("_index", name), with_ids(ids)) for name, ids in ids_by_index.items()))
 
 
-def _readable(fields: Fields) -> Iterator[tuple[str, str]]:
-    """Yield each name that a profile can use, with the field that has its doc values."""
-    for name in sorted(fields.capabilities):
-        is_sub_field = fields.types(name.rpartition(".")[0]) - {"object"}
-        if is_sub_field or fields.parent_of_type(name, {"nested", *FLAT_TYPES}) or not _can_be_written(name):
-            continue
-        types = fields.types(name)
-        if types and (types <= NUMBER_TYPES or types <= DATE_TYPES) and fields.has_doc_values(name):
-            yield name, name
-        elif field := fields.groupable(name):
-            yield name, field
-
-
-def _can_be_written(name: str) -> bool:
-    try:
-        return check_name(name) == name and not name.startswith("_") and "`" not in name
-    except ValueError:
-        return False
-
-
-def _request_for(field: str, fields: Fields) -> Json:
-    return (
-        {"field": field, "format": "epoch_millis"} if fields.types(field) <= DATE_TYPES else {"field": field}
-    )
+def _with_doc_values(name: str, fields: Fields) -> str | None:
+    """Return the field from which a rollup would read a name's values, if there is one."""
+    types = fields.types(name)
+    if not types or fields.parent_of_type(name, FLAT_TYPES):
+        return None
+    is_measure = types <= NUMBER_TYPES or types <= DATE_TYPES
+    return name if is_measure and fields.has_doc_values(name) else fields.groupable(name)
 
 
 def _values(found: list[Value], is_date: bool) -> tuple[Value, ...]:
     return tuple(float(value) / 1000 for value in found) if is_date else tuple(found)
 
 
-def _fractions_in(document: Json) -> Iterator[str]:
-    for name, values in entries_of(document):
-        if any(isinstance(value, float) and not value.is_integer() for value in as_list(values)):
-            yield name
+def _has_fraction(name: str, documents: Sequence[Sent]) -> bool:
+    values = (value for document in documents for value in document.get(name, ()))
+    return any(isinstance(value, float) and not value.is_integer() for value in values)
+
+
+def _lacks_offset(values: Iterable[object]) -> bool:
+    clocks = (value.partition(":")[2] for value in values if isinstance(value, str))
+    return any(clock and not set(clock) & set("+-Z") for clock in clocks)

@@ -1,3 +1,6 @@
+import csv
+import json
+import tomllib
 from collections import Counter, defaultdict
 
 from etl.profile.settings import entries_of
@@ -32,3 +35,45 @@ def summarized(server, profile, output, after, before, *flags):
             elif isinstance(value, float):
                 totals[name] += value * (1 if name in kinds else 1200)
     return totals
+
+
+class Drafted:
+    """A draft is run as a user would: saved as it is, collected if it says so, and then summarized."""
+
+    def __init__(self, server, folder, source, *flags, code=0):
+        self.server, self.source, self.path = server, source, folder / "draft.toml"
+        result = occupancy("profile", "draft", "-a", server.url, *source, *flags, code=code)
+        self.text, self.err, self.settings = result.out, result.err, tomllib.loads(result.out)
+        self.path.write_text(self.text)
+        self.output = server.name("summaries")
+        self.records = server.name("records") if "collect" in self.settings else source[1]
+        server.name_as(f"{self.records}_notes")
+
+    @property
+    def asks(self):
+        assert ("guessed" in self.settings) == ("Answer with" in self.err), self.err
+        return "guessed" in self.settings
+
+    def collect(self):
+        if "collect" in self.settings:
+            places = ["-a", self.server.url, *self.source, "-o", self.records]
+            occupancy("collect", "records", f"--profile={self.path}", *places)
+
+    def totals(self, after, before):
+        self.collect()
+        return summarized(self.server, self.path, self.output, after, before, "-i", self.records)
+
+
+def in_index(server, documents, mapping=None, **settings):
+    return ["-i", server.load(server.create(mapping, **settings), documents)]
+
+
+def in_file(path, documents):
+    with path.open("w", newline="") as file:
+        if path.suffix == ".csv":
+            writer = csv.DictWriter(file, list(dict.fromkeys(name for row in documents for name in row)))
+            writer.writeheader()
+            writer.writerows(documents)
+        else:
+            file.writelines(json.dumps(document) + "\n" for document in documents)
+    return ["--file", str(path)]

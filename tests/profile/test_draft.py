@@ -1,10 +1,12 @@
 """A draft runs as it is, and its guesses are those that a person would make."""
 
+import re
 import tomllib
 
 import pytest
 
-from tests.profile.support import rolled_up
+from tests.profile.feeders import CHICAGO, DATE, iso, local, shipped
+from tests.profile.support import Drafted, in_index, rolled_up
 from tests.support.command import occupancy
 from tests.support.glideins import HOUR, T0, glidein
 from tests.support.oracle import stamp
@@ -100,3 +102,112 @@ def test_a_draft_needs_no_sequence_numbers(server, proxy):
     )
     assert occupancy("profile", "draft", "-a", proxy.url, "-i", index).out == usual
     assert_fired(proxy.rule)
+
+
+def hours(draft, metric="concurrent"):
+    return draft.totals(T0 - 4 * HOUR, T0 + 4 * HOUR)[metric] / HOUR
+
+
+def test_thousands_of_unused_fields_hide_nothing(server, tmp_path):
+    mapping = {f"a{n // 50}.f{n}": {"type": "keyword"} for n in range(2600)}
+    record = {"vpn": {"start": iso(T0), "end": iso(T0 + HOUR)}, "event": shipped(T0)}
+    source = in_index(server, [record] * 3, mapping, **{"mapping.total_fields.limit": 3000})
+    draft = Drafted(server, tmp_path, source)
+    assert (draft.asks, hours(draft)) == (False, pytest.approx(3))
+
+
+def test_an_event_lies_at_its_timestamp_and_not_where_it_was_shipped(server, tmp_path):
+    record = {"@timestamp": iso(T0), "event": {"duration": 600 * 10**9, **shipped(T0)}}
+    draft = Drafted(server, tmp_path, in_index(server, [record]))
+    assert (draft.asks, hours(draft)) == (False, pytest.approx(1 / 6))
+    assert [row["timestamp"] for row in server.documents(draft.output).values()] == [stamp(T0)]
+
+
+def test_a_sample_holds_for_its_period(server, tmp_path):
+    sample = {
+        "metricset": {"period": 1_200_000},
+        "event": {"duration": 8 * 10**6},
+        "system": {"cpu": {"cores": 2}},
+    }
+    source = in_index(server, [sample | {"@timestamp": iso(T0 + 1200 * n)} for n in range(3)])
+    draft = Drafted(server, tmp_path, source)
+    assert (draft.asks, hours(draft, "claimed.Cpus")) == (False, pytest.approx(2))
+
+
+@pytest.mark.parametrize(
+    ("times", "mapping", "flags", "asks"),
+    [
+        ({"period": {"gte": iso(T0), "lte": iso(T0 + HOUR)}}, {"period": {"type": "date_range"}}, [], False),
+        ({"start": local(T0), "duration": "01:00:00"}, None, [f"--timezone={CHICAGO}"], False),
+        ({"start": local(T0).replace(" ", "T"), "seconds": 3600}, None, [f"--timezone={CHICAGO}"], False),
+        ({"start": str(T0), "end": str(T0 + HOUR)}, None, [], False),
+        ({"time": iso(T0)}, None, ["--start=time", "--duration=1h"], False),
+        ({"start": T0, "end": T0 + HOUR}, {"start": DATE, "end": DATE}, [], True),
+        (
+            {"@timestamp": iso(T0 + HOUR), "first_switched": 500_000, "last_switched": 4_100_000},
+            {"first_switched": DATE, "last_switched": DATE},
+            [],
+            True,
+        ),
+    ],
+    ids=[
+        "a range",
+        "text",
+        "a local date",
+        "numbers as text",
+        "a constant",
+        "seconds in a date",
+        "uptime in a date",
+    ],
+)
+def test_times_that_a_rollup_cannot_read_as_they_are(server, tmp_path, times, mapping, flags, asks):
+    draft = Drafted(server, tmp_path, in_index(server, [times | {"bytes": "5"}], mapping), *flags)
+    totals = draft.totals(T0, T0 + HOUR)
+    assert (draft.asks, totals["concurrent"], totals["bytes"]) == (
+        asks,
+        pytest.approx(HOUR),
+        pytest.approx(5),
+    )
+
+
+def test_events_are_paired_in_an_index_that_is_far_larger_than_the_sample(server, tmp_path):
+    documents = [
+        {
+            "@timestamp": iso(T0 + n + 600 * place),
+            "action": action,
+            "session": f"s{n}",
+            "log_id": f"{n}{action}",
+        }
+        for n in range(5000)
+        for place, action in enumerate(["connected", "disconnected"])
+    ]
+    draft = Drafted(server, tmp_path, in_index(server, documents, shards=2))
+    assert (draft.asks, draft.settings["identity"]) == (False, ["session"])
+
+
+def test_every_run_repeats_a_guess_until_its_line_is_deleted(server, tmp_path):
+    draft = Drafted(server, tmp_path, in_index(server, [{"start": iso(T0), "duration": 250}]))
+    assert "--duration-unit" in draft.err
+    run = [
+        "summarize",
+        "-y",
+        "-a",
+        server.url,
+        f"--profile={draft.path}",
+        "--after",
+        stamp(T0),
+        "--before",
+        stamp(T0 + HOUR),
+    ]
+    assert '"duration" is in seconds' in occupancy(*run).err
+    draft.path.write_text(re.sub(r"(?m)^guessed.*\n", "", draft.text))
+    assert "warning" not in occupancy(*run).err
+
+
+def test_files_need_no_cluster_and_may_come_on_standard_input(tmp_path):
+    text = f"Calls in March\n\nStart;End;Trunk\n{iso(T0)};{iso(T0 + 60)};north\n"
+    (tmp_path / "a.csv").write_text(text)
+    for files, stdin in [([tmp_path / "a.csv"] * 2, None), (["-"], text)]:
+        drafted = occupancy("profile", "draft", "--file", *files, stdin=stdin)
+        assert tomllib.loads(drafted.out)["collect"] == {"start": "Start", "end": "End"}
+    assert "--file" in occupancy("profile", "draft", code=2).err

@@ -1,0 +1,253 @@
+"""Each kind of document gets the right reading, or a question. Files need no cluster."""
+
+import random
+import tomllib
+
+import pytest
+
+from etl.drafting.answers import Answers
+from etl.drafting.draft import Request, draft_for_files
+from etl.errors import OccupancyError, UsageError
+from tests.profile.feeders import FEEDERS, LIVES, Life, iso, local, shipped
+from tests.profile.support import in_file
+from tests.support.glideins import HOUR, T0
+
+DAY = 24 * HOUR
+MONTHS_LATER = T0 + 200 * DAY
+_rng = random.Random(1)
+MANY = [Life(n, T0 + _rng.randrange(20 * DAY), _rng.randrange(60, 2 * HOUR)) for n in range(1500)]
+
+
+@pytest.fixture
+def draft(tmp_path):
+    """Return the settings, with those of `[collect]` among them, and with the guesses as one text."""
+
+    def of(tell, lives=LIVES, now=MONTHS_LATER, name="documents.jsonl", **answers):
+        told = [tell(life) for life in lives]
+        documents = [one for some in told for one in ([some] if isinstance(some, dict) else some)]
+        _, path = in_file(tmp_path / name, documents)
+        settings = tomllib.loads(draft_for_files([path], Request(Answers(**answers), None, now)))
+        return settings | settings["collect"] | {"guessed": "; ".join(settings.get("guessed", ()))}
+
+    return of
+
+
+def events(life, opening="login", closing="logout", **shared):
+    return [{"time": iso(t), "action": a, **shared} for t, a in ((life.start, opening), (life.end, closing))]
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("connection.start", "connection.end"),
+        ("STARTTIME", "STOPTIME"),
+        ("acctstarttime", "acctstoptime"),
+        ("Time In", "Time Out"),
+        ("check_in", "check_out"),
+        ("checked_out", "checked_in"),
+        ("arrival", "departure"),
+        ("dep_time", "arr_time"),
+        ("first_seen", "last_seen"),
+        ("valid_from", "valid_until"),
+        ("created", "resolutiondate"),
+        ("status.startTime", "status.completionTime"),
+    ],
+)
+def test_a_named_pair_is_found_among_other_times(draft, start, end):
+    def tell(life):
+        others = {"@timestamp": iso(life.end + 9), "event": shipped(life.end), "updated": iso(life.end + 99)}
+        return {start: iso(life.start), end: iso(life.end), "scheduled_end": iso(life.end + 60), **others}
+
+    found = draft(tell)
+    assert (found["start"].strip("`"), found["end"].strip("`"), found["guessed"]) == (start, end, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "duration", "unit"),
+    [
+        ("duration_ms", 250, "duration_ms", "ms"),
+        ("durationInNanos", 250, "durationInNanos", "ns"),
+        ("Duration (s)", 250, "`Duration (s)`", "s"),
+        ("elapsed_minutes", 2, "elapsed_minutes * 60", "s"),
+        ("duration", "00:04:10", "duration", "s"),
+        ("duration", "PT4M10S", "duration", "s"),
+    ],
+)
+def test_a_unit_is_taken_from_a_name_or_a_spelling(draft, name, value, duration, unit):
+    found = draft(lambda life: {"start": iso(life.start), name: value})
+    assert (found["duration"], found["duration_unit"], found["guessed"]) == (duration, unit, "")
+
+
+@pytest.mark.parametrize(
+    ("tell", "guess", "answers"),
+    [
+        (
+            lambda life: {"start": iso(life.start), "duration": 250},
+            "in seconds",
+            {"duration_unit": "Milliseconds"},
+        ),
+        (lambda life: {"time": iso(life.end), "took_ms": 250}, 'starts at "time"', {"end": "time"}),
+        (
+            lambda life: {"event": shipped(life.start)},
+            'starts at "event.created"',
+            {"start": "event.created", "duration": "20m"},
+        ),
+        (
+            lambda life: {
+                "opened": iso(life.start),
+                "resolved": iso(life.end),
+                "solved": iso(life.end + DAY),
+            },
+            'starts at "opened"',
+            {"end": "solved"},
+        ),
+        (
+            lambda life: {
+                "time": iso(life.end),
+                "flow_start": 10**9,
+                "flow_end": 10**9 + 1000 * life.seconds,
+            },
+            "counts from 1970",
+            {"end": "time", "duration": "flow_end - flow_start", "duration_unit": "ms"},
+        ),
+        (lambda life: {"start": local(life.start), "end": local(life.end)}, "in UTC", {"timezone": "+02:00"}),
+        (
+            lambda life: {"start": iso(life.start), "end": iso(life.end) if life.n % 9 else None},
+            "lost it",
+            {"running": "none"},
+        ),
+        (
+            lambda life: [
+                {"job_id": life.n, "task": task, "start": iso(life.start), "end": iso(life.end + task)}
+                for task in range(3)
+            ],
+            "each document is a record",
+            {"identity": [""]},
+        ),
+        (
+            lambda life: [
+                {"time": iso(life.start + n), "pod": f"p{life.n}", "start": iso(life.start)}
+                for n in (60, 120)
+            ],
+            "each document is a record",
+            {"start": "start", "end": "time", "identity": ["pod"]},
+        ),
+        (
+            lambda life: events(life, "OUT", "IN", user=f"u{life.n}"),
+            "begins where action == 'OUT'",
+            {"opens": "action == 'OUT'", "closes": "action == 'IN'"},
+        ),
+        (lambda life: events(life, user=f"u{life.n % 20}"), 'share "user"', {"identity": ["user"]}),
+        (lambda life: events(life, session=life.n)[: 1 + (life.n > 0)], "lasts 1d", {"running": "8h"}),
+        (
+            lambda life: [{"time": iso(T0 + 300 * n), "vm": f"v{life.n}", "vcpus": 2} for n in range(9)],
+            'samples of each "vm", which hold for 5m',
+            {"lasts": "5m"},
+        ),
+    ],
+    ids=[
+        *(
+            "a bare duration",
+            "a start or an end",
+            "only a shipper's times",
+            "two ends",
+            "uptime",
+            "local time",
+        ),
+        *(
+            "lost ends",
+            "an array of jobs",
+            "snapshots",
+            "out and in",
+            "two sessions at once",
+            "a lost logout",
+        ),
+        "samples",
+    ],
+)
+def test_what_the_documents_leave_open_is_asked_until_it_is_answered(draft, tell, guess, answers):
+    assert guess in draft(tell)["guessed"]
+    assert draft(tell, **answers)["guessed"] == ""
+
+
+def test_a_duration_that_agrees_with_two_times_confirms_them(draft):
+    found = draft(
+        lambda life: {"start": iso(life.start), "logged": iso(life.end), "duration": life.seconds * 1000}
+    )
+    assert (found["end"], found["guessed"]) == ("logged", "")
+
+
+def test_the_pairs_and_repeats_of_a_sample_are_looked_up(draft):
+    found = draft(lambda life: events(life, sid=f"s{life.n}", user=f"u{life.n % 9}"), MANY)
+    assert (found["identity"], found["group_by"], found["guessed"]) == (["sid"], ["user"], "")
+    found = draft(FEEDERS["packetbeat_flows"].tell, MANY)
+    assert (found["identity"], found["guessed"]) == (["flow.id"], "")
+
+
+def test_an_identity_may_take_two_fields(draft):
+    found = draft(lambda life: events(life, user=f"u{life.n % 8}", hostname=f"h{life.n // 8}"))
+    assert (sorted(found["identity"]), found["guessed"]) == (["hostname", "user"], "")
+
+
+@pytest.mark.parametrize(
+    ("no_end", "now", "running", "still_open"),
+    [
+        ({"state": "running"}, T0 + 2 * HOUR, "3h", None),
+        ({"state": "cancelled"}, MONTHS_LATER, None, None),
+        ({"end": "2099-01-01T00:00:00+01:00"}, MONTHS_LATER, "forever", "2098-12-30"),
+        ({"end": "9999-12-31T23:59:59Z"}, MONTHS_LATER, "forever", "9999-12-30"),
+    ],
+)
+def test_records_with_no_end(draft, no_end, now, running, still_open):
+    def tell(life):
+        return {"start": iso(life.start)} | ({"end": iso(life.end + 900)} if life.n % 4 else no_end)
+
+    found = draft(tell, now=now)
+    assert (found.get("running"), found.get("still_open"), found["guessed"]) == (running, still_open, "")
+
+
+@pytest.mark.parametrize(
+    ("form", "order"), [("%d/%m/%Y %H:%M", "dmy"), ("%m/%d/%y %I:%M %p", "mdy"), ("%d.%m.%Y %H:%M", None)]
+)
+def test_a_file_shows_the_order_of_its_dates(draft, form, order):
+    def tell(life):
+        return {"Start Time": local(life.start, form), "End Time": local(life.end, form), "Bytes": "1,234.5"}
+
+    found = draft(tell, MANY[:50], name="calls.csv", timezone="America/Chicago")
+    assert (found.get("date_order"), found["guessed"], found["totals"]) == (order, "", {"Bytes": "Bytes"})
+    assert (found["input"], found["start"]) == ("calls_records", "`Start Time`")
+
+
+def test_values_and_names_stay_text(draft):
+    opening = "log in' or 1\n[peaks]"
+    found = draft(lambda life: events(life, opening, "log out", **{'session "id': life.n}))
+    assert (found["opens"], found["identity"]) == ("action == 'log in'' or 1\n[peaks]'", ['session "id'])
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        ({"start": "begn"}, 'Did you mean "began"'),
+        ({"start": "ended", "end": "began"}, "end before they start"),
+        ({"start": "site", "end": "ended"}, "no lifetime with --start site"),
+        ({"start": "began", "end": "ended", "duration": "1h"}, "only two"),
+        ({"duration": "20m"}, "other half"),
+        ({"duration_unit": "weeks"}, "is unknown"),
+        ({"opens": "site == 'A'"}, "go together"),
+        ({"opens": "site = 'A'", "closes": "1"}, "write == to compare"),
+        ({"opens": "site > 1", "closes": "1", "lasts": "1h"}, "one kind"),
+        ({"time": "site", "lasts": "1h"}, "holds no times"),
+        ({"identity": ["sight"]}, 'has "sight"'),
+        ({"timezone": "Paris"}, "Europe/Paris"),
+        ({"running": "always"}, '--running "always"'),
+        ({"lasts": "5"}, '--lasts "5" has no unit'),
+    ],
+)
+def test_a_wrong_answer_is_explained(draft, answers, cause):
+    with pytest.raises(UsageError, match=cause):
+        draft(lambda life: {"began": iso(life.start), "ended": iso(life.end), "site": "A"}, **answers)
+
+
+def test_times_of_no_calendar_are_refused(draft):
+    with pytest.raises(OccupancyError, match="no number since 1970: first_switched, last_switched"):
+        draft(lambda life: {"first_switched": 5000, "last_switched": 5000 + life.seconds})
