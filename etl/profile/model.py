@@ -30,7 +30,7 @@ from etl.profile.resolution import resolve_all
 from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list, instant_of
 from etl.profile.value_types import FieldTypes, require_number, type_of
 from etl.summaries.names import is_bookkeeping
-from etl.summaries.shape import Mutability, Shape
+from etl.summaries.shape import Label, Mutability, Shape
 from etl.text import printable
 from etl.timetext import parse_duration
 
@@ -165,9 +165,12 @@ class Profile(ProfileSettings):
         definitions = {name: self.definition(name) for name in (*self.keys, *kinds)}
         former = self.former.shape if self.former and self.formerly else None
         keys, id_keys = tuple(self.keys), tuple(self.id_keys)
-        return Shape(
-            keys, id_keys, kinds, self.lifetime.definition, definitions, self._mutability(), former=former
-        )
+        labels = {
+            name: Label(self.labels.get(name, "").strip(), self.units.get(name, "").strip())
+            for name in self.labels | self.units
+        }
+        lifetime, mutability = self.lifetime.definition, self._mutability()
+        return Shape(keys, id_keys, kinds, lifetime, definitions, mutability, former=former, labels=labels)
 
     @property
     def expressions(self) -> list[Expression]:
@@ -298,7 +301,7 @@ class Profile(ProfileSettings):
 
     @model_validator(mode="after")
     def _check_placement(self) -> Self:
-        for table in ("fields", *METRIC_TABLES):
+        for table in ("fields", *METRIC_TABLES, "labels", "units"):
             for name, value in getattr(self, table).items():
                 is_duration = name == "running" and _DURATION.fullmatch(str(as_list(value)[0]))
                 if name in _ONLY_SETTINGS or is_duration:
@@ -353,6 +356,13 @@ class Profile(ProfileSettings):
                 raise _fault(
                     setting, f'{setting} names "{stray[0]}", which is neither in group_by nor a split'
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        for table, names in (("labels", self.labels), ("units", self.units)):
+            if stray := [name for name in names if name not in self.columns]:
+                raise _fault(f"{table}.{stray[0]}", f'[{table}] names "{stray[0]}", which is not a metric')
         return self
 
     @model_validator(mode="after")

@@ -22,7 +22,7 @@ METRIC_TABLES = {
     "at_end": Kind.AT_END,
     "peaks": Kind.PEAK,
 }
-TABLES = ("collect", "fields", "split", *METRIC_TABLES)
+TABLES = ("collect", "fields", "split", *METRIC_TABLES, "labels", "units")
 MOST_METRICS = 256
 
 
@@ -137,6 +137,9 @@ ExpressionText = Annotated[str, BeforeValidator(_number_as_text)]
 Factor = Annotated[str | float, PlainValidator(_check_factor)]
 Product = Annotated[list[Factor], BeforeValidator(as_list), Field(min_length=1, max_length=8)]
 MetricTable = Annotated[dict[Name, Product], Field(max_length=MOST_METRICS), BeforeValidator(flatten)]
+WordTable = Annotated[
+    dict[Name, Annotated[str, Field(max_length=60)]], Field(max_length=MOST_METRICS), BeforeValidator(flatten)
+]
 
 
 class Split(BaseModel):
@@ -222,6 +225,8 @@ class ProfileSettings(BaseModel):
     at_start: MetricTable = {}
     at_end: MetricTable = {}
     peaks: MetricTable = {}
+    labels: WordTable = {}
+    units: WordTable = {}
     formerly: Formerly | None = None
 
 
