@@ -312,7 +312,7 @@ class Pool(RuleBasedStateMachine):
             self.seen |= {
                 (start, record.id) for record in present if counts[start, record.id] and not record.is_running
             }
-            if not (self.has_kept or self.is_half_done(start)):
+            if not (self.has_kept or start in self.cut_off):
                 assert all(counts[start, record.id] <= 1 for record in present), "a record counts twice"
             if not is_short:
                 lost = [id for place, id in self.seen if place == start and not counts[start, id]]
