@@ -46,7 +46,8 @@ class Centre:
 
     def billed(self, job):
         """Ask sacct for the job's billing-seconds."""
-        until(lambda: self.slurm.sacct(job, "State") == ["COMPLETED"])
+        # After an outage, a job's state reaches the database some seconds before its end does.
+        until(lambda: "".join(self.slurm.sacct(job, "End")).isdecimal())
         tres, seconds = self.slurm.sacct(job, "AllocTRES,ElapsedRaw")[0].split("|")
         return int(re.search(r"billing=(\d+)", tres)[1]) * int(seconds)
 

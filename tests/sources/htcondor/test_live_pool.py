@@ -60,6 +60,11 @@ def test_report_agrees_with_the_event_log(pool, server, index, stored, convert):
     assert_within_offer(rows)
     assert_waits_agree_with_log(stored(), log)
 
+    # An eviction overwrites the time of the one before it, so only a poll can know such a run's wait.
+    for span in runs:
+        if span["run"] != "1" and status(span) == "evicted":
+            span.pop("waited_seconds", None)
+
     # The schedd's own files, and what its commands print, tell the same as the bindings.
     machine = pool.do("condor_status -long") + "\n\n"
     assert claims(convert(machine, *(pool.folder / "main/spool").glob("*history"))) == runs
