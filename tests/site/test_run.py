@@ -111,6 +111,14 @@ def test_a_tier_follows_a_late_job_at_once_and_new_settings_too(site, server):
     assert (site.hours(site.usage, 1), site.hours(site.daily, 24)) == pytest.approx((4, 32))
 
 
+def test_after_a_failure_the_daily_work_is_due_again(site):
+    site.run()
+    site.path.write_text(site.text.replace("jobs-*", "gone-*"))
+    site.run(code=1)
+    site.path.write_text(site.text)
+    assert site.states() == ["done"] * 4
+
+
 def test_a_failure_stops_only_what_depends_on_it(site, server):
     others, rows = server.name("others"), server.name("rows")
     site.path.write_text(
