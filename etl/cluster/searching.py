@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from elasticsearch.dsl.aggs import Composite, Terms
 
+from etl.background import in_background
 from etl.cluster.client import Index
 from etl.cluster.errors import ClusterError, PartialAnswerError, TooLargeError
 from etl.cluster.queries import Aggs, Query, search_for
@@ -157,16 +159,19 @@ def _scroll(index: Index, query: Query, settings: Json) -> Generator[Json, None,
         remaining = answer["hits"]["total"]["value"]
         while True:
             hits = answer["hits"]["hits"]
-            yield from hits
             remaining -= len(hits)
             if remaining <= 0:
+                yield from hits
                 return
             if not hits:
                 raise PartialAnswerError(f"{doing} at {cluster.address} ended {remaining} documents early.")
             if "_scroll_id" not in answer:
                 raise _NoScrollError
             more = {"scroll": _SCROLL_LIFE, "scroll_id": answer["_scroll_id"]}
-            answer = _scroll_request(index, "/_search/scroll", more)
+            # The cluster makes the next page while this one is read.
+            coming = in_background(partial(_scroll_request, index, "/_search/scroll", more))
+            yield from hits
+            answer = coming.result()
             cluster.require_whole(answer, doing, "hits")
     finally:
         # An uncleared scroll expires by itself.

@@ -57,12 +57,14 @@ class DocumentIndex:
     ) -> T:
         """Give `take` the id and the named fields of each document. After a fault it starts again."""
         dates = [name for name in names if self._is_date(name)]
+        # Doc values take the cluster half the time of `fields`, which parses each document again.
+        parsed = "docvalue_fields" if all(map(self.fields.has_doc_values, dates)) else "fields"
         return read_hits(
             self.index,
             selection or all_of(),
             lambda hits: take((hit["_id"], self._document(hit, dates)) for hit in hits),
             _source=list(names),
-            fields=[{"field": name, "format": "strict_date_optional_time_nanos"} for name in dates],
+            **{parsed: [{"field": name, "format": "strict_date_optional_time_nanos"} for name in dates]},
         )
 
     def selection(self, after: float, before: float, ids: Collection[str]) -> Query:
@@ -92,10 +94,9 @@ class DocumentIndex:
         """Only the mapping knows a date's format. What the profile says of zone and unit goes before it."""
         document: Json = hit.get("_source", {})
         for name, parsed in hit.get("fields", {}).items() if dates else ():
-            sent = str(pick(document, name))
-            if self._collect.zone is not UTC and not _NOT_LOCAL.search(sent):
+            if self._collect.zone is not UTC and not _NOT_LOCAL.search(str(pick(document, name))):
                 parsed = [text.removesuffix("Z") for text in parsed]
-            if not (self._collect.time_unit and sent.replace(".", "").isdecimal()):
+            if not (self._collect.time_unit and str(pick(document, name)).replace(".", "").isdecimal()):
                 document[name] = parsed[0] if len(parsed) == 1 else parsed
         return document
 

@@ -1,6 +1,7 @@
 """These are the kinds of flaw that a collection of records reports, and the fates of what it reads."""
 
 from etl.sources.findings import Doubt
+from etl.text import printable
 
 USED = "used"
 REPEATED = "repeated"
@@ -56,3 +57,15 @@ RIVALS = Doubt(
     "documents that differ from another of the same identity, start and end",
     "Only one of them counts. If they tell of different things, add to the identity.",
 )
+
+
+class UnusedError(Exception):
+    """A document makes no sighting. `why` is its fate, or else the doubt that makes it unusable."""
+
+    def __init__(self, why: str | Doubt, detail: str = "") -> None:
+        self.why = why
+        self.detail = detail
+
+
+def shown(name: str, value: object) -> str:
+    return printable(f'{name} "{str(value)[:50]}"')

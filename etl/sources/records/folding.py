@@ -197,18 +197,19 @@ class Folder:
         return self._may_merge and is_near and len(equals) < MOST_MERGED and sample.fields == last.fields
 
     def _moment(self, copies: list[Row]) -> _Moment:
-        fields = orjson.loads(copies[0].fields)
+        first = copies[0]
+        if len(copies) == 1:
+            is_stored = first.source == STORED
+            self._fates[doubts.USED] += not is_stored
+            return _Moment(first.time, orjson.loads(first.fields), None if is_stored else first, is_stored)
         fresh = [row for row in copies if row.source != STORED]
+        fields, disagree = _joined(list(map(orjson.loads, {row.fields for row in copies})))
         if fresh:
             self._fates[doubts.USED] += 1
-        if len(copies) > 1:
-            self._fates[doubts.REPEATED] += max(len(fresh) - 1, 0)
-            others = [orjson.loads(text) for text in {row.fields for row in copies} - {copies[0].fields}]
-            if others:
-                fields, disagree = _joined([fields, *others])
-                if disagree and fresh:
-                    self._findings.doubt(doubts.DISAGREEING, self._where(fresh[-1]))
-        return _Moment(copies[0].time, fields, fresh[0] if fresh else None, len(fresh) < len(copies))
+            self._fates[doubts.REPEATED] += len(fresh) - 1
+            if disagree:
+                self._findings.doubt(doubts.DISAGREEING, self._where(fresh[-1]))
+        return _Moment(first.time, fields, fresh[0] if fresh else None, len(fresh) < len(copies))
 
 
 def _newness(row: Row) -> tuple[object, ...]:
@@ -227,6 +228,8 @@ def _joined(versions: list[Json]) -> tuple[Json, bool]:
     def size(value: Any) -> tuple[float, str]:
         return (value, "") if isinstance(value, int | float) else (0, str(value))
 
+    if len(versions) == 1:
+        return versions[0], False
     names = sorted({name for fields in versions for name in fields})
     joined = {name: max((fields[name] for fields in versions if name in fields), key=size) for name in names}
     return joined, any(joined[name] != value for fields in versions for name, value in fields.items())

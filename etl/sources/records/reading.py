@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import orjson
 
@@ -18,9 +18,10 @@ from etl.records.documents import DocumentIndex, UnsearchableError
 from etl.sheets import AmbiguousError, plain_name
 from etl.sources.findings import Doubt, Findings
 from etl.sources.records import doubts
+from etl.sources.records.doubts import UnusedError
 from etl.sources.records.files import open_records
 from etl.sources.records.folding import encode_fields
-from etl.sources.records.sighting import Sighter, Sighting, UnusedError, fields_read
+from etl.sources.records.sighting import Sighter, Sighting, fields_read
 from etl.sources.records.spelling import SECOND, Spelling
 from etl.sources.records.spool import Row, Spool
 from etl.text import did_you_mean, printable
@@ -64,7 +65,7 @@ class Reading:
         source = len(self._sources)
 
         def on_bad_line(line: int, reason: str) -> None:
-            self._leave_out(doubts.BAD_LINE, f"{self._place(source, line)}: {reason}")
+            self._leave_out(source, line, doubts.BAD_LINE, reason)
 
         with open_records(path, on_bad_line, self._wanted) as file:
             self._sources.append(file.name)
@@ -157,40 +158,36 @@ class Reading:
         sighter = Sighter(self._profile, self._collect, names, spelling)
         form, is_whole = self._collect.form, self.period == Period()
 
-        def rows(documents: Documents, is_settled: bool) -> Iterator[Row]:
+        def rows(documents: Documents, waiting: IO[bytes] | None) -> Iterator[Row]:
             for place, document in documents:
                 if self._unseen:
                     self._look_for_fields(document, names)
                 try:
                     sighting = sighter.sight(document, place if isinstance(place, str) else None)
+                    if not (is_whole or self.period.has(sighting, form) or place in ids):
+                        raise UnusedError(doubts.OUTSIDE)
                 except UnusedError as unused:
-                    self._leave_out(
-                        unused.why, ": ".join(filter(None, [self._place(source, place), unused.detail]))
-                    )
+                    self._leave_out(source, place, unused.why, unused.detail)
                 except AmbiguousError as error:
-                    if is_settled:
-                        raise UsageError(
-                            f"{self._place(source, place)}: {error}.", "Nothing was stored."
-                        ) from None
+                    if not waiting:
+                        cause = f"{self._place(source, place)}: {error}."
+                        raise UsageError(cause, "Nothing was stored.") from None
                     waiting.write(orjson.dumps([place, document], option=orjson.OPT_APPEND_NEWLINE))
                 else:
-                    if is_whole or self.period.has(sighting, form) or place in ids:
-                        for doubt, detail in sighter.remarks:
-                            self.findings.doubt(
-                                doubt, ": ".join(filter(None, [self._place(source, place), detail]))
-                            )
-                        key, time, tag, end, fields = sighting
-                        self.tags_seen.add(tag if form is Form.EVENT else "")
-                        yield Row(key, time, tag, end, encode_fields(fields), source, place)
-                    else:
-                        self._leave_out(doubts.OUTSIDE)
-                sighter.remarks.clear()
+                    for doubt, detail in sighter.remarks:
+                        self.findings.doubt(doubt, self._place(source, place, detail))
+                    key, time, tag, end, fields = sighting
+                    self.tags_seen.add(tag if form is Form.EVENT else "")
+                    yield Row(key, time, tag, end, encode_fields(fields), source, place)
 
-        with tempfile.TemporaryFile() as waiting:
-            self._spool.add(rows(documents, is_settled=False))
-            spelling.settle()
-            waiting.seek(0)
-            self._spool.add(rows(map(orjson.loads, waiting), is_settled=True))
+        # A document that has waited for its date may be the one that shows the decimal mark.
+        with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
+            for waiting in (first, second):
+                self._spool.add(rows(documents, waiting))
+                spelling.settle()
+                waiting.seek(0)
+                documents = map(orjson.loads, waiting)
+            self._spool.add(rows(documents, None))
         self.has_local_times |= spelling.has_local_times
         for name, kinds in sighter.kinds_seen.items():
             self.kinds_seen[name] |= kinds
@@ -201,11 +198,11 @@ class Reading:
             if names[field] in document or pick(document, names[field]) is not None:
                 self._unseen.remove(field)
 
-    def _leave_out(self, why: str | Doubt, example: str = "") -> None:
+    def _leave_out(self, source: int, place: int | str, why: str | Doubt, detail: str) -> None:
         if isinstance(why, Doubt):
-            self.findings.doubt(why, example)
+            self.findings.doubt(why, self._place(source, place, detail))
         self.findings.jobs[doubts.UNUSABLE if isinstance(why, Doubt) else why] += 1
 
-    def _place(self, source: int, place: int | str | None) -> str:
+    def _place(self, source: int, place: int | str | None, detail: str = "") -> str:
         within = f"line {place}" if isinstance(place, int) else f"document {printable(str(place)[:100])}"
-        return f"{self._sources[source]} {within}"
+        return f"{self._sources[source]} {within}{detail and ': '}{detail}"

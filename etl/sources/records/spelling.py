@@ -93,8 +93,6 @@ class Spelling:
                 return None
             if not (_PLAIN_NUMBER.fullmatch(value) or _DIGITS_AND_MARKS.fullmatch(value)):
                 return self._time_in_words(value)
-        elif isinstance(value, datetime):
-            return self._instant(value)
         number = self.number(value)
         return self._time_in_number(number) if number else None
 
