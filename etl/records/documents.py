@@ -62,7 +62,7 @@ class DocumentIndex:
         return read_hits(
             self.index,
             selection or all_of(),
-            lambda hits: take((hit["_id"], self._document(hit, dates)) for hit in hits),
+            lambda hits: take((hit["_id"], self._document(hit)) for hit in hits),
             _source=list(names),
             **{parsed: [{"field": name, "format": "strict_date_optional_time_nanos"} for name in dates]},
         )
@@ -90,10 +90,10 @@ class DocumentIndex:
             wanted.append(all_of(is_open, self._between(collect.start, after - running, before)))
         return all_of(any_of(*wanted), self._between(collect.start, -math.inf, before))
 
-    def _document(self, hit: Json, dates: list[str]) -> Json:
+    def _document(self, hit: Json) -> Json:
         """Only the mapping knows a date's format. What the profile says of zone and unit goes before it."""
         document: Json = hit.get("_source", {})
-        for name, parsed in hit.get("fields", {}).items() if dates else ():
+        for name, parsed in hit.get("fields", {}).items():
             if self._collect.zone is not UTC and not _NOT_LOCAL.search(str(pick(document, name))):
                 parsed = [text.removesuffix("Z") for text in parsed]
             if not (self._collect.time_unit and str(pick(document, name)).replace(".", "").isdecimal()):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from etl.errors import OccupancyError
+from etl.errors import OccupancyError, UsageError
 from etl.log import log
 from etl.sandbox.engine import (
     START_SECONDS,
@@ -65,6 +65,11 @@ class KeptEngine:
 
     def start(self, heap: str) -> bool:
         """Return once the engine answers, and say whether it had to be started."""
+        if any(map(str.isspace, str(self.home))):
+            raise UsageError(
+                f'OpenSearch cannot run in "{self.home}", whose path has a space.',
+                "Set OCCUPANCY_ENGINE_DIR to another folder.",
+            )
         with self._locked():
             if self._was_running():
                 return False

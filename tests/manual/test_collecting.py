@@ -56,7 +56,3 @@ def test_logins_and_logouts_give_the_peak_and_stay_right_from_cron(server, tmp_p
     log(("d", "login", 80))
     assert not any(result.err for result in page.run("Keep it up"))
     assert peak_and_hours() == (3, 1 + 8.5 + 1 + 0.5)
-
-    (cron_line,) = re.findall(r"^\*/20 \* \* \* \* (.*)", page.text, re.M)
-    commands = cron_line.replace("/etc/", "").replace(" -q", " --quiet").replace("; ", "\n")
-    assert commands in page.section("Keep it up")

@@ -24,10 +24,11 @@ def engine():
         command("stop")
 
 
-def test_before_the_first_start(engine):
+def test_before_the_first_start(engine, tmp_path):
     assert "never been started" in engine("status", code=1).out
     assert "was not running" in engine("stop").err
     assert "not a size" in engine("start", "--heap", "much", code=2).err
+    assert "has a space" in engine("start", env={"OCCUPANCY_ENGINE_DIR": str(tmp_path / "a b")}, code=2).err
 
 
 @pytest.mark.own_engine

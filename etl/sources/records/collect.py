@@ -47,7 +47,6 @@ def define(options: RecordsOptions, connection: Connection) -> "Collection":
     if options.file and options.input_index:
         raise UsageError("give --file or -i, not both.")
     files, source = list(map(fspath, options.file or ())), None
-    require_files(files)
     output_name, route = options.output_index or profile.input, options.output
     if files:
         home = connection.open(output_name, "-o", for_writing=True)
@@ -87,6 +86,7 @@ class Collection:
     def execute(self) -> Collected:
         """Store or print the records, then log the findings and a closing line."""
         started = time.monotonic()
+        require_files(self.files)
         if self.profile.guess_warning:
             log.warning("%s", self.profile.guess_warning)
         if not self.options.dry_run:
@@ -157,35 +157,37 @@ class Collection:
         return saved
 
     def _prepare(self, reading: Reading) -> None:
-        keys = {key.name for key in self.profile.key_expressions.values() if isinstance(key, Field)}
-        keys |= {part.name for part in self.profile.identity_expressions if isinstance(part, Field)}
-        demands, stored = stored_demands(self.profile), self.records.fields
-        types = {name: mapped_type(demands[name], reading.kinds_seen[name], name in keys) for name in demands}
-        for name, demand in demands.items() if stored else ():
-            assert stored
-            if not (had := stored.types(name)):
-                if reading.period != Period() or self.files:
-                    log.warning(
-                        '"%s" is new in the profile. Records that this run does not read will lack it.', name
-                    )
-            elif demand and (had <= STRING_TYPES) != (demand == ValueType.TEXT):
-                raise self.records.misfit(f'with "{name}" as {min(had)}, but the profile now needs {demand}')
-            elif had == {"long"} and float in reading.kinds_seen[name]:
-                raise self.records.misfit(f'with whole numbers in "{name}", which now has a fraction')
+        labels = [*self.profile.key_expressions.values(), *self.profile.identity_expressions]
+        keys = {label.name for label in labels if isinstance(label, Field)}
+        types = {}
+        for name, demand in stored_demands(self.profile).items():
+            types[name] = mapped_type(demand, reading.kinds_seen[name], name in keys)
+            if self.records.fields:
+                self._check_mapping(name, demand, self.records.fields.types(name), reading)
         self.records.prepare(types, keys)
+
+    def _check_mapping(self, name: str, demand: ValueType | None, mapped: set[str], reading: Reading) -> None:
+        if not mapped:
+            log.warning('"%s" is new in the profile. Records that this run does not read will lack it.', name)
+        elif demand and (mapped <= STRING_TYPES) != (demand == ValueType.TEXT):
+            raise self.records.misfit(f'with "{name}" as {min(mapped)}, but the profile now needs {demand}')
+        elif mapped == {"long"} and float in reading.kinds_seen[name]:
+            raise self.records.misfit(f'with whole numbers in "{name}", which now has a fraction')
 
     def _judge(self, reading: Reading, findings: Findings, saved: Saved) -> None:
         """Tell of what suggests a wrong profile. Where records are stored already, it may be a quiet hour."""
         if self.records.had_records:
             return
-        read = findings.jobs.total()
-        if not saved.records and read > findings.jobs[doubts.OUTSIDE] and not findings.needs_attention:
-            tests = "`opens` and `where`" if self.collect.form is Form.EVENT else "`where`"
-            findings.faults.append(
-                f"nothing that was read makes a record.\nCheck {tests}: letter case matters."
-            )
-        elif not read and (self.files or reading.period == Period()):
+        is_whole = reading.period == Period()
+        if is_whole and not findings.jobs.total():
             findings.faults.append("the input holds no documents.")
+        elif not saved.records and (findings.jobs[doubts.NEITHER] or findings.jobs[doubts.PASSED_OVER]):
+            tests = "`opens` and `where`" if self.collect.form is Form.EVENT else "`where`"
+            message = f"nothing that was read makes a record.\nCheck {tests}: letter case matters."
+            if is_whole:
+                findings.faults.append(message)
+            else:
+                log.warning("%s", message)
         elif OPEN in reading.tags_seen and CLOSE not in reading.tags_seen:
             log.warning("no event closes a lifetime. Check `closes`: letter case matters.")
         if saved.open and not self.profile.running:

@@ -37,6 +37,14 @@ NOT_UTF8 = Doubt(
     "documents with text that is not UTF-8",
     'Each such letter became \ufffd. Save the file as "CSV UTF-8" to keep them.',
 )
+NO_AMOUNT = Doubt(
+    "lines that lack an amount",
+    "It counts as 0. If that is right, list the field under `optional` in the profile.",
+)
+NEARLY = Doubt(
+    "events that would open or close a lifetime but for letter case or punctuation",
+    "They were left out. To use them, add that spelling to `opens` or `closes` with `or`.",
+)
 REPEATED_HOUR = Doubt(
     "documents with a local time that occurs twice, as the clocks go back",
     "The first was taken, unless the record would then end before it starts.",

@@ -18,7 +18,7 @@ from etl.documents import Json
 from etl.metric import Kind
 from etl.profile import Profile
 from etl.profile.collect import STORED_END, STORED_START, Collect, Form
-from etl.profile.expression import Length, walk
+from etl.profile.expression import Field, Length, walk
 from etl.records.collected import KEY, ORIGIN, OWN, SIGHTINGS, UNTIL
 from etl.sources.findings import Findings
 from etl.sources.records import doubts
@@ -28,6 +28,8 @@ from etl.sources.records.spool import STORED, Row
 from etl.timetext import NAIVE_EPOCH
 
 MOST_MERGED = 1000
+# So many new lines of one start are compared with the stored records that no line matched.
+_MOST_COMPARED = 1000
 
 _key_of, _time_of, _tag_of = attrgetter("key"), attrgetter("time"), attrgetter("tag")
 
@@ -82,18 +84,8 @@ class Folder:
         self._fold = forms[collect.form]
         self._lasts = (collect.lasts or 0) * SECOND
         self._running = (profile.lifetime.running or 0) * SECOND
-        outcomes = [
-            name for name, column in profile.columns.items() if column.kind in (Kind.TOTAL, Kind.AT_END)
-        ]
-        self._known_at_end = {
-            field for name in (*outcomes, *profile.changing_keys) for field in profile.fields_of(name)
-        }
-        # Two samples of 100 bytes are not one of 100 bytes, nor are two starts one.
-        self._may_merge = (
-            all(column.kind in (Kind.LEVEL, Kind.PEAK) for column in profile.columns.values())
-            and not any(Length() in walk(expression) for expression in profile.expressions)
-            and not {STORED_START, STORED_END}.intersection(profile.value_fields)
-        )
+        self._known_at_end = _known_at_end(profile)
+        self._may_merge = _may_merge(profile)
 
     def records(self, rows: Iterable[Row]) -> Iterator[Record]:
         for key, own in itertools.groupby(rows, _key_of):
@@ -114,7 +106,7 @@ class Folder:
             self._count_accounts(fresh, best, count)
             if tag and not fresh:
                 unmatched_ends.add(best.end)
-            elif tag and STORED not in copies and len(new_lines) < MOST_MERGED:
+            elif tag and STORED not in copies and len(new_lines) < _MOST_COMPARED:
                 new_lines.append(best)
             own: Json = {SIGHTINGS: [[best.time, tag]]}
             if best.end is None and isinstance(best.place, str):
@@ -122,7 +114,7 @@ class Folder:
             document = _document(key, best.time, best.end, orjson.loads(best.fields), best.end, own)
             for ordinal in range(count):
                 yield Record(f"{key}-{tag}-{ordinal}" if tag else key, document)
-        for row in new_lines if unmatched_ends else ():
+        for row in new_lines:
             if row.end in unmatched_ends or None in unmatched_ends:
                 self._findings.doubt(doubts.LOOKS_STORED, self._where(row))
 
@@ -210,6 +202,19 @@ class Folder:
             if disagree:
                 self._findings.doubt(doubts.DISAGREEING, self._where(fresh[-1]))
         return _Moment(first.time, fields, fresh[0] if fresh else None, len(fresh) < len(copies))
+
+
+def _known_at_end(profile: Profile) -> set[str]:
+    """Return the fields for which a closing event's value goes before the opening one's."""
+    outcomes = [name for name, column in profile.columns.items() if column.kind in (Kind.TOTAL, Kind.AT_END)]
+    return {field for name in (*outcomes, *profile.changing_keys) for field in profile.fields_of(name)}
+
+
+def _may_merge(profile: Profile) -> bool:
+    """Two samples of 100 bytes are not one of 100 bytes, nor are two starts one."""
+    has_only_levels = all(column.kind in (Kind.LEVEL, Kind.PEAK) for column in profile.columns.values())
+    own_times = {Length(), Field(STORED_START), Field(STORED_END)}
+    return has_only_levels and all(own_times.isdisjoint(walk(tree)) for tree in profile.expressions)
 
 
 def _newness(row: Row) -> tuple[object, ...]:

@@ -136,7 +136,7 @@ class Reading:
         )
         return UsageError(
             f'{subject} has no field "{name}".{self._hint(name)}',
-            f"Correct the profile, or list it under `optional`. The fields are: {printable(some[:1000])}",
+            f"Correct the profile. The fields are: {printable(some[:1000])}",
         )
 
     def _hint(self, name: str) -> str:

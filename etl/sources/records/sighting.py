@@ -1,8 +1,10 @@
 """A sighting is what one document says of a lifetime. A sighter makes them by the profile's rules."""
 
 import hashlib
+import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -10,7 +12,7 @@ import orjson
 from etl.documents import Json
 from etl.profile import Profile
 from etl.profile.collect import Collect, Form
-from etl.profile.expression import field_names
+from etl.profile.expression import Call, Expression, Field, Op, Text, field_names, walk
 from etl.sources.findings import Doubt
 from etl.sources.records import doubts
 from etl.sources.records.doubts import UnusedError, shown
@@ -62,6 +64,11 @@ class Sighter:
         self._start = start and readers.time(start, time_unit, min)
         self._end = collect.end and readers.time(collect.end, time_unit, max)
         self._duration = collect.duration and readers.duration(collect.duration, collect.duration_unit)
+        self._amounts = [name for name in _plain_amounts(profile) if name in names and name in demands]
+        self._words = [
+            (name, readers.label(Field(name), {}), word)
+            for name, word in _words_in(collect.opens, collect.closes)
+        ]
         timing = field_names(*filter(None, (collect.start, collect.end, collect.duration)))
         self._timing_columns = {names.get(name) for name in timing}
 
@@ -79,6 +86,10 @@ class Sighter:
             if (key := self._key(document)) is None:
                 raise UnusedError(doubts.NO_IDENTITY)
             sighting = Sighting(key, time, tag, None, self._fields(document))
+        if id is None and (sighting.end or self._form is Form.SAMPLE):
+            self.remarks += [
+                (doubts.NO_AMOUNT, name) for name in self._amounts if name not in sighting.fields
+            ]
         if self._spelling.repeated_times:
             self.remarks.append((doubts.REPEATED_HOUR, ""))
         return sighting
@@ -87,9 +98,14 @@ class Sighter:
         if not (self._opens and self._closes):
             return ""
         opens, closes = self._opens(document), self._closes(document)
-        if bool(opens) == bool(closes):
-            raise UnusedError(doubts.BOTH if opens else doubts.NEITHER)
-        return OPEN if opens else CLOSE
+        if bool(opens) != bool(closes):
+            return OPEN if opens else CLOSE
+        if opens:
+            raise UnusedError(doubts.BOTH)
+        for name, read, word in self._words:
+            if (text := read(document)) and text != word and _loosely(text) == _loosely(word):
+                raise UnusedError(doubts.NEARLY, shown(name, text))
+        raise UnusedError(doubts.NEITHER)
 
     def _lifetime(self, document: Json, id: str | None) -> Sighting:
         start = self._start(document) if self._start else None
@@ -143,6 +159,29 @@ class Sighter:
                     if kind is str and "\ufffd" in value:
                         self.remarks.append((doubts.NOT_UTF8, shown(name, value)))
         return fields
+
+
+def _plain_amounts(profile: Profile) -> list[str]:
+    """Return the fields that a metric is, or is a product of. Nothing stands in for one that is absent."""
+    plain = [
+        column.expression
+        for column in profile.columns.values()
+        if all(node.op == Op.MULTIPLY for node in walk(column.expression) if isinstance(node, Call))
+    ]
+    return [name for name in field_names(*plain) if not profile.is_optional(name)]
+
+
+def _words_in(*tests: Expression | None) -> Iterator[tuple[str, str]]:
+    """Yield each field that is compared with some text, and that text."""
+    for node in (node for test in tests if test for node in walk(test)):
+        match node:
+            case Call(Op.EQUAL, (Field(name), Text(word)) | (Text(word), Field(name))):
+                yield name, word
+
+
+@lru_cache(maxsize=1024)
+def _loosely(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip(" .!")
 
 
 def _usable(time: int | None) -> int:

@@ -2,6 +2,7 @@
 
 import random
 import signal
+import time
 from fractions import Fraction
 from itertools import pairwise
 
@@ -11,13 +12,12 @@ from tests.support import oracle
 from tests.support.command import start_warm
 from tests.support.proxy import engine_error
 
-MIDNIGHT = 1772323200
+MIDNIGHT = (int(time.time()) // 86400 - 2) * 86400
+"""It is recent, so that `summarize` takes a mended record for no loss."""
 STEP = 600
 FIRST, LAST = MIDNIGHT - 12 * STEP, MIDNIGHT + 12 * STEP
 RUNNING, LASTS = 6 * STEP, 2 * STEP
-COMMON = (
-    f'identity = ["id"]\ngroup_by = ["site"]\nrunning = "{RUNNING}s"\ninterval = "1h"\nprovisional = "true"\n'
-)
+COMMON = f'identity = ["id"]\ngroup_by = ["site"]\nrunning = "{RUNNING}s"\ninterval = "1h"\n'
 METRICS = '\ntime_unit = "s"\n[metrics]\nheld = "size"\n[peaks]\nmost = "size"\n'
 
 
@@ -28,28 +28,28 @@ def some_times(chance):
 
 def events(chance, id):
     """Return the documents of one identity, and its lifetimes as (start, end, size)."""
-    opens, closes = {time: chance.randint(1, 9) for time in some_times(chance)}, some_times(chance)
-    documents = [{"id": id, "at": time, "what": "in", "size": size} for time, size in opens.items()]
-    documents += [{"id": id, "at": time, "what": "out"} for time in closes]
+    opens, closes = {at: chance.randint(1, 9) for at in some_times(chance)}, some_times(chance)
+    documents = [{"id": id, "at": at, "what": "in", "size": size} for at, size in opens.items()]
+    documents += [{"id": id, "at": at, "what": "out"} for at in closes]
     lives = []
     for start, following in pairwise([*opens, None]):
-        if own := [time for time in closes if start <= time <= (following or LAST)]:
+        if own := [at for at in closes if start <= at <= (following or LAST)]:
             closes.remove(own[0])
         lives.append((start, own[0] if own else following and min(following, start + RUNNING), opens[start]))
     return documents, lives
 
 
 def samples(chance, id):
-    sizes = {time: chance.choice([1, 1, 2]) for time in some_times(chance)}
+    sizes = {at: chance.choice([1, 1, 2]) for at in some_times(chance)}
     lives = []
-    for time, following in pairwise([*sizes, LAST + LASTS]):
+    for at, following in pairwise([*sizes, LAST + LASTS]):
         start = (
             lives.pop()[0]
-            if lives and lives[-1][1:] == (time, sizes[time]) and is_same_day(lives[-1][0], time)
-            else time
+            if lives and lives[-1][1:] == (at, sizes[at]) and is_same_day(lives[-1][0], at)
+            else at
         )
-        lives.append((start, min(following, time + LASTS), sizes[time]))
-    return [{"id": id, "at": time, "size": size} for time, size in sizes.items()], lives
+        lives.append((start, min(following, at + LASTS), sizes[at]))
+    return [{"id": id, "at": at, "size": size} for at, size in sizes.items()], lives
 
 
 def is_same_day(one, other):

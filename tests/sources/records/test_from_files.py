@@ -104,6 +104,13 @@ def test_each_kind_of_bad_line_is_told_once_and_the_rest_is_used(dry):
         (TRIPS, HEADER.replace("kind", "sort") + TRIP, 2, 'no field "kind"'),
         (TRIPS, HEADER.replace("riders", "rider") + TRIP, 0, 'no field "riders"'),
         (TRIPS, '{"begun": "2026-03-01"}', 2, 'Did you mean "begun"?'),
+        (TRIPS, HEADER + TRIP.replace(",2\n", ",NaN\n"), 0, "lack an amount: 1"),
+        (
+            EVENTS.replace("'2'", "'out'").replace("code == 1", "code == 'in'"),
+            f"id,at,code,gate,bytes\na,{TEN},in,g,\na,{TEN},Out,g,",
+            0,
+            'code "Out"',
+        ),
         (TRIPS, HEADER, 3, "no documents"),
         (TRIPS, (HEADER + TRIP).replace("bike", "v\xe9lo").encode("latin-1"), 0, "not UTF-8: 1"),
         (TRIPS.replace('timezone = "UTC"', ""), HEADER + TRIP, 0, "read as UTC"),
