@@ -102,7 +102,12 @@ def _write_keys(
     amounts = (name for name in sample.columns if kind_of(name) and _is_numeric_text(sample, name))
     guesses = guess_keys(sample, {*plan.taken, *amounts, *(() if plan.is_collected else sample.only_sent)})
     if not plan.are_samples:
-        guesses = [key for key in guesses if naming_rank(key.field) < 2]
+        # A record's own id repeats in a small sample, but is no key.
+        guesses = [
+            key
+            for key in guesses
+            if naming_rank(key.field) < (1 if key.field in (plan.identity or ()) else 2)
+        ]
     kinds = [name for name in known().kinds if len(set(sample.firsts(name)) - {None}) > 1]
     fields = modest_choice(sample, guesses, kinds) if wanted is None else list(wanted)
     keys = {field: names.for_field(field) for field in fields}

@@ -78,7 +78,7 @@ class Reports(NamedTuple):
         return any(len({self.spans[place] for place in places}) > 1 for places in self.repeated)
 
     def differ_in(self, name: str) -> bool:
-        column = self.sample.columns[name]
+        column = self.sample.columns.get(name) or [()] * self.sample.size
         return any(len({column[place] for place in places} - {()}) > 1 for places in self.repeated)
 
     def last_spans(self) -> list[Span | None]:
@@ -102,11 +102,19 @@ def plan_identity(
     ids = [name for name in labels(sample, plan.taken) if naming_rank(name) and name not in sample.only_sent]
     for name in ids[:MOST_TRIED]:
         reports, things = _reports(documents, lifetime, [name])
-        if not reports.records or things < _LEAST_SHARE * len(reports.records):
-            continue
-        if reports.repeated:
-            return _plan_repeats(plan, reports, name, unique)
-        if naming_rank(name) == 2 and None not in sample.firsts(name):
+        is_reused = things < _LEAST_SHARE * len(reports.records)
+        differing = [
+            other
+            for other in sample.columns
+            if other not in plan.taken and not _may_grow(other) and reports.differ_in(other)
+        ]
+        # The jobs of one run have names and ids of their own, and the reports of one flow at most an id.
+        are_others = set(differing) > set(unique) > set() or (
+            is_reused and (differing or naming_rank(name) < 2)
+        )
+        if reports.repeated and not are_others:
+            return _plan_repeats(plan, reports, name, differing)
+        if not (reports.repeated or is_reused) and naming_rank(name) == 2 and all(sample.columns[name]):
             unique.append(name)
     if unique and plan.is_collected:
         plan.identity = unique[:1]
@@ -114,7 +122,7 @@ def plan_identity(
             f'A document that comes again with the same "{unique[0]}" and start replaces its record.'
         )
     elif not unique:
-        _ask_of_nameless_repeats(plan, lifetime)
+        _ask_of_nameless_repeats(plan, documents, lifetime)
     return None
 
 
@@ -137,14 +145,7 @@ def _reports(documents: Documents, lifetime: Candidate, names: Sequence[str]) ->
     return Reports(sample, spans, records), len(things)
 
 
-def _plan_repeats(plan: Plan, reports: Reports, name: str, unique: list[str]) -> Reports | None:
-    sample = reports.sample
-    steady = (other for other in sample.columns if other not in plan.taken and not _may_grow(other))
-    differing = list(filter(reports.differ_in, steady))
-    if unique and set(unique) <= set(differing):
-        # Each has an id of its own, as the jobs of one run do.
-        plan.identity = unique[:1] if plan.is_collected else None
-        return None
+def _plan_repeats(plan: Plan, reports: Reports, name: str, differing: list[str]) -> Reports | None:
     starts = (
         {span.start for place in places if (span := reports.spans[place])} for places in reports.repeated
     )
@@ -161,7 +162,7 @@ def _plan_repeats(plan: Plan, reports: Reports, name: str, unique: list[str]) ->
     if naming_rank(name) < 2:
         plan.ask(f"{doubt}.", f'documents with one "{name}" and start are reports of one record', flags)
     plan.identity = [name]
-    plan.taken |= {other for other in labels(sample, ()) if reports.differ_in(other)}
+    plan.taken |= {other for other in labels(reports.sample, ()) if reports.differ_in(other)}
     plan.is_collected |= reports.grow
     plan.notes.append(f'Documents with the same "{name}" and start tell of one record. The last one counts.')
     return reports
@@ -172,21 +173,19 @@ def _may_grow(name: str) -> bool:
     return may_change(name) or kind_of(name) is Kind.TOTAL or says(name, f"{_PER_REPORT}|type|action")
 
 
-def _ask_of_nameless_repeats(plan: Plan, lifetime: Candidate) -> None:
-    sample, spans = lifetime.sample, lifetime.spans
-    names = [name for name in labels(sample, plan.taken) if not _may_grow(name)]
-    ends_by_record = defaultdict(set)
-    for group, places in enumerate(places_by(sample, names, range(sample.size))):
-        for span in filter(None, (spans[place] for place in places)):
-            ends_by_record[group, span.start].add(span.end)
+def _ask_of_nameless_repeats(plan: Plan, documents: Documents, lifetime: Candidate) -> None:
+    """Look for reports that have no id, but share their start and their labels, such as a flow's ports."""
+    drawn = documents.sample
+    names = [name for name in labels(drawn, plan.taken) if not _may_grow(name) and all(drawn.columns[name])]
     # One label is too little to go by, unless the end is only the time of the report.
-    fewest_labels = 1 if lifetime.end and fit(lifetime.end.name, "end") <= 0 else 2
-    if (
-        len(names) >= fewest_labels
-        and sum(len(ends) for ends in ends_by_record.values() if len(ends) > 1) > sample.size / 2
-    ):
+    if len(names) < (1 if lifetime.end and fit(lifetime.end.name, "end") <= 0 else 2):
+        return
+    names.sort(key=lambda name: -len(set(drawn.firsts(name))))
+    reports, _ = _reports(documents, lifetime, names)
+    growing = [places for places in reports.repeated if len({reports.spans[place] for place in places}) > 1]
+    if sum(map(len, growing)) > reports.sample.size / 5:
         plan.ask(
-            "Most documents have the start and the labels of another, but a different end.",
+            "Many documents have the start and the labels of another, but a different end.",
             "each document is a record",
             "--identity for each field that the reports of one record share, or --identity ''",
         )

@@ -91,15 +91,21 @@ class Candidate:
         )
 
     def agrees_with(self, other: "Candidate") -> bool:
-        def is_alike(one: Span, two: Span) -> bool:
-            assert one.end is not None and two.end is not None
-            length = one.end - one.start
-            slack = length / 100 + (1 if length >= 10 else 0.001)
-            return abs(one.start - two.start) <= slack and abs(one.end - two.end) <= slack
+        return all(self._shared_edges(other))
 
-        pairs = zip(self.spans, other.spans, strict=True)
-        alike = [is_alike(one, two) for one, two in pairs if one and two and one.end and two.end]
-        return bool(alike) and statistics.fmean(alike) >= _LEAST_SHARE
+    def shares_an_edge_with(self, other: "Candidate") -> bool:
+        return any(self._shared_edges(other))
+
+    def _shared_edges(self, other: "Candidate") -> list[bool]:
+        """Say whether nearly all records have about the same start in both, and whether the same end."""
+        starts, ends = [], []
+        for one, two in zip(self.spans, other.spans, strict=True):
+            if one and two and one.end and two.end:
+                length = one.end - one.start
+                slack = length / 100 + (1 if length >= 10 else 0.001)
+                starts.append(abs(one.start - two.start) <= slack)
+                ends.append(abs(one.end - two.end) <= slack)
+        return [bool(alike) and statistics.fmean(alike) >= _LEAST_SHARE for alike in (starts, ends)]
 
 
 def rank_candidates(sample: Sample, clock: Clock, answers: Answers) -> list[Candidate]:

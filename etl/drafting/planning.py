@@ -7,14 +7,14 @@ from dataclasses import replace
 from etl.drafting import events
 from etl.drafting.amounts import kind_of
 from etl.drafting.answers import Answers
-from etl.drafting.identities import plan_identity
+from etl.drafting.choosing import plan_lifetimes
 from etl.drafting.lifetimes import Candidate, rank_candidates
-from etl.drafting.openness import given_running, plan_open_records
+from etl.drafting.openness import given_running
 from etl.drafting.plan import Documents, Plan
-from etl.drafting.roles import HINTED, fit, is_bookkeeping, sounds_like_a_time
+from etl.drafting.roles import is_bookkeeping, sounds_like_a_time
 from etl.drafting.schemas import known, schema_of
 from etl.drafting.series import find_series
-from etl.drafting.times import DAY, Clock, Time
+from etl.drafting.times import Clock, Time
 from etl.drafting.words import as_operand
 from etl.errors import OccupancyError, UsageError
 from etl.fields import NUMBER_TYPES
@@ -73,81 +73,8 @@ class Planner:
         if not best:
             raise self._no_lifetime()
         # Among events, a time with a duration is more often the end.
-        self._lifetimes(replace(best, is_named=False) if kinds and kinds.is_clear else best, candidates[1:])
-
-    def _lifetimes(self, best: Candidate, others: list[Candidate]) -> None:
-        plan, answers = self._plan, self._answers
-        if best.duration and not (best.schema or best.wait or answers.lifetime):
-            # Two times that agree with a duration confirm each other, and leave no unit to get wrong.
-            pairs = (other for other in others if not other.duration and other.coverage >= best.coverage)
-            if pair := next(filter(best.agrees_with, pairs), None):
-                best = replace(pair, fit=best.fit, is_named=True)
-        fallback = next((other for other in others if _gives_more_starts(other, best)), None)
-        self._ask_of_lifetime(best, [other for other in others if other is not fallback])
-        self._clock.note(plan, [*best.times, *(fallback.times if fallback else ())])
-        plan.is_collected |= bool(best.wait or (best.duration and not best.duration.is_native))
-        plan.taken |= {*best.roles.values(), *([best.wait.name] if best.wait else ())}
-        schema, ending = best.schema, list(best.roles.values())[1]
-        if schema:
-            plan.notes.insert(0, f"The documents are {schema.title}.")
-            plan.are_samples = schema.are_samples
-        reports = None if plan.are_samples else plan_identity(plan, self._documents, best, answers.identity)
-        if plan.is_collected and answers.timezone:
-            plan.reading["timezone"] = answers.timezone
-        plan.reading = _settings_of(best, fallback, plan.is_collected) | plan.reading
-        spans = (fallback or best).spans
-        if fallback:
-            plan.notes.append("Some records lack the first of these starts, and use the second.")
-        if lacking := spans.count(None):
-            plan.notes.append(f"{lacking:,} of the sampled records have no such lifetime, and are left out.")
-        if schema and not (schema.may_be_open or answers.running):
-            plan.required, plan.lengths = ending, [length for length in best.lengths if length >= 0]
-        elif not best.start:
-            plan.lengths, plan.running = (
-                [length for length in best.lengths if length >= 0],
-                given_running(answers),
-            )
-        elif reports:
-            plan_open_records(plan, reports.sample, reports.last_spans(), ending, answers, self._now)
-        else:
-            plan_open_records(plan, self._sample, spans, ending, answers, self._now)
-
-    def _ask_of_lifetime(self, best: Candidate, others: list[Candidate]) -> None:
-        plan, guess = self._plan, _described(best)
-        # A duration that differs from two named times is some part of their span.
-        peers = (other for other in others if other.fit == best.fit and (best.duration or not other.duration))
-        rivals = [
-            other for other in peers if other.coverage >= best.coverage / 2 and not best.agrees_with(other)
-        ]
-        flags = ", or ".join(map(_flags_for, [best, *(rivals or others)[:2]]))
-        starts = [span.start for span in best.spans if span]
-        if len(self._answers.lifetime) == 2:
-            self._require_order(best)
-        elif best.duration and best.duration.less:
-            doubt = f'"{best.duration.name}" does not count from 1970. It may be the uptime of a device.'
-            plan.ask(
-                doubt,
-                f'{guess}, in "{best.duration.unit}"',
-                f"{_flags_for(best)} --duration-unit {best.duration.unit}",
-            )
-            return
-        elif rivals or not best.is_named:
-            plan.ask("The names of the fields do not settle the lifetime.", guess, flags)
-        elif best.coverage < 0.5 and not best.schema:
-            plan.ask(f"Only {best.coverage:.0%} of the sampled documents have a lifetime.", guess, flags)
-        elif any(time.unit for time in best.times) and statistics.median(starts) > self._now + 730 * DAY:
-            plan.ask("Read as numbers since 1970, most records begin years from now.", guess, flags)
-        if (length := best.duration) and not length.is_unit_known:
-            usual = statistics.median(best.lengths or [0])
-            doubt = f'Nothing shows the unit of "{length.name}", which is typically {usual:,.6g}.'
-            plan.ask(doubt, f'"{length.name}" is in seconds', "--duration-unit s, ms, us, ns, min, h or d")
-
-    def _require_order(self, given: Candidate) -> None:
-        if (backwards := sum(length < 0 for length in given.lengths)) > len(given.lengths) / 2:
-            raise UsageError(
-                f"with {_flags_for(given)}, {backwards:,} of the sampled records end before they start.",
-                "Are the two the wrong way round?",
-            )
+        candidates[0] = replace(best, is_named=False) if kinds and kinds.is_clear else best
+        plan_lifetimes(self._plan, self._documents, self._clock, candidates, self._answers, self._now)
 
     def _dictated(self) -> None:
         """Take a lifetime that has an expression or a constant as it was given."""
@@ -325,46 +252,3 @@ class Planner:
             "Give two of --start, --end and --duration, which may be a constant such as 20m. "
             "For events give --opens and --closes, and for samples --lasts.",
         )
-
-
-def _gives_more_starts(other: Candidate, best: Candidate) -> bool:
-    """Say whether another start serves the records that lack the best, as for unanswered calls."""
-    if not (best.start and best.duration and other.start) or best.wait or other.wait or best.schema:
-        return False
-    is_alike = other.duration == best.duration and other.start.unit == best.start.unit
-    return is_alike and len(other.lengths) > len(best.lengths) and fit(other.start.name, "start") > HINTED
-
-
-def _settings_of(
-    best: Candidate, fallback: Candidate | None, is_collected: bool
-) -> dict[str, str | list[str]]:
-    written = as_operand if is_collected else str
-    settings: dict[str, str | list[str]] = {role: written(name) for role, name in best.roles.items()}
-    if fallback:
-        settings["start"] = [written(candidate.roles["start"]) for candidate in (best, fallback)]
-    if best.duration:
-        settings["duration_unit"] = unit = best.duration.stated_unit
-        if is_collected:
-            settings["duration"] = best.duration.expression(unit)
-        if best.wait:
-            settings["start"] = f"{settings['start']} + {best.wait.expression(unit)}"
-    return settings
-
-
-def _flags_for(candidate: Candidate) -> str:
-    roles = candidate.roles
-    if candidate.duration and candidate.duration.less:
-        roles["duration"] = candidate.duration.expression(candidate.duration.unit)
-    if candidate.wait:
-        roles["start"] = f"{as_operand(roles['start'])} + {as_operand(candidate.wait.name)}"
-    return " ".join(f"{flag_of(role)} {shlex.quote(name)}" for role, name in roles.items())
-
-
-def _described(candidate: Candidate) -> str:
-    verbs = {"start": "starts at", "end": "ends at", "duration": "lasts"}
-    parts = {role: f'{verbs[role]} "{name}"' for role, name in candidate.roles.items()}
-    if candidate.wait:
-        parts["start"] += f' plus "{candidate.wait.name}"'
-    if candidate.duration and candidate.duration.less:
-        parts["duration"] += f' less "{candidate.duration.less}"'
-    return f"a record {' and '.join(parts.values())}"

@@ -170,11 +170,11 @@ def test_what_the_documents_leave_open_is_asked_until_it_is_answered(draft, tell
     assert draft(tell, **answers)["guessed"] == ""
 
 
-def test_a_duration_that_agrees_with_two_times_confirms_them(draft):
+def test_two_times_that_agree_with_a_duration_give_its_unit(draft):
     found = draft(
         lambda life: {"start": iso(life.start), "logged": iso(life.end), "duration": life.seconds * 1000}
     )
-    assert (found["end"], found["guessed"]) == ("logged", "")
+    assert (found["duration_unit"], found["guessed"]) == ("ms", "")
 
 
 def test_the_pairs_and_repeats_of_a_sample_are_looked_up(draft):
@@ -182,6 +182,44 @@ def test_the_pairs_and_repeats_of_a_sample_are_looked_up(draft):
     assert (found["identity"], found["group_by"], found["guessed"]) == (["sid"], ["user"], "")
     found = draft(FEEDERS["packetbeat_flows"].tell, MANY)
     assert (found["identity"], found["guessed"]) == (["flow.id"], "")
+
+
+def reports(life, **fields):
+    return [
+        {"start": iso(life.start), "end": iso(life.start + 60 * part), "bytes": 100 * part, **fields}
+        for part in (1, 2, 3)
+    ]
+
+
+def test_repeats_are_merged_or_asked_about_whatever_ids_they_have(draft):
+    reused = draft(lambda life: reports(life, session_id=life.n % 9))
+    assert (reused["identity"], reused["guessed"]) == (["session_id"], "")
+    for tell in (
+        lambda life: [one | {"id": f"{life.n}-{one['bytes']}"} for one in reports(life, flow_id=life.n)],
+        lambda life: reports(life, source=f"10.0.0.{life.n % 9}", source_port=life.n),
+    ):
+        assert "each document is a record" in draft(tell, MANY)["guessed"]
+
+
+def test_the_jobs_of_one_run_are_no_repeats(draft):
+    def tell(life):
+        return [
+            job | {"id": 9 * life.n + n, "name": "abc"[n]}
+            for n, job in enumerate(reports(life, run_id=life.n))
+        ]
+
+    assert [draft(tell)[name] for name in ("identity", "guessed")] == [["id"], ""]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"sprint": {"startDate": iso(T0 - DAY), "endDate": iso(T0 + 13 * DAY)}},
+        {"@timestamp": iso(T0), "event": {"duration": 8 * 10**6}},
+    ],
+)
+def test_a_second_lifetime_that_has_nothing_to_do_with_the_first_is_asked_about(draft, others):
+    assert draft(lambda life: {"created": iso(life.start), "resolved": iso(life.end), **others})["guessed"]
 
 
 def test_an_identity_may_take_two_fields(draft):
