@@ -7,7 +7,7 @@ from datetime import datetime
 from io import IOBase
 from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO, TypeVar, cast
+from typing import Any, TextIO, cast
 
 from etl.cluster.connection import Connection
 from etl.errors import UsageError
@@ -21,7 +21,6 @@ from etl.report.deriving.costs import unpriced_resources
 from etl.report.deriving.notes import find_notes
 from etl.report.deriving.records import Records
 from etl.report.deriving.slips import find_slips
-from etl.report.periods import Period
 from etl.report.rendering.destination import open_destination
 from etl.report.rendering.formats import Format, choose_format
 from etl.report.rendering.records import write_csv, write_json
@@ -29,8 +28,6 @@ from etl.report.rendering.workbook import write_workbook
 from etl.report.report import Report
 from etl.summaries.cluster_store import ClusterStore
 from etl.summaries.store import Store
-
-Choice = TypeVar("Choice", Period, Format)
 
 
 class ReportRows(list[dict[str, Any]]):
@@ -60,7 +57,7 @@ def report(
     question, connection = _groups(**{name: _as_typed(name, value) for name, value in options.items()})
     summaries = ClusterStore(connection.open(index))
     if out:
-        asked = write_report(summaries, question, _choice(Format, format, "format"), Path(out).expanduser())
+        asked = write_report(summaries, question, _format(format), Path(out).expanduser())
     else:
         asked = ask(summaries, question, time.time())
     records = Records(asked)
@@ -134,8 +131,8 @@ def _as_typed(name: str, given: Any) -> object:
             return [_as_sheet(name, one) for one in ([parts] if is_one_table else parts)]
         case "rates" | "allocations":
             return _as_sheet(name, given)
-        case "period":
-            return _choice(Period, given, name)
+        case "period" | "fiscal_start" if given is not None:
+            return str(given)
     return given
 
 
@@ -168,10 +165,9 @@ def _listed(given: object) -> list[str]:
     return [str(one) for one in cast("Iterable[object]", given)] if is_several else [str(given)]
 
 
-def _choice(choices: type[Choice], typed: str | None, keyword: str) -> Choice | None:
+def _format(typed: str | None) -> Format | None:
     try:
-        return None if typed is None else choices(typed.strip().lower())
+        return None if typed is None else Format(typed.strip().lower())
     except ValueError:
-        raise UsageError(
-            f'there is no {keyword} "{typed}".', offer_choices(str(typed), choices, "choices")
-        ) from None
+        choices = offer_choices(str(typed), Format, "choices")
+        raise UsageError(f'there is no format "{typed}".', choices) from None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dateutil.relativedelta import relativedelta
 
 from etl.ranges import Range
+from etl.timetext import format_duration
 
 
 class Period(StrEnum):
@@ -20,6 +21,43 @@ class Period(StrEnum):
     HOUR_OF_WEEK = "hour-of-week"
     """Every Monday's 09:00 together, and so on."""
 
+
+class Step(str):
+    """A step is a period of the clock, such as 5m. It divides an hour, or a day into whole hours."""
+
+    seconds: int
+
+    @classmethod
+    def of(cls, seconds: int) -> "Step":
+        step = cls(format_duration(seconds))
+        step.seconds = seconds
+        return step
+
+
+class Fiscal(str):
+    """A fiscal quarter or year counts from a month of its own. Its end gives a year its name."""
+
+    months: int
+    first_month: int
+
+    @classmethod
+    def of(cls, like: Period, first_month: int) -> "Fiscal":
+        fiscal = cls(f"fiscal {like}")
+        fiscal.months, fiscal.first_month = MONTHS_IN[like], first_month
+        return fiscal
+
+    def first_day(self, year: int, quarter: int = 1) -> date:
+        return date(year - (self.first_month > 1), self.first_month, 1) + relativedelta(
+            months=3 * quarter - 3
+        )
+
+    def label(self, day: date) -> str:
+        """Name the period that holds a day, as --during does."""
+        year = day.year + (1 < self.first_month <= day.month)
+        return f"FY{year}" + (f"-Q{(day.month - self.first_month) % 12 // 3 + 1}" if self.months == 3 else "")
+
+
+AnyPeriod = Period | Step | Fiscal
 
 CALENDAR = (Period.HOUR, Period.DAY, Period.WEEK, Period.MONTH, Period.QUARTER, Period.YEAR)
 MONTHS_IN = {Period.MONTH: 1, Period.QUARTER: 3, Period.YEAR: 12}
@@ -35,7 +73,7 @@ class Slot(NamedTuple):
     """The span itself, or for an hour of the week, each time that it occurs in the span."""
 
 
-def slots(span: Range, period: Period | None, zone: tzinfo) -> Iterator[Slot]:
+def slots(span: Range, period: AnyPeriod | None, zone: tzinfo) -> Iterator[Slot]:
     if period is None:
         yield Slot("/".join(iso_time(edge, zone) for edge in span), span, (span,))
     elif period is Period.HOUR_OF_WEEK:
@@ -54,7 +92,7 @@ def hour_of_week_name(weekday: int, hour: int) -> str:
     return f"{WEEKDAYS[weekday]} {hour:02}:00"
 
 
-def calendar(span: Range, period: Period, zone: tzinfo) -> Iterator[Range]:
+def calendar(span: Range, period: AnyPeriod, zone: tzinfo) -> Iterator[Range]:
     """The periods that `span` touches, the first and the last cut down to it."""
     start = span.start
     while start < span.end:
@@ -63,17 +101,20 @@ def calendar(span: Range, period: Period, zone: tzinfo) -> Iterator[Range]:
         start = end
 
 
-def whole_period(instant: int, period: Period, zone: tzinfo) -> Range:
+def whole_period(instant: int, period: AnyPeriod, zone: tzinfo) -> Range:
     """The calendar period that holds `instant`."""
     local = datetime.fromtimestamp(instant, zone)
-    if period is Period.HOUR:
-        start = instant - local.minute * 60 - local.second
+    if (step := _clock_seconds(period)) and step <= 3600:
+        start = instant - _time_of_day(local) % step
+    elif step:
+        edge = (local - timedelta(seconds=_time_of_day(local) % step)).replace(fold=0)
+        start = int(edge.timestamp())
     else:
         start = midnight(_first_day(local.date(), period), zone)
     return Range(start, _next_edge(instant, period, zone))
 
 
-def period_before(part: Range, period: Period, zone: tzinfo) -> Range:
+def period_before(part: Range, period: AnyPeriod, zone: tzinfo) -> Range:
     """The period before the one that `part` lies in; for part of a period, the same part of that one."""
     whole = whole_period(part.start, period, zone)
     before = whole_period(whole.start - 1, period, zone)
@@ -82,8 +123,8 @@ def period_before(part: Range, period: Period, zone: tzinfo) -> Range:
     def moved(instant: int) -> int:
         if instant == whole.end:
             return before.end
-        if period is Period.HOUR or instant == whole.start:
-            return before.start + instant - whole.start
+        if _clock_seconds(period) or instant == whole.start:
+            return min(before.start + instant - whole.start, before.end)
         # Times in one zone add and subtract as its clock shows them.
         same_clock = earlier_start + (datetime.fromtimestamp(instant, zone) - start)
         return min(int(same_clock.timestamp()), before.end)
@@ -109,12 +150,27 @@ def local_day(instant: float, zone: tzinfo) -> date:
     return datetime.fromtimestamp(instant, zone).date()
 
 
-def period_name(instant: int, period: Period, zone: tzinfo) -> str:
-    """The period's first day. An hour gets its offset too, since a clock that is set back repeats one."""
-    local = datetime.fromtimestamp(instant, zone)
-    if period is Period.HOUR:
-        return local.replace(minute=0, second=0).isoformat()
-    return _first_day(local.date(), period).isoformat()
+def period_name(instant: int, period: AnyPeriod, zone: tzinfo) -> str:
+    """The period's first day. A time gets its offset too, since a clock that is set back repeats some."""
+    if _clock_seconds(period):
+        return iso_time(whole_period(instant, period, zone).start, zone)
+    return _first_day(local_day(instant, zone), period).isoformat()
+
+
+def period_label(name: str, period: AnyPeriod | None) -> str:
+    """Shorten a period's name for people."""
+    if isinstance(period, Fiscal):
+        return period.label(date.fromisoformat(name))
+    if period and (step := _clock_seconds(period)):
+        return f"{name[:10]} {name[11 : 19 if step % 60 else 16]}{name[19:].removeprefix('+00:00')}"
+    if period is Period.QUARTER:
+        return f"{name[:4]}-Q{int(name[5:7]) // 3 + 1}"
+    return name[:7] if period is Period.MONTH else name[:4] if period is Period.YEAR else name
+
+
+def is_of_days(period: AnyPeriod | None) -> bool:
+    """Say whether each such period is whole days, and so is named by a date."""
+    return period not in (None, Period.HOUR, Period.HOUR_OF_WEEK) and not isinstance(period, Step)
 
 
 def iso_time(instant: int, zone: tzinfo) -> str:
@@ -127,18 +183,39 @@ def describe_range(span: Range, zone: tzinfo) -> str:
     return " to ".join(datetime.fromtimestamp(instant, zone).strftime(form) for instant in span)
 
 
-def _first_day(day: date, period: Period) -> date:
-    if period in MONTHS_IN:
-        return date(day.year, day.month - (day.month - 1) % MONTHS_IN[period], 1)
+def _clock_seconds(period: AnyPeriod) -> int | None:
+    return period.seconds if isinstance(period, Step) else 3600 if period is Period.HOUR else None
+
+
+def _time_of_day(local: datetime) -> int:
+    return local.hour * 3600 + local.minute * 60 + local.second
+
+
+def _months(period: AnyPeriod) -> tuple[int, int]:
+    """Return how many months a period has, if whole ones, and a month in which one begins."""
+    if isinstance(period, Fiscal):
+        return period.months, period.first_month
+    return MONTHS_IN.get(period, 0) if isinstance(period, Period) else 0, 1
+
+
+def _first_day(day: date, period: AnyPeriod) -> date:
+    months, first_month = _months(period)
+    if months:
+        return day.replace(day=1) - relativedelta(months=(day.month - first_month) % months)
     return day - timedelta(days=day.weekday()) if period is Period.WEEK else day
 
 
-def _next_edge(instant: int, period: Period, zone: tzinfo) -> int:
+def _next_edge(instant: int, period: AnyPeriod, zone: tzinfo) -> int:
     local = datetime.fromtimestamp(instant, zone)
-    if period is Period.HOUR:
-        return instant + 3600 - local.minute * 60 - local.second
-    days_to_next = 31 * MONTHS_IN[period] if period in MONTHS_IN else 7 if period is Period.WEEK else 1
-    day = _first_day(_first_day(local.date(), period) + timedelta(days=days_to_next), period)
-    # A clock set back across midnight passes it twice; one set forward past it gives the moment of the jump.
-    midnights = (int(datetime.combine(day, time(fold=fold), zone).timestamp()) for fold in (0, 1))
-    return next(edge for edge in midnights if edge > instant)
+    if step := _clock_seconds(period):
+        left = step - _time_of_day(local) % step
+        if step <= 3600:
+            return instant + left
+        edge = local + timedelta(seconds=left)
+    else:
+        days_to_next = 31 * _months(period)[0] or (7 if period is Period.WEEK else 1)
+        day = _first_day(_first_day(local.date(), period) + timedelta(days=days_to_next), period)
+        edge = datetime.combine(day, time(), zone)
+    # A clock set back across the edge passes it twice; one set forward past it gives the moment of the jump.
+    passes = (int(edge.replace(fold=fold).timestamp()) for fold in (0, 1))
+    return next(own for own in passes if own > instant)

@@ -13,7 +13,7 @@ from etl.report.asking.conditions import Condition
 from etl.report.asking.keys import Keys
 from etl.report.asking.sources import inner_sources
 from etl.report.asking.terms import Terms
-from etl.report.periods import Period, local_day, period_before
+from etl.report.periods import AnyPeriod, local_day, period_before
 from etl.report.resources import Resource
 from etl.report.totalling.finding import Summaries
 from etl.report.totalling.sums import Group, Measure, Sums
@@ -49,7 +49,7 @@ class Report:
     rows: Selected
     span: Range
     zone: tzinfo
-    period: Period | None
+    period: AnyPeriod | None
     keys: list[str]
     """What to group by; `source` is among them wherever the rows are the collectors'."""
     known: Keys

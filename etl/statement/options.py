@@ -9,6 +9,7 @@ from etl.errors import UsageError
 from etl.report.asking.options import (
     Allocations,
     During,
+    FiscalStart,
     Inside,
     Interval,
     Lookups,
@@ -35,6 +36,7 @@ class Billed:
         str | None, typer.Option(metavar="TIME", help="And its end, which is not included.")
     ] = None
     timezone: Timezone = "UTC"
+    fiscal_start: FiscalStart = None
     where: Where = None
     lookup: Lookups = None
     rates: Rates = None

@@ -59,6 +59,12 @@ def test_time_that_was_never_summarized_does(server):
     assert "Nothing is recorded for 2d: " in hours(cron, cron.output)[1]
 
 
+def test_rows_that_were_deleted_by_hand_do_not_pass_for_quiet_time(cron):
+    old = {"range": {"timestamp": {"lt": (MIDNIGHT + 6 * DAY) * 1000, "format": "epoch_millis"}}}
+    cron.server.call("POST", f"/{cron.output}/_delete_by_query?refresh=true", {"query": old})
+    assert "Nothing is recorded" in hours(cron, cron.output)[1]
+
+
 def test_the_fine_tier_names_the_tier_that_has_its_pruned_time(cron):
     cron.prune(daily := tier(cron), 4 * DAY)
     for before in (2 * DAY, DAYS * DAY):

@@ -10,7 +10,7 @@ NOW = at("2026-03-31 22:00")  # a Tuesday, and already April in UTC
 
 def described(during=None, after=None, before=None):
     found = resolve_when(after, before, during, NOW, CHICAGO)
-    return [describe_range(span, CHICAGO).replace(" 00:00", "") for span in found]
+    return [describe_range(span, CHICAGO).replace(" 00:00", "") for span in (found.span, found.before)]
 
 
 @pytest.mark.parametrize(

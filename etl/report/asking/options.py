@@ -7,14 +7,16 @@ from typing import Annotated
 import typer
 
 from etl.options import setting, switch
-from etl.report.periods import Period
 
 SummariesIndex = Annotated[
     str, setting("index", "INDEX", "The summaries: URL/index, a name at --address, or FINE,COARSE.", "-i")
 ]
 During = Annotated[
     str | None,
-    typer.Option(metavar="PERIOD", help='The range: 2026-03, 2026-Q1, 2026, "last month", yesterday.'),
+    typer.Option(metavar="PERIOD", help='The range: 2026-03, 2026-Q1, 2026, FY2026, "last month".'),
+]
+FiscalStart = Annotated[
+    str | None, setting("fiscal-start", "MONTH", "The month that begins a fiscal year.  [default: October]")
 ]
 Timezone = Annotated[
     str, setting("timezone", "ZONE", "The zone of periods and bare dates, such as America/Chicago.")
@@ -59,7 +61,16 @@ class Question:
         str | None, setting("before", "TIME", "And its end, which is not included.  [default: now]")
     ] = None
     timezone: Timezone = "UTC"
-    period: Annotated[Period | None, typer.Option(case_sensitive=False, help="Total by this period.")] = None
+    fiscal_start: FiscalStart = None
+    period: Annotated[
+        str | None,
+        typer.Option(
+            "--period",
+            metavar="PERIOD",
+            help="Total by hour, day, week, month, quarter, year, fiscal-quarter, fiscal-year or "
+            "hour-of-week, or by a step such as 5m.",
+        ),
+    ] = None
     fill: Annotated[bool, switch("fill", "Give every group a line in every period.")] = False
     compare: Annotated[bool, switch("compare", "Add the period before, and the change.")] = False
     by: Annotated[

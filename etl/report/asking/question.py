@@ -13,8 +13,8 @@ from etl.report.asking.names import list_some, match_name, offer_choices, split_
 from etl.report.asking.options import Question
 from etl.report.asking.sources import read_nesting
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
-from etl.report.asking.when import resolve_when
-from etl.report.periods import Period
+from etl.report.asking.when import parse_division, parse_month, resolve_when
+from etl.report.periods import AnyPeriod, Fiscal, Period
 from etl.report.report import Presentation, Report, Statistic
 from etl.report.resources import Resource, find_resources
 from etl.report.totalling.finding import Summaries
@@ -27,17 +27,23 @@ from etl.zones import parse_zone
 
 MOST_TOP = 1000
 MOST_STATISTICS = 20
+_FISCAL_GUESS = "The fiscal year is taken to begin in October. Give --fiscal-start to say when yours does."
 _NAMED_STATISTICS = {"mean": None, "min": 0.0, "median": 50.0, "max": 100.0}
 
 
 def prepare(store: Store, question: Question, clock: float) -> Report:
     """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
     now, zone = math.ceil(clock), parse_zone(question.timezone)
-    when = resolve_when(question.after, question.before, question.during, now, zone)
+    fiscal_start = parse_month(question.fiscal_start)
+    when = resolve_when(question.after, question.before, question.during, now, zone, fiscal_start)
+    period = None if question.period is None else parse_division(question.period, when, fiscal_start)
+    is_guessed = question.fiscal_start is None and any(
+        isinstance(own, Fiscal) for own in (period, when.period)
+    )
     assumed_interval = parse_interval(question.interval)
     typed_conditions = split_conditions(question.where or ())
-    statistics = _statistics(question)
-    _check_combination(question)
+    statistics = _statistics(question, period)
+    _check_combination(question, period)
 
     schema = read_schema(store)
     known = Keys(store, schema)
@@ -70,7 +76,7 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         rows=summaries.rows_in(when.span).matching(Every(list(filters.values()))),
         span=when.span,
         zone=zone,
-        period=question.period,
+        period=period,
         keys=_group_keys(question, known, schema, allocations),
         known=known,
         conditions=conditions,
@@ -82,18 +88,17 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         allocations=allocations,
         outer_of=read_nesting(question.inside or (), known.values(SOURCE)) if is_nested else {},
         layout=Presentation(split_lists(question.columns or ()), question.sort, question.top, question.fill),
+        notes=[_FISCAL_GUESS] if is_guessed else [],
     )
 
 
-def _check_combination(question: Question) -> None:
+def _check_combination(question: Question, period: AnyPeriod | None) -> None:
     if question.top is not None:
         if not 1 <= question.top <= MOST_TOP:
             raise UsageError(f"--top must be from 1 to {MOST_TOP:,}.")
         if not question.by and not question.allocations:
             raise UsageError("--top needs groups to choose from.", "Add --by, such as --by account.")
-    if question.period is Period.HOUR_OF_WEEK and (
-        question.compare or question.rates or question.allocations
-    ):
+    if period is Period.HOUR_OF_WEEK and (question.compare or question.rates or question.allocations):
         raise UsageError("--period hour-of-week cannot be used with --compare, --rates or --allocations.")
 
 
@@ -123,9 +128,9 @@ def _rates_among(rates: Terms, metrics: list[str]) -> Terms:
     return rates
 
 
-def _statistics(question: Question) -> list[Statistic]:
+def _statistics(question: Question, period: AnyPeriod | None) -> list[Statistic]:
     names = [name.lower() for name in split_lists(question.stat or ())]
-    if not names and question.period is Period.HOUR_OF_WEEK:
+    if not names and period is Period.HOUR_OF_WEEK:
         names = ["mean"]
     if len(names) > MOST_STATISTICS:
         raise UsageError(f"--stat has {len(names):,} statistics; the limit is {MOST_STATISTICS}.")

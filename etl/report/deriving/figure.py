@@ -16,11 +16,15 @@ class Form(Enum):
     """Resource-hours in the stored unit, which a table may scale."""
     LEVEL = auto()
     NUMBER = auto()
+    COUNT = auto()
+    """A number of events or values, which is whole unless a bin was split."""
     SHARE = auto()
     GROWTH = auto()
     MONEY = auto()
     SECONDS = auto()
     DATE = auto()
+    TIME = auto()
+    """The start of a bin, in the report's zone."""
 
 
 class Block(Enum):

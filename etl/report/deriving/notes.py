@@ -8,7 +8,7 @@ from datetime import tzinfo
 from etl.metric import UNKNOWN
 from etl.ranges import Range, difference, holes, intersect, merge, touching, union
 from etl.report.asking.names import is_pattern, list_some, offer_choices
-from etl.report.periods import Period, describe_range
+from etl.report.periods import Period, Step, describe_range
 from etl.report.report import Report
 from etl.report.totalling.coverage import filled_time
 from etl.report.totalling.sharing import Sharing
@@ -112,8 +112,9 @@ def _pruned_elsewhere(report: Report) -> Iterator[tuple[str, Pruned]]:
     store = report.rows.store
     for index, coverage in store.coverages.items():
         if (pruned := coverage.pruned) and pruned.before > report.span.start:
-            tier = store.neighbour(pruned.into).fields.indices if pruned.into else ()
-            is_read = index in store.finer_indices() or not set(tier).isdisjoint(store.coverages)
+            is_read = index in store.finer_indices() or bool(
+                pruned.into and store.own_indices_named(pruned.into)
+            )
             if not is_read and (pruned.into or not store.maps(COARSENED_FROM)):
                 yield index, pruned
 
@@ -170,6 +171,13 @@ def _about_bins(report: Report) -> Iterator[str]:
             )
     if report.period is Period.HOUR_OF_WEEK and (longest := max(grid.interval for grid in grids)) > 3600:
         yield f"Bins of {format_duration(longest)} cannot tell hours apart, so they are spread evenly."
+    if isinstance(step := report.period, Step) and (
+        uneven := [g for g in grids if step.seconds % g.interval]
+    ):
+        yield (
+            f"Bins of {format_duration(uneven[0].interval)} do not fit periods of {step}, so they are spread "
+            f"evenly. For exact figures, summarize with --interval {step}."
+        )
 
 
 def _partial_fields(report: Report) -> Iterator[str]:

@@ -11,7 +11,7 @@ from etl.errors import UsageError
 from etl.ranges import Range
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.deriving.ranking import Ranking, rank
-from etl.report.periods import WEEKDAYS, Period, describe_range, hour_of_week_name
+from etl.report.periods import WEEKDAYS, Period, describe_range, hour_of_week_name, period_label
 from etl.report.rendering.layout import Column, Line, bar, lay_out, sparkline
 from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
 from etl.report.report import Report
@@ -175,19 +175,6 @@ def _rows(view: View, trends: Trends) -> Iterator[_Row]:
             )
         for slot, lines in ranking.periods.items() if has_periods else ():
             if group in lines:
-                name = _period_label(report.period, slot.name)
+                name = period_label(slot.name, report.period)
                 yield _Row(f"  {name}" if has_keys else name, lines[group], [], is_whole=not has_keys)
     yield _Row("Total", ranking.total, trend(*trends.values()), is_whole=True, style="bold")
-
-
-def _period_label(period: Period | None, name: str) -> str:
-    match period:
-        case Period.HOUR:
-            return f"{name[:10]} {name[11:16]}{name[19:].removeprefix('+00:00')}"
-        case Period.MONTH:
-            return name[:7]
-        case Period.QUARTER:
-            return f"{name[:4]}-Q{int(name[5:7]) // 3 + 1}"
-        case Period.YEAR:
-            return name[:4]
-    return name

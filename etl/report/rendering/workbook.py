@@ -11,7 +11,7 @@ from etl import __version__
 from etl.errors import MissingExtraError, UsageError
 from etl.report.deriving.figure import Form
 from etl.report.deriving.records import PERIOD, PERIOD_END, PERIOD_START, Cell, Records
-from etl.report.periods import Period, describe_range
+from etl.report.periods import describe_range, is_of_days
 from etl.report.report import Report
 
 MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
@@ -89,7 +89,7 @@ def _number_format(report: Report, records: Records, name: str) -> str:
         return _NUMBER_FORMATS.get(records.forms[name], "#,##0.00")
     if name in (PERIOD_START, PERIOD_END):
         return _MOMENT
-    if name == PERIOD and report.period not in (None, Period.HOUR, Period.HOUR_OF_WEEK):
+    if name == PERIOD and is_of_days(report.period):
         return _DAY
     return _TEXT if name == PERIOD or name in report.keys else "General"
 

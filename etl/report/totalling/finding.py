@@ -38,9 +38,9 @@ class Summaries:
         """Return the time that was summarized and not pruned. Where it has no rows, nothing ran."""
         coverages = self.store.coverages.values()
         runs = union(*(difference(own.summarized, [Range(0, own.pruned_until)]) for own in coverages))
-        if not (runs and self.schema.has_sources):
+        if not runs:
             return runs
-        # Another source's records say nothing about the time before this one was collected.
+        # Long before the first row, the rows may have been deleted, or this source was not yet collected.
         first, _ = self.store.extent(self.of_sources) or (self.now, 0)
         return difference(runs, [Range(0, first - QUIET_START)])
 

@@ -82,7 +82,7 @@ def _lineage(store: Store, grid: Grid) -> set[str]:
     found = {grid.index or ""}
     for name in store.finer_indices(grid.rows):
         # Another name is an alias, or an index that is not in this report.
-        found.update([name], () if name in store.fields.indices else store.neighbour(name).fields.indices)
+        found.update([name], store.own_indices_named(name))
     return found
 
 

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -54,6 +55,11 @@ class Selected:
     @property
     def selection(self) -> Selection:
         return self.wanted & Either([grid.rows & Starting(*grid.hull) for grid in self.grids])
+
+    @property
+    def interval(self) -> int:
+        """This is the length of the shortest bin that the bins of every grid fit into."""
+        return math.lcm(*(grid.interval for grid in self.grids))
 
     def matching(self, wanted: Selection) -> "Selected":
         return replace(self, wanted=self.wanted & wanted)
