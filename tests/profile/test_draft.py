@@ -211,3 +211,10 @@ def test_files_need_no_cluster_and_may_come_on_standard_input(tmp_path):
         drafted = occupancy("profile", "draft", "--file", *files, stdin=stdin)
         assert tomllib.loads(drafted.out)["collect"] == {"start": "Start", "end": "End"}
     assert "--file" in occupancy("profile", "draft", code=2).err
+
+
+def test_tickets_that_have_been_open_for_months_count(server, tmp_path):
+    times = {"created_at": iso(T0 - 2000 * HOUR), "updated_at": iso(T0 - 1999 * HOUR)}
+    closed = times | {"closed_at": iso(T0 - 1990 * HOUR), "status": "closed"}
+    draft = Drafted(server, tmp_path, in_index(server, [closed] * 6 + [times | {"status": "open"}] * 2))
+    assert (draft.asks, hours(draft)) == (False, pytest.approx(2 * 8))
