@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from etl.cluster.client import Index
 from etl.cluster.indices import read_fields
-from etl.cluster.queries import NOTHING, Query, all_of, any_of, has, none_of, one_of, time_range
-from etl.cluster.searching import read_hits
+from etl.cluster.queries import EVERYTHING, NOTHING, Query, all_of, any_of, has, none_of, one_of, time_range
+from etl.cluster.searching import first_hits, has_any, read_hits
 from etl.documents import Json, pick
 from etl.fields import DATE_TYPES, NUMBER_TYPES, Fields
 from etl.profile import Profile
@@ -23,7 +23,9 @@ from etl.records.time_fields import TimeField
 
 T = TypeVar("T")
 
-_YEAR = 365 * 86400
+_DATE_FORMAT = {"format": "strict_date_optional_time_nanos"}
+_DAY = 86400
+_YEAR = 365 * _DAY
 _LAST_SECOND = 2**33
 # Only a document that lasts x can reach a window from x away, so that is asked at a few distances.
 _DISTANCES = (0, *(900 * 6**step for step in range(6)), _LAST_SECOND)
@@ -56,15 +58,17 @@ class DocumentIndex:
         self, names: Collection[str], selection: Query | None, take: Callable[[Iterator[tuple[str, Json]]], T]
     ) -> T:
         """Give `take` the id and the named fields of each document. After a fault it starts again."""
-        dates = [name for name in names if self._is_date(name)]
+        query, dates = selection or EVERYTHING, set(filter(self._is_date, names))
+        mapped = dates | self._not_sent(set(names) - dates, query)
+        requests = [{"field": name} | (_DATE_FORMAT if name in dates else {}) for name in sorted(mapped)]
         # Doc values take the cluster half the time of `fields`, which parses each document again.
-        parsed = "docvalue_fields" if all(map(self.fields.has_doc_values, dates)) else "fields"
+        kind = "docvalue_fields" if all(map(self.fields.has_doc_values, mapped)) else "fields"
         return read_hits(
             self.index,
-            selection or all_of(),
-            lambda hits: take((hit["_id"], self._document(hit)) for hit in hits),
+            query,
+            lambda hits: take((hit["_id"], self._document(hit, dates)) for hit in hits),
             _source=list(names),
-            **{parsed: [{"field": name, "format": "strict_date_optional_time_nanos"} for name in dates]},
+            **{kind: requests},
         )
 
     def selection(self, after: float, before: float, ids: Collection[str]) -> Query:
@@ -81,7 +85,7 @@ class DocumentIndex:
         if collect.end:
             wanted.append(self._between(collect.end, after, math.inf))
         else:
-            time, *waits = _terms(collect.start)
+            time, *waits = self._time_and_lengths(collect.start)
             wanted.append(self._reaching(time, [*waits, *_terms(ending)], after))
         # A range with no end has been matched already.
         marks = [name for name in field_names(ending) if not self.fields.parent_of_type(name, ["date_range"])]
@@ -90,14 +94,27 @@ class DocumentIndex:
             wanted.append(all_of(is_open, self._between(collect.start, after - running, before)))
         return all_of(any_of(*wanted), self._between(collect.start, -math.inf, before))
 
-    def _document(self, hit: Json) -> Json:
+    def _not_sent(self, names: set[str], query: Query) -> set[str]:
+        """Find the fields that only the mapping has, such as an alias or a constant."""
+        found = set()
+        for name in filter(self.fields.types, names):
+            hits = first_hits(self.index, all_of(query, has(name)), 1, _source=[name], terminate_after=1)
+            if hits and pick(hits[0].get("_source", {}), name) is None:
+                found.add(name)
+        return found
+
+    def _document(self, hit: Json, dates: set[str]) -> Json:
         """Only the mapping knows a date's format. What the profile says of zone and unit goes before it."""
         document: Json = hit.get("_source", {})
+        zone, unit = self._collect.zone, self._collect.time_unit
         for name, parsed in hit.get("fields", {}).items():
-            if self._collect.zone is not UTC and not _NOT_LOCAL.search(str(pick(document, name))):
-                parsed = [text.removesuffix("Z") for text in parsed]
-            if not (self._collect.time_unit and str(pick(document, name)).replace(".", "").isdecimal()):
-                document[name] = parsed[0] if len(parsed) == 1 else parsed
+            if name in dates and (zone is not UTC or unit):
+                sent = pick(document, name)
+                if unit and str(sent).replace(".", "").isdecimal():
+                    continue
+                if zone is not UTC and sent and not _NOT_LOCAL.search(str(sent)):
+                    parsed = [text.removesuffix("Z") for text in parsed]
+            document[name] = parsed[0] if len(parsed) == 1 else parsed
         return document
 
     def _is_date(self, name: str) -> bool:
@@ -113,7 +130,7 @@ class DocumentIndex:
             case Call(Op.FIRST | Op.MIN | Op.MAX, choices) | Call(Op.IF, (_, *choices)):
                 return any_of(*(self._between(choice, low, high) for choice in choices))
             case Call(Op.ADD):
-                first, *lengths = _terms(time)
+                first, *lengths = self._time_and_lengths(time)
                 return all_of(self._reaching(first, lengths, low), self._between(first, -math.inf, high))
             case Number(0):
                 return NOTHING
@@ -131,13 +148,26 @@ class DocumentIndex:
         if unit and self._is_number(name):
             field = TimeField(name, "start", frozenset(self.fields.types(name)), NANOSECONDS_IN[unit])
             return field.between(math.floor(low), math.ceil(high))
-        # The index has taken a local time for UTC, and a number for milliseconds.
-        offsets = [
-            0.0,
-            *(self._offset_at(min(edge + day, _LAST_SECOND)) for edge in (low, high) for day in (0, 86400)),
-        ]
+        # The index has taken a local time for UTC, and any number for milliseconds.
+        edges = (low, low + _DAY, high, high + _DAY)
+        offsets = [0.0, *map(self._offset_at, edges)]
         within = time_range(parent or name, gte=low + min(offsets), lte=high + max(offsets))
-        return any_of(within, time_range(name, gt=0, lt=_YEAR)) if unit == "s" and not parent else within
+        if parent or unit in (None, "ms"):
+            return within
+        return any_of(within, time_range(name, gt=0, lt=_YEAR), time_range(name, gt=_LAST_SECOND))
+
+    def _time_and_lengths(self, total: Expression) -> list[Expression]:
+        """Return the terms of a sum, with the time first. Among numbers, the values show which that is."""
+
+        def is_time(name: str) -> bool:
+            if not self._is_number(name):
+                return self._is_date(name)
+            return has_any(self.index, self._field_between(name, 20 * _YEAR, math.inf))
+
+        terms = _terms(total)
+        if len(terms) == 1 or not self._collect.time_unit:
+            return terms
+        return sorted(terms, key=lambda term: not any(map(is_time, field_names(term))))
 
     def _offset_at(self, instant: float) -> float:
         offset = datetime.fromtimestamp(instant, self._collect.zone).utcoffset()

@@ -64,7 +64,7 @@ class Sighter:
         self._start = start and readers.time(start, time_unit, min)
         self._end = collect.end and readers.time(collect.end, time_unit, max)
         self._duration = collect.duration and readers.duration(collect.duration, collect.duration_unit)
-        self._amounts = [name for name in _plain_amounts(profile) if name in names and name in demands]
+        self._amounts = [name for name in _plain_amounts(profile) if name in demands]
         self._words = [
             (name, readers.label(Field(name), {}), word)
             for name, word in _words_in(collect.opens, collect.closes)

@@ -102,8 +102,8 @@ def test_the_notes_of_a_deleted_index_are_forgotten(collector, server):
         ),
         (
             {},
-            'start = "a + wait"\nduration = "run"\ntime_unit = "ms"',
-            lambda start, end: {"a": (start - 2 * HOUR) * 1000, "wait": 2 * HOUR, "run": end - start},
+            'start = "wait + a"\nduration = "run"\ntime_unit = "ms"',
+            lambda start, end: {"a": start // 7200 * 7200_000, "wait": start % 7200, "run": end - start},
         ),
         (
             {"b": DATE},
@@ -146,6 +146,15 @@ def test_seconds_that_the_index_took_for_milliseconds(collector, server):
     collector.write_profile(lifetimes('start = "a"\nduration = "1h"\ntime_unit = "s"'))
     collector.collect("-i", source, "--after", "2h")
     assert collector.lifetimes() == [(ago(1), ago(0))]
+
+
+def test_fields_that_only_the_mapping_has(collector, server):
+    mapping = {"at": DATE, "who": {"type": "keyword"}}
+    mapping |= {"a": {"type": "alias", "path": "at"}, "user": {"type": "alias", "path": "who"}}
+    source = server.load(server.create(mapping), [{"at": stamp(ago(2)), "who": "ann"}])
+    profile = lifetimes('start = "a"\nduration = "1h"').replace("[]", '["user"]')
+    collector.write_profile(profile).collect("-i", source)
+    assert collector.lifetimes("user") == [(ago(2), ago(1), "ann")]
 
 
 def test_a_pattern_that_would_take_in_the_records_is_refused(collector):
