@@ -1,14 +1,19 @@
 """Numbers, units and names as people read them."""
 
+import math
+import re
 from typing import NamedTuple
 
 from etl.metric import Kind
 from etl.report.resources import BYTES_PER_STORED_UNIT
+from etl.summaries.shape import Label
 from etl.text import printable
 from etl.timetext import format_duration
 
 _COUNTED = {"Cpus": "CPU", "GPUs": "GPU", "Jobs": "Job", "jobs": "Job"}
 _BYTE_UNITS = {"MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
+BYTES = "bytes"
+_DECIMAL_BYTES = {BYTES: 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12, "PB": 1e15}
 
 
 class Unit(NamedTuple):
@@ -24,15 +29,54 @@ class Unit(NamedTuple):
     """1000 if hours are given in thousands. Levels never are."""
 
 
-def choose_unit(resource: str, total_hours: float, hours_in_range: float) -> Unit:
+def choose_unit(resource: str, label: Label, total_hours: float, hours_in_range: float) -> Unit:
+    """A profile's label and unit take the place of what the resource's name says."""
+    usual = total_hours / max(hours_in_range, 1)
+    if label.unit:
+        name, (level, size) = label.text or resource, fitting_unit(label.unit, usual)
+        return Unit(name, f"{name}, {hours_of(level)}", level, size)
+    unit = _unit_by_name(resource, total_hours, usual)
+    if not label.text:
+        return unit
+    if unit.level == resource and resource not in _COUNTED:
+        return Unit(label.text, f"{label.text}, in hours", "")
+    return unit._replace(resource=label.text, title=f"{label.text}, {hours_of(unit.level)}")
+
+
+def fitting_unit(unit: str, usual: float) -> tuple[str, float]:
+    """Return the multiple of a unit that suits amounts like `usual`, and its size. Only bytes have any."""
+    if not is_bytes(unit):
+        return unit, 1.0
+    return [own for own in _DECIMAL_BYTES.items() if own[1] <= max(abs(usual), 1)][-1]
+
+
+def is_bytes(unit: str) -> bool:
+    return unit == "B" or unit.lower() in ("byte", BYTES)
+
+
+def needs_unit(words: str, unit: str) -> bool:
+    """Words such as "Calls in progress" already name their unit."""
+    return bool(unit) and words != unit and unit.casefold() not in words.casefold().split()
+
+
+def with_unit(words: str, unit: str) -> str:
+    return f"{words} ({unit})" if needs_unit(words, unit) else words
+
+
+def hours_of(unit: str) -> str:
+    """Such as "call-hours" for calls, and "kW-hours" for kW."""
+    is_plural = re.fullmatch(r"[a-z ]{3,}s|[CG]PUs", unit) and not unit.endswith(("ss", "bps", "us"))
+    return f"{unit[:-1] if is_plural else unit}-hours"
+
+
+def _unit_by_name(resource: str, total_hours: float, usual: float) -> Unit:
     if resource in _COUNTED:
         one = _COUNTED[resource]
         return Unit(f"{one}s", f"{one}-hours", f"{one}s")
     if resource not in BYTES_PER_STORED_UNIT:
         return Unit(resource, f"{resource}-hours", resource)
     stored = BYTES_PER_STORED_UNIT[resource]
-    usual_bytes = total_hours * stored / max(hours_in_range, 1)
-    fitting = [name for name, size in _BYTE_UNITS.items() if usual_bytes >= 5 * size]
+    fitting = [name for name, size in _BYTE_UNITS.items() if usual * stored >= 5 * size]
     name = fitting[-1] if fitting else "GiB" if total_hours * stored >= 2**30 else "MiB"
     return Unit(resource, f"{resource}, {name}-hours", name, _BYTE_UNITS[name] / stored)
 
@@ -45,6 +89,11 @@ def amount(value: float | None) -> str:
     if size < 0.005:
         return "0" if not size else "<0.01" if value > 0 else ">-0.01"
     return f"{value:,.{2 if size < 0.995 else 1 if size < 99.95 else 0}f}"
+
+
+def count(value: float) -> str:
+    """Such as 17. Only a share of a bin gives a count a fraction."""
+    return f"{round(value):,}" if math.isclose(value, round(value)) else amount(value)
 
 
 def shortened(unit: Unit, largest_hours: float) -> Unit:

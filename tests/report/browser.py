@@ -43,12 +43,12 @@ def show(driver, path, width=1300, height=900, is_touch=False):
     wait(driver, "return document.body.classList.contains('is-drawn')")
 
 
-def tap(driver, element):
+def tap(driver, element, across=0.5):
     """With a finger, which the browser alone turns into a click."""
     script = """arguments[0].scrollIntoView({block: 'center'});
         const {left, top, width, height} = arguments[0].getBoundingClientRect();
-        return {x: left + width / 2, y: top + height / 2}"""
-    for event, points in (("touchStart", [driver.execute_script(script, element)]), ("touchEnd", [])):
+        return {x: left + width * arguments[1], y: top + height / 2}"""
+    for event, points in (("touchStart", [driver.execute_script(script, element, across)]), ("touchEnd", [])):
         driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": event, "touchPoints": points})
 
 

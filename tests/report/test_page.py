@@ -5,7 +5,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from tests.report import browser
+from tests.report import browser, calls
 from tests.report.rows import DAY, HOUR, MARCH, ONE_DAY, cpus, report, spans_rows, steady, store
 
 pytestmark = pytest.mark.browser
@@ -22,11 +22,17 @@ def driver(tmp_path_factory):
 
 @pytest.fixture
 def show(server, driver, tmp_path):
-    """Opens a report on `rows`; after the test, the page must have logged and fetched nothing."""
+    """Opens a report on rows or on an index. By the end, the page has logged and fetched nothing."""
     page = tmp_path / "report.html"
 
     def opened(rows, *arguments, **screen):
-        report(server, store(server, rows), *(arguments or ONE_DAY), "--out", page)
+        report(
+            server,
+            rows if isinstance(rows, str) else store(server, rows),
+            *(arguments or ONE_DAY),
+            "--out",
+            page,
+        )
         browser.show(driver, page, **screen)
 
     yield opened
@@ -89,15 +95,40 @@ def hover(driver, selector, height):
     ActionChains(driver).move_to_element_with_offset(
         area, 3, int(area.size["height"] * (height - 0.5))
     ).perform()
-    lines = f"[...document.querySelectorAll('{selector} .hovertext .line')].map((line) => line.textContent)"
-    return browser.wait(driver, f"return {lines}")
+    return tooltip(driver)
+
+
+def tooltip(driver):
+    """The lines of the one tooltip, which must lie wholly on the screen."""
+    lines = browser.wait(
+        driver, "return [...document.querySelectorAll('.tooltip div')].map((own) => own.textContent)"
+    )
+    assert driver.execute_script("""const own = document.querySelector('.tooltip');
+        const box = own.getBoundingClientRect();
+        return box.left >= 0 && box.right <= document.documentElement.clientWidth && box.top >= 0
+            && own.scrollWidth <= own.clientWidth""")
+    return lines
+
+
+def shown_range(driver):
+    return texts(driver, ".zoom output")[0].removeprefix("Showing ")
+
+
+def broken_figures(driver):
+    """The figures that take more than one line, or reach past their card."""
+    return driver.execute_script("""return [...document.querySelectorAll('strong, dd')].filter((own) => {
+        const range = document.createRange();
+        range.selectNodeContents(own);
+        const boxes = range.getClientRects();
+        return boxes.length > 1 || boxes[0].right > own.closest('.card').getBoundingClientRect().right;
+    }).map((own) => own.textContent)""")
 
 
 def test_headlines_and_charts_hold_the_totals(show, driver):
     show(pool())
     assert texts(driver, ".headlines strong") == ["2,196", "24.0"]
     assert texts(driver, ".headlines dd")[:5] == ["27,000", "24,804", "8%", "78%", "22%"]
-    assert len(driver.find_elements(By.CSS_SELECTOR, ".timeline .scatterlayer .trace")) == 4 + 3
+    assert len(driver.find_elements(By.CSS_SELECTOR, ".timeline .scatterlayer .trace")) == 3 + 2
     tops = {trace["name"]: trace["y"][-1] for trace in traces(driver, ".timeline")}
     assert [tops[name] for name in ("finished", "evicted", "offered")] == pytest.approx([69, 89, 1120], 1e-3)
     (heat,) = traces(driver, ".heat")
@@ -211,6 +242,7 @@ def test_the_parts_of_a_wide_table_sort_together(show, driver):
     show(pool(), *ONE_DAY, "--stat", "min,mean,p95,max")
     click(driver, "evicted")
     click(driver, "evicted")
+    assert texts(driver, ".panel div.card h3") == ["CPU-hours", "CPUs"]
     names = texts(driver, "tbody th")
     assert (names[3], names[:4]) == (MARKUP, names[4:])
 
@@ -260,6 +292,161 @@ def test_time_runs_forward_through_a_clock_change_and_a_hole_shows(show, driver)
 
 def test_metrics_of_any_name_are_drawn(show, driver):
     show(steady({"room": "blue", "<i>kW": 3.0, "claimed.Seats": 2.0}))
-    assert texts(driver, ".headlines h3") == ["<i>kW-hours", "Seats-hours"]
-    assert texts(driver, ".headlines strong") == ["72.0", "48.0"]
+    assert texts(driver, ".headlines h3") == ["<i>kW", "Seats-hours"]
+    assert texts(driver, ".headlines p") == ["3.0 <i>kW on average", "48.0 claimed"]
+    assert texts(driver, "dd") == ["72.0"]
     assert texts(driver, "tbody th") == ["blue"]
+
+
+def ten_days(name="Avalon"):
+    """The level is the day of the month."""
+    days = (
+        steady({"site": name, **cpus(20, day + 1)}, MARCH + day * DAY, interval=HOUR) for day in range(10)
+    )
+    return [row for rows in days for row in rows]
+
+
+@pytest.mark.parametrize("chart", [".timeline", ".heat"])
+def test_a_tap_keeps_the_zoom_and_reads_the_day_that_is_shown(show, driver, chart):
+    show(ten_days(), *calls.TEN_DAYS, width=390, is_touch=True)
+    for _ in range(3):
+        browser.tap(driver, button(driver, "Zoom in"))
+    assert shown_range(driver) == "Fri 2026-03-06"
+    wait_for_hours(driver, 120, 144)
+    for across, hour in [(0.52, "12:00 to 13:00"), (0.52, "12:00 to 13:00"), (0.02, "00:00 to 01:00")]:
+        browser.tap(driver, driver.find_element(By.CSS_SELECTOR, f"{chart} .nsewdrag"), across)
+        lines = tooltip(driver)
+        assert f"2026-03-06 {hour}" in lines
+        assert any(line.startswith("claimed: 6 CPUs") for line in lines)
+    wait_for_hours(driver, 120, 144)
+    assert shown_range(driver) == "Fri 2026-03-06"
+
+
+def test_a_double_click_of_a_mouse_still_shows_all(show, driver):
+    show(pool())
+    click(driver, "Zoom in")
+    assert shown_range(driver) == "Sun 2026-03-01 06:00 to 18:00"
+    ActionChains(driver).double_click(driver.find_element(By.CSS_SELECTOR, ".timeline .nsewdrag")).perform()
+    wait_for_hours(driver, 0, 24)
+
+
+def test_the_buttons_step_through_whole_days_of_a_range_that_begins_at_noon(show, driver):
+    show(ten_days(), "--after", "2026-03-01T12:00", "--before", "2026-03-10", "--timezone", "America/Chicago")
+    assert shown_range(driver) == "Sun 2026-03-01 12:00 to Tue 2026-03-10 00:00"
+    seen = []
+    for label in ["Zoom in"] * 2 + ["Later"] * 2 + ["Earlier"] * 8 + ["Later", "Zoom out", "Zoom out"]:
+        click(driver, label)
+        seen.append(shown_range(driver))
+    assert seen[:4] == [
+        "Wed 2026-03-04 through Fri 2026-03-06",
+        "Thu 2026-03-05",
+        "Fri 2026-03-06",
+        "Sat 2026-03-07",
+    ]
+    assert seen[-4:-2] == ["Sun 2026-03-01 12:00 to 24:00", "Mon 2026-03-02"]
+    click(driver, "Zoom out")
+    assert button(driver, "Show all").get_attribute("aria-disabled") == "true"
+
+
+def test_a_long_name_leaves_the_tooltips_date_and_value_on_a_phone(show, driver):
+    show(ten_days("W" * 150), *calls.TEN_DAYS, width=390, is_touch=True)
+    for across, day in [(0.02, 1), (0.55, 6), (0.98, 10)]:
+        browser.tap(driver, driver.find_element(By.CSS_SELECTOR, ".heat .nsewdrag"), across)
+        _, when, _, claimed = tooltip(driver)
+        assert (when[:10], claimed) == (f"2026-03-{day:02}", f"claimed: {day} CPUs ({5 * day}%)")
+
+
+@pytest.mark.parametrize("width", [320, 390, 480, 1300])
+def test_no_figure_breaks_and_scales_are_written_in_full(show, driver, saved, width):
+    levels = {"claimed.Cpus": 1.5e9, "claimed.GPUs": 0.2, "claimed.Seats": 1.0, "claimed.Desks": 1.0}
+    show(
+        steady({"site": "A", **levels}),
+        *ONE_DAY,
+        "--rates",
+        saved("resource,rate\nCpus,54.321\n"),
+        width=width,
+    )
+    assert any("1,955,556,000,000.00" in text for text in texts(driver, "strong"))
+    assert broken_figures(driver) == []
+    ticks = texts(driver, ".timeline .ytick text, .colorbar text")
+    assert {"1,500,000,000", "0.2"} < set(ticks)
+    assert [tick for tick in ticks if not re.fullmatch(r"[\d,.]+", tick)] == []
+
+
+def test_the_high_points_stand_as_text_on_paper_too(show, driver, tmp_path):
+    rows = steady({"site": "A", **cpus(100, 10), "waiting.Cpus": 1.0})
+    for place, level in [(9, 50), (30, 40), (31, 40), (32, 40)]:
+        rows[place] |= cpus(100, level)
+    rows[60] |= {"waiting.Cpus": 8.0}
+    show(rows, "--after", "2026-03-01T01:00", "--before", "2026-03-02", "--timezone", "Europe/Paris")
+    assert texts(driver, ".moments li") == [
+        "Highest level claimed: 50 CPUs, 2026-03-01 04:00 to 04:20",
+        "Busiest hour: 40 CPUs, 2026-03-01 11:00 to 12:00",
+        "Largest backlog: 8 CPUs, 2026-03-01 21:00 to 21:20",
+    ]
+    assert {"Busiest", "04:20", "21:20"} < {
+        word for word, _ in browser.print_to_a4(driver, tmp_path / "a.pdf")
+    }
+
+
+@pytest.mark.parametrize("labels", ["", calls.LABELS], ids=["names", "labels"])
+def test_a_page_about_calls_uses_the_profiles_words(show, driver, server, saved, labels):
+    profile = saved(calls.PROFILE + labels, "calls.toml")
+    show(calls.summarize(server, calls.load(server), server.name("calls"), profile), *calls.TEN_DAYS)
+    words = driver.find_element(By.TAG_NAME, "body").text
+    assert not re.search(r"concurrent-hours|\b(groups?|rates?|claimed|jobs?)\b|\b(17|37)\.0", words)
+    lines = dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True))
+    most = "Most at once" if labels else "most"
+    unit, sent, hours = (
+        ("calls", "Data sent", "call-hours")
+        if labels
+        else ("concurrent", "bytes", "concurrent \N{MULTIPLICATION SIGN} hours")
+    )
+    assert texts(driver, ".headlines p") == ["37 calls", f"0.10 {unit} on average"]
+    assert (lines[f"{sent} (GB)"], lines[hours]) == ("3.7", "22.8")
+    assert texts(driver, ".moments li")[-3:] == [
+        "Busiest hour: 1.7 GB, 2026-03-04 15:00 to 16:00",
+        "Busiest hour: 17, 2026-03-04 15:00 to 16:00",
+        f"Highest peak: 17{' calls' * bool(labels)}, 2026-03-04 15:20 to 15:40, trunk: south",
+    ]
+    area = driver.find_elements(By.CSS_SELECTOR, ".timeline .nsewdrag")[-1]
+    driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", area)
+    for label in ["Zoom in"] * 3 + ["Earlier"] * 2:
+        click(driver, label)
+    ActionChains(driver).move_to_element_with_offset(
+        area, int(area.size["width"] * (15.5 / 24 - 0.5)), 0
+    ).perform()
+    assert tooltip(driver) == [
+        "2026-03-04 15:00 to 16:00",
+        f"{most}: 17{' calls' * bool(labels)}",
+        "trunk: south",
+    ]
+
+
+def test_a_queues_page_leads_with_the_wait(show, driver):
+    started = {"started.jobs": 2.0, "started.wait_seconds": 1200.0, "withdrawn.jobs": 1.0}
+    rows = steady(
+        {"user": "a", "waiting.Cpus": 4.0, **started, "_kinds": [f"at_end:{name}" for name in started]}
+    )
+    rows[6] |= {"started.wait_seconds": 5520.0}
+    show(rows)
+    assert texts(driver, ".headlines h3") == ["Waits", "CPUs", "CPU-hours"]
+    assert texts(driver, ".headlines p") == ["10m30s mean wait", "4.0 backlog CPUs"]
+    assert texts(driver, ".timelines h3")[0].startswith("Mean wait in minutes")
+    assert texts(driver, ".moments li")[0] == "Longest mean wait: 46m, 2026-03-01 02:00 to 02:20"
+    assert "144" in texts(driver, "dd")
+
+
+def test_an_empty_page_says_which_dates_have_data_and_what_to_do(server, driver, tmp_path):
+    page = tmp_path / "empty.html"
+    report(server, store(server, ten_days()), "--during", "2026-05", "--out", page)
+    driver.get(page.as_uri())
+    cause, fix = texts(driver, ".empty p")
+    assert "has data from 2026-03-01 through 2026-03-10, but none in this range" in cause
+    assert "--during 2026-03" in fix
+    assert browser.console(driver) == []
+
+
+def test_the_charts_go_by_a_step_of_the_clock(show, driver):
+    show(pool(), *ONE_DAY, "--period", "6h")
+    assert hover(driver, ".timeline", 0.5)[0] == "2026-03-01 12:00 to 18:00"

@@ -1,21 +1,28 @@
 """The numbers behind the page's charts: a timeline and a heat map for each resource."""
 
+import heapq
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 from etl.metric import Kind
 from etl.ranges import Range
-from etl.report.periods import CALENDAR, WEEKDAYS, Period, calendar, describe_range, hour_of_week_name, slots
+from etl.report.deriving.figure import Figure
+from etl.report.periods import CALENDAR, WEEKDAYS, AnyPeriod, Period, calendar, hour_of_week_name, slots
+from etl.report.readable import duration, fitting_unit, with_unit
+from etl.report.rendering import moments
+from etl.report.rendering.cards import PageView
+from etl.report.rendering.moments import describe_period
 from etl.report.rendering.view import View
 from etl.report.report import Report
 from etl.report.resources import Hours, Resource
-from etl.report.totalling.sums import Group
+from etl.report.totalling.sums import Group, Sums
 from etl.timetext import format_duration
 
 MOST_HEAT_ROWS = 50
+MEAN_WAIT = "mean_wait_seconds"
 _MOST_HEAT_COLUMNS = 400
 _MOST_STEPS_ASKED_FOR = 2300
 # These keep the page small whatever the number of sources and metrics.
@@ -27,7 +34,15 @@ _WEEK = 7 * 86400
 # Past this, the hours of the week take long to fetch, so they are drawn only when asked for.
 _LONGEST_FOR_WEEK = 14 * _WEEK
 
+_WAIT_UNITS = [("hours", 3600), ("minutes", 60), ("seconds", 1)]
+
 Chart = dict[str, Any]
+
+
+class Timeline(NamedTuple):
+    title: str
+    chart: Chart
+    moments: list[moments.Moment]
 
 
 @dataclass(frozen=True)
@@ -35,26 +50,28 @@ class Steps:
     name: str
     """Such as "hour" or "20m bin"."""
     periods: list[Range]
+    zone: tzinfo
 
-    def axis(self, zone: tzinfo) -> Chart:
+    def axis(self) -> Chart:
         """Edges are in the zone's wall time, since the chart library knows no zones."""
-        edges = [_wall_time(self.periods[0].start, zone)]
+        edges = [_wall_time(self.periods[0].start, self.zone)]
         for period in self.periods:
             # An hour that a clock change repeats gets half its width, so that time still runs forward.
-            edges.append(max(_wall_time(period.end, zone), edges[-1] + (period.seconds + 1) // 2))
+            edges.append(max(_wall_time(period.end, self.zone), edges[-1] + (period.seconds + 1) // 2))
         return {
             "edges": edges,
             "hours": [period.seconds / 3600 for period in self.periods],
-            "labels": [_label(period, zone) for period in self.periods],
+            "labels": [describe_period(period, self.zone) for period in self.periods],
         }
 
 
 def choose_steps(report: Report) -> tuple[Steps, Steps]:
     """For the timeline and for the heat map: the period asked for, or else the finest that stays legible."""
     affordable = _TIMELINE_VALUES // (len(report.metrics) * max(len(report.sources), 1))
-    wanted = _MOST_STEPS_ASKED_FOR if report.period in CALENDAR else 2 * _MOST_HEAT_COLUMNS
+    is_asked_for = report.period not in (None, Period.HOUR_OF_WEEK)
+    wanted = _MOST_STEPS_ASKED_FOR if is_asked_for else 2 * _MOST_HEAT_COLUMNS
     timeline = _finest(report, max(min(wanted, affordable), 1))
-    if report.period in CALENDAR and timeline.name != report.period:
+    if is_asked_for and timeline.name != report.period:
         report.note(
             f"The charts go by {timeline.name}: by {report.period} they would be too dense. "
             "The csv and json formats have no such limit."
@@ -69,62 +86,116 @@ def _finest(report: Report, most: int) -> Steps:
     if not report.period and interval < 3600 and span.seconds <= min(_SHORT_RANGE, (most - 1) * interval):
         inner = range(span.start // interval * interval + interval, span.end, interval)
         bins = itertools.starmap(Range, itertools.pairwise([span.start, *inner, span.end]))
-        return Steps(f"{format_duration(interval)} bin", list(bins))
-    for period in CALENDAR[CALENDAR.index(report.period) if report.period in CALENDAR else 0 :]:
+        return Steps(f"{format_duration(interval)} bin", list(bins), report.zone)
+    for period in _candidates(report.period):
         periods = list(itertools.islice(calendar(span, period, report.zone), most + 1))
         if len(periods) <= most:
-            return Steps(period, periods)
-    return Steps("equal slice", span.slices(most))
+            return Steps(period, periods, report.zone)
+    return Steps("equal slice", span.slices(most), report.zone)
 
 
-def timelines(report: Report, views: list[View], steps: Steps) -> list[Chart]:
-    """One for each resource, and then one for each total, event and peak."""
+def _candidates(asked: AnyPeriod | None) -> Sequence[AnyPeriod]:
+    """Return the period that was asked for, and then those to fall back on."""
+    if asked in CALENDAR:
+        return CALENDAR[CALENDAR.index(asked) :]
+    return CALENDAR if asked is None or asked is Period.HOUR_OF_WEEK else [asked, *CALENDAR]
+
+
+def timelines(report: Report, views: list[PageView], steps: Steps) -> list[Timeline]:
+    """A queue's wait comes first, then each resource, and then each total, event and peak."""
     resources = _with_resources(views)
-    counted = report.counted[:_MOST_COUNTED_CHARTS]
-    metrics = [*(metric for _, resource in resources for metric in resource.metrics), *counted]
-    found = {
-        period: sums.amounts | sums.peaks for period, _, sums in report.totals(steps.periods, [], metrics)
-    }
-    values = [found.get(period) for period in steps.periods]
-    totals = {figure.name: (view, figure) for view in views for figure in view.ranking.figures}
-    charts = [_timeline(view, resource, values) for view, resource in resources]
-    for name in (name for name in counted if name in totals):
-        view, figure = totals[name]
-        what = "highest" if report.schema.kinds[name] is Kind.PEAK else "sum"
-        what += " of any one group" if figure.is_lower_bound(view.ranking.total) else ""
-        series = [_rounded(own, (name,), view) if own and name in own else None for own in values]
-        chart = {
-            "title": f"{name}, the {what} in each {steps.name}",
-            "unit": view.unit.level,
-            "isMean": False,
-        }
-        charts.append({**chart, "claimed": None, "hasRest": False, "areas": [], "lines": [[name, series]]})
-    return charts
+    by_name = {figure.name: (view, figure) for view in views for figure in view.ranking.figures}
+    counted = [by_name[name] for name in report.counted if name in by_name][:_MOST_COUNTED_CHARTS]
+    waits = [by_name[MEAN_WAIT]] if MEAN_WAIT in by_name else []
+    metrics = [metric for _, resource in resources for metric in resource.metrics]
+    metrics += [metric for _, figure in (*waits, *counted) for metric in figure.draws_on]
+    found = {period: sums for period, _, sums in report.totals(steps.periods, [], metrics)}
+    lines = [found.get(period) for period in steps.periods]
+    of_waits = [_wait_timeline(figure, steps, lines) for _, figure in waits]
+    of_resources = [_resource_timeline(view, resource, lines) for view, resource in resources]
+    of_counted = [_counted_timeline(view, figure, steps, lines) for view, figure in counted]
+    return (
+        of_waits + of_resources + of_counted if views[0].is_of_queue else of_resources + of_waits + of_counted
+    )
 
 
-def _with_resources(views: list[View]) -> list[tuple[View, Resource]]:
+def _with_resources(views: list[PageView]) -> list[tuple[PageView, Resource]]:
     return [(view, view.ranking.resource) for view in views if view.ranking.resource]
 
 
-def _timeline(view: View, resource: Resource, steps: Sequence[Hours | None]) -> Chart:
+def _resource_timeline(view: PageView, resource: Resource, steps: Sequence[Sums | None]) -> Timeline:
     def series(*metrics: str) -> list[float | None]:
-        return [_rounded(hours, metrics, view) for hours in steps]
+        return [_rounded(sums.amounts if sums else None, metrics, view) for sums in steps]
 
-    unit, total = view.unit, view.ranking.total.amounts
+    total = view.ranking.total.amounts
     lines = {"offered": resource.offered, "used": resource.used, **resource.others}
     with_status = sum(total[metric] for metric in resource.statuses.values())
-    return {
-        "title": view.level_title,
-        "unit": unit.level,
+    chart = {
+        "unit": view.unit.level,
         "isMean": True,
         "claimed": series(*resource.claimed) if resource.claimed else None,
         "hasRest": bool(resource.claimed) and resource.load(total) > with_status * 1.001,
         "areas": [[status, series(metric)] for status, metric in resource.statuses.items()],
-        "lines": [[label, series(metric)] for label, metric in lines.items() if metric],
+        "lines": [["mean" if view.is_plain else label, series(own)] for label, own in lines.items() if own],
     }
+    return Timeline(view.level_title, chart, list(moments.of_resource(view, resource)))
 
 
-def heat_maps(report: Report, views: list[View], steps: Steps) -> list[Chart]:
+def _wait_timeline(figure: Figure, steps: Steps, lines: Sequence[Sums | None]) -> Timeline:
+    waits = _values(figure, lines)
+    longest = max((wait for wait in waits if wait is not None), default=0)
+    unit, size = next((own for own in _WAIT_UNITS if longest >= 3 * own[1]), _WAIT_UNITS[-1])
+    title = f"Mean wait in {unit}, of the jobs that started in each {steps.name}"
+    chart = _one_line(figure.label, unit, size, waits)
+    if not longest:
+        return Timeline(title, chart, [])
+    when = describe_period(steps.periods[waits.index(longest)], steps.zone)
+    return Timeline(title, chart, [moments.Moment("Longest mean wait", duration(longest), when)])
+
+
+def _counted_timeline(view: PageView, figure: Figure, steps: Steps, lines: Sequence[Sums | None]) -> Timeline:
+    is_peak, values = view.report.schema.kinds[figure.name] is Kind.PEAK, _values(figure, lines)
+    unit, size = view.unit_of(figure)
+    if not view.ranking.resource:
+        unit, size = fitting_unit(view.label_of(figure.name).unit, max(abs(own or 0) for own in values))
+    name = (
+        view.label_of(figure.name).text or view.heading(figure)
+        if view.ranking.resource
+        else view.wording(figure)
+    )
+    chart = _one_line(name, unit, size, values)
+    if is_peak and view.report.own_keys:
+        chart["holders"] = _holders(view, figure.name, steps, values)
+    what = "highest" if is_peak else "sum"
+    what += f" of any one {view.one_group}" if figure.is_lower_bound(view.ranking.total) else ""
+    title = f"{with_unit(name, unit)}, the {what} in each {steps.name}"
+    return Timeline(title, chart, list(moments.of_counted(view, figure)))
+
+
+def _values(figure: Figure, lines: Sequence[Sums | None]) -> list[float | None]:
+    values = (figure.value(sums) if sums else None for sums in lines)
+    return [value if isinstance(value, int | float) else None for value in values]
+
+
+def _one_line(name: str, unit: str, size: float, values: Sequence[float | None]) -> Chart:
+    series = [None if value is None else _short(value / size) for value in values]
+    return {"unit": unit, "isMean": False, "claimed": None, "areas": [], "lines": [[name, series]]}
+
+
+def _holders(view: PageView, peak: str, steps: Steps, highest: Sequence[float | None]) -> list[str | None]:
+    """Name the group that held each step's peak, if it is among those with the highest peaks of all."""
+    report, groups = view.report, view.ranking.groups
+    named = (group for group in groups if group != view.ranking.rest)
+    likely = heapq.nlargest(MOST_HEAT_ROWS, named, key=lambda group: groups[group].peaks.get(peak, 0))
+    to_reach = dict(zip(steps.periods, highest, strict=True))
+    holders: dict[Range, str] = {}
+    for period, group, sums in report.around(likely).totals(steps.periods, report.keys, [peak]):
+        if to_reach[period] and sums.peaks.get(peak) == to_reach[period]:
+            holders.setdefault(period, view.with_keys(group)[:_LONGEST_LABEL])
+    return [holders.get(period) for period in steps.periods]
+
+
+def heat_maps(report: Report, views: list[PageView], steps: Steps) -> list[Chart]:
     """One for each resource."""
     resources = _with_resources(views)
     shown = [
@@ -150,7 +221,7 @@ def heat_maps(report: Report, views: list[View], steps: Steps) -> list[Chart]:
     return [
         {
             "unit": view.unit.level,
-            "label": resource.load_label,
+            "label": "mean" if view.is_plain else resource.load_label,
             "names": [(view.name(group) or "all")[:_LONGEST_LABEL] for group in groups],
             "load": grid(view, groups, load),
             "offered": grid(view, groups, capacity),
@@ -160,7 +231,7 @@ def heat_maps(report: Report, views: list[View], steps: Steps) -> list[Chart]:
     ]
 
 
-def weeks(report: Report, views: list[View]) -> list[Chart]:
+def weeks(report: Report, views: list[PageView]) -> list[Chart]:
     """For each resource, the mean load by weekday and hour; or none, if the range does not suit it."""
     is_fitting = _WEEK - 3600 <= report.span.seconds <= _LONGEST_FOR_WEEK
     is_sharp = all(grid.interval <= 3600 for grid in report.rows.grids)
@@ -208,13 +279,3 @@ def _short(value: float) -> float:
 
 def _wall_time(instant: int, zone: tzinfo) -> int:
     return int(datetime.fromtimestamp(instant, zone).replace(tzinfo=UTC).timestamp())
-
-
-def _label(period: Range, zone: tzinfo) -> str:
-    start, end = describe_range(period, zone).split(" to ")
-    if start[:10] == end[:10]:
-        return f"{start} to {end[11:]}"
-    if start[11:] == end[11:] == "00:00":
-        last_day = datetime.fromtimestamp(period.end - 1, zone).date().isoformat()
-        return last_day if last_day == start[:10] else f"{start[:10]} through {last_day}"
-    return f"{start} to {end}"

@@ -15,12 +15,12 @@ from etl.metric import UNKNOWN
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.deriving.ranking import rank
 from etl.report.periods import describe_range
-from etl.report.readable import percent
 from etl.report.rendering import charts
+from etl.report.rendering.cards import PageView, explanations
+from etl.report.rendering.empty import why_empty
 from etl.report.rendering.templates import templates_of
-from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
+from etl.report.rendering.view import View, comparison
 from etl.report.report import Report
-from etl.report.resources import ratio
 from etl.report.totalling.sums import add_up
 from etl.summaries.names import ORIGIN
 from etl.summaries.selection import key_in
@@ -29,18 +29,6 @@ LARGEST_PAGE = 4_900_000
 MOST_TABLE_ROWS = 500
 # As many as fit across A4 paper.
 _MOST_COLUMNS = 10
-_DEFINITIONS = {
-    "offered": "Offered is the capacity that could take jobs.",
-    "claimed": "Claimed is what was set aside for jobs, whether or not they used it.",
-    "idle": "Idle is offered less claimed.",
-    "utilisation": "Utilisation is claimed over offered.",
-    "goodput": "Goodput is the share of what was claimed that went to jobs that finished.",
-    "efficiency": "Efficiency is used over claimed, for the jobs whose use was measured.",
-    "waste": "Waste is what those jobs claimed and did not use.",
-    "backlog": "Backlog is how much was waiting to start, on average.",
-    "runs out": "An allocation runs out on that day if spending goes on as it did in this report's range. "
-    "The day is blank for one that lasts to its end.",
-}
 
 
 @dataclass(frozen=True)
@@ -49,17 +37,17 @@ class Section:
 
     source: str | None
     keys: list[str]
-    views: list[View]
-    timelines: list[charts.Chart]
+    views: list[PageView]
+    timelines: list[charts.Timeline]
     heat_maps: list[charts.Chart]
     weeks: list[charts.Chart]
 
     @property
-    def resource_views(self) -> list[View]:
+    def resource_views(self) -> list[PageView]:
         return [view for view in self.views if view.ranking.resource]
 
     @property
-    def other_views(self) -> list[View]:
+    def other_views(self) -> list[PageView]:
         return [view for view in self.views if not view.ranking.resource]
 
     @property
@@ -76,7 +64,7 @@ class Section:
         for heat in cut:
             if not heat["isShare"]:
                 del heat["offered"]
-        return {"timelines": self.timelines, "heatMaps": cut, "weeks": self.weeks}
+        return {"timelines": [own.chart for own in self.timelines], "heatMaps": cut, "weeks": self.weeks}
 
 
 def write_page(report: Report, out: TextIO) -> None:
@@ -86,7 +74,7 @@ def write_page(report: Report, out: TextIO) -> None:
         part = report.of_source(source)
         if not part.own_keys and not part.allocations:
             part = replace(part, keys=[*part.keys, *_default_keys(part)])
-        if views := [View.of(part, ranking) for ranking in rank(part, with_periods=False)]:
+        if views := [PageView(part, ranking) for ranking in rank(part, with_periods=False)]:
             drawn = charts.timelines(part, views, timeline), charts.heat_maps(part, views, heat)
             sections.append(Section(source, part.own_keys, views, *drawn, charts.weeks(part, views)))
 
@@ -97,7 +85,8 @@ def write_page(report: Report, out: TextIO) -> None:
         "report": report,
         "range": describe_range(report.span, report.zone),
         "comparison": comparison(report, by_period=False),
-        "explanations": _explanations([view for section in sections for view in section.views]),
+        "explanations": explanations([view for own in sections for view in own.views], MOST_TABLE_ROWS),
+        "why_empty": [] if sections else why_empty(report),
         "version": __version__,
         "sections": sections,
         "timeline_step": timeline.name,
@@ -108,7 +97,7 @@ def write_page(report: Report, out: TextIO) -> None:
         "library": _base64(gzip.compress(library, 6, mtime=0)) if sections else "",
         "library_notice": library[: library.find(b"*/") + 2][:1000].decode(),
     }
-    axes = {"timeline": timeline.axis(report.zone), "heat": heat.axis(report.zone)}
+    axes = {"timeline": timeline.axis(), "heat": heat.axis()}
     for table_rows in (MOST_TABLE_ROWS, 200, 100, 50, 25, 10, 5):
         heat_rows = min(table_rows, charts.MOST_HEAT_ROWS)
         data = {**axes, "sections": [section.data(heat_rows) for section in sections]}
@@ -135,9 +124,8 @@ def _default_keys(report: Report) -> list[str]:
     return with_values[:1]
 
 
-def _table_columns(view: View) -> list[list[Figure]]:
+def _table_columns(view: View, figures: list[Figure]) -> list[list[Figure]]:
     """The parts of a table that is too wide to stand as one. A block of figures stays together if it can."""
-    figures = view.ranking.figures
     blocks = [[figure for figure in figures if figure.block is block] for block in Block]
     parts: list[list[Figure]] = [[]]
     for block in [figures] if view.report.layout.columns else blocks:
@@ -149,55 +137,10 @@ def _table_columns(view: View) -> list[list[Figure]]:
     return parts
 
 
-def _lead(view: View) -> Figure:
-    """The figure that a topic's card shows large."""
-    return min(view.ranking.figures, key=lambda figure: not figure.is_main)
-
-
-def _headlines(view: View) -> list[tuple[str, str]]:
-    """The card's other lines. With goodput, the statuses' shares account for all that was claimed."""
-    ranking, resource = view.ranking, view.ranking.resource
-    figures = [
-        f
-        for f in ranking.figures
-        if f is not _lead(view) and (f.form is Form.SHARE or f.block is not Block.OUTCOMES)
-    ]
-    # One group's peak says little about the whole.
-    figures = [f for f in figures if f.form is not Form.LEVEL or not f.is_lower_bound(ranking.total)]
-    figures.sort(key=lambda figure: figure.block.value)
-    lines = [(view.heading(figure), view.text(figure, ranking.total)) for figure in figures]
-    if resource and not view.report.layout.columns:
-        hours = ranking.total.amounts
-        for status, metric in resource.statuses.items():
-            if status != "finished":
-                lines.append((status, percent(ratio(hours[metric], resource.load(hours)))))
-    return [(label, text) for label, text in lines if text]
-
-
-def _explanations(views: list[View]) -> list[str]:
-    """Of the words and marks that the page has, and no others."""
-    labels = {figure.label for view in views for figure in view.ranking.figures}
-    marks = {
-        mark
-        for view in views
-        for sums in (view.ranking.total, *list(view.ranking.groups.values())[:MOST_TABLE_ROWS])
-        for figure in view.ranking.figures
-        for mark in view.mark(figure, sums)
-    }
-    words = [text for label, text in _DEFINITIONS.items() if label in labels]
-    if any(figure.percentile for view in views for figure in view.ranking.figures):
-        words.append(
-            "A percentile, such as p95, is the level that was not exceeded for that share of the time."
-        )
-    return words + [f"{mark} {MEANING_OF_MARKS[mark]}" for mark in sorted(marks)]
-
-
 def _environment() -> jinja2.Environment:
     environment = templates_of("etl.report.rendering")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.globals.update(
-        add_up=add_up, headlines=_headlines, lead=_lead, table_columns=_table_columns, Form=Form
-    )
+    environment.globals.update(add_up=add_up, table_columns=_table_columns, Form=Form)
     return environment
 
 

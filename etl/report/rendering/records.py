@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import date
 from typing import TextIO
 
 import orjson
@@ -28,7 +29,7 @@ def write_records_as_json(names: Sequence[str], records: Iterable[list[Cell]], o
         named = dict(zip(names, record, strict=True))
         # json spells out everything beyond ASCII, and so the control characters that orjson lets through.
         line = (
-            json.dumps(named, separators=(",", ":"), default=str)
+            json.dumps(named, separators=(",", ":"), default=lambda day: day.isoformat())
             if is_terminal
             else orjson.dumps(named).decode()
         )
@@ -50,6 +51,8 @@ def write_records_as_csv(
     def written(cell: Cell, in_cents: bool = False) -> Cell:
         if isinstance(cell, str):
             return printable(_inert(cell)) if is_terminal else _inert(cell)
+        if isinstance(cell, date):
+            return cell.isoformat()
         if isinstance(cell, bool):
             return str(cell).lower()
         return f"{cell:.2f}" if in_cents and cell is not None else cell

@@ -12,6 +12,7 @@ from etl.ranges import Range
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.deriving.ranking import Ranking, rank
 from etl.report.periods import WEEKDAYS, Period, describe_range, hour_of_week_name, period_label
+from etl.report.rendering.empty import why_empty
 from etl.report.rendering.layout import Column, Line, bar, lay_out, sparkline
 from etl.report.rendering.view import MEANING_OF_MARKS, View, comparison
 from etl.report.report import Report
@@ -68,13 +69,16 @@ class _Writer:
             trends = _trends(part, rankings)
             for ranking in rankings:
                 is_empty = False
-                view = View.of(part, ranking, is_short=True)
-                yield from self._title(view.unit.title + ("" if source is None else f", source {source}"))
+                view = View(part, ranking, is_short=True)
+                yield from self._title(
+                    view.title(ranking.figures) + ("" if source is None else f", source {source}")
+                )
                 yield from self._table(view, list(_rows(view, trends)))
                 if report.period is Period.HOUR_OF_WEEK:
                     yield from self._weeks(view)
         if is_empty:
-            yield from (Line(""), Line("Nothing to report: no data matches, or all of it is zero."))
+            yield Line("")
+            yield from _wrapped(" ".join(["Nothing to report.", *why_empty(report)]), self._width)
         if self._marks:
             yield Line("")
         for mark in sorted(self._marks):

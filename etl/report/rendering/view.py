@@ -1,19 +1,33 @@
 """A ranking in the units and words that people read, for the table and the page."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from functools import cached_property
 
-from etl.report.deriving.figure import Figure, Form
+from etl.metric import Kind
+from etl.report import readable
+from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.deriving.ranking import Ranking
 from etl.report.periods import describe_range
-from etl.report.readable import Unit, amount, choose_unit, duration, group_name, growth, percent, shortened
+from etl.report.readable import Unit
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, Sums
+from etl.summaries.shape import Label
 
 ESTIMATE, AT_LEAST = "~", "≥"
 MEANING_OF_MARKS = {
     ESTIMATE: "is an estimate: it takes a share of bins that lie only partly in its period.",
     AT_LEAST: "is a lower bound: peaks of several groups cannot be added, or a rate is missing.",
+}
+_SPELLINGS: dict[Form, Callable[[float], str]] = {
+    Form.DATE: lambda ordinal: date.fromordinal(int(ordinal)).isoformat(),
+    Form.MONEY: "{:,.2f}".format,
+    Form.SHARE: readable.percent,
+    Form.GROWTH: readable.growth,
+    Form.SECONDS: readable.duration,
+    Form.COUNT: readable.count,
+    Form.NUMBER: readable.count,
 }
 
 
@@ -21,37 +35,79 @@ MEANING_OF_MARKS = {
 class View:
     report: Report
     ranking: Ranking
-    unit: Unit
+    is_short: bool = False
+    """Large amounts go in thousands or millions."""
 
-    @classmethod
-    def of(cls, report: Report, ranking: Ranking, *, is_short: bool = False) -> "View":
-        """If `is_short`, large amounts go in thousands or millions."""
-        name = ranking.topic.name
-        if ranking.resource is None:
-            return cls(report, ranking, Unit(name, name, ""))
-        largest = max((abs(ranking.total.amounts[metric]) for metric in ranking.resource.metrics), default=0)
-        unit = choose_unit(name, largest, report.span.seconds / 3600)
-        return cls(report, ranking, shortened(unit, largest) if is_short else unit)
+    @cached_property
+    def unit(self) -> Unit:
+        name, resource = self.ranking.topic.name, self.ranking.resource
+        if resource is None:
+            return Unit(name, name, "")
+        largest = max((abs(self.ranking.total.amounts[metric]) for metric in resource.metrics), default=0)
+        units = (self.label_of(metric).unit for metric in resource.metrics)
+        label = Label(self.label_of(name).text if self.is_plain else "", next(filter(None, units), ""))
+        unit = readable.choose_unit(name, label, largest, self.report.span.seconds / 3600)
+        return readable.shortened(unit, largest) if self.is_short else unit
+
+    @property
+    def is_plain(self) -> bool:
+        """The resource is one level with a name of the profile's own, and so has no claims or capacity."""
+        resource = self.ranking.resource
+        return resource is not None and resource.metrics == [resource.name]
 
     @property
     def level_title(self) -> str:
         """Such as "CPUs" or "Memory in GiB"."""
-        unit = self.unit
-        return unit.resource + (f" in {unit.level}" if unit.level != unit.resource else "")
+        name, level = self.unit.resource, self.unit.level
+        return f"{name} in {level}" if readable.needs_unit(name, level) else name
+
+    def title(self, figures: Sequence[Figure]) -> str:
+        """Name the units of a table that has these figures."""
+        is_level = list(map(self.is_level, figures))
+        if not any(is_level):
+            return self.unit.title
+        in_unit = f" in {self.unit.level}" if self.unit.level else ""
+        return self.level_title if all(is_level) else f"{self.unit.title}, and levels{in_unit}"
+
+    def is_level(self, figure: Figure) -> bool:
+        return bool(self.ranking.resource) and (figure.block is Block.LEVELS or figure.form is Form.LEVEL)
+
+    def label_of(self, metric: str) -> Label:
+        return self.report.schema.labels.get(metric, Label())
+
+    def wording(self, figure: Figure) -> str:
+        """Return the figure's label, in the profile's own words where it has some."""
+        metric = figure.draws_on[0] if len(figure.draws_on) == 1 else ""
+        if not (text := self.label_of(metric).text) or metric == self.ranking.topic.name:
+            return figure.label
+        return text if figure.name == metric else figure.label.replace(metric, text)
 
     def heading(self, figure: Figure) -> str:
-        return f"{figure.label} {self.unit.level}" if figure.form is Form.LEVEL else figure.label
+        words, (unit, _) = self.wording(figure), self.unit_of(figure)
+        is_level = figure.form is Form.LEVEL and readable.needs_unit(words, unit)
+        return f"{words} {unit}" if is_level else readable.with_unit(words, unit)
+
+    def unit_of(self, figure: Figure) -> tuple[str, float]:
+        """Return the unit that a figure's heading names, and how many stored units make one."""
+        if figure.form is Form.LEVEL:
+            return self.unit.level, self.unit.size
+        if figure.form in (Form.NUMBER, Form.COUNT) and len(figure.draws_on) == 1:
+            (metric,), total = figure.draws_on, self.ranking.total
+            usual = total.amounts.get(metric, total.peaks.get(metric, 0))
+            return readable.fitting_unit(self.label_of(metric).unit, usual)
+        return "", self.unit.size * self.unit.multiple if figure.form is Form.HOURS else 1
 
     def name(self, group: Group) -> str:
-        return "All others" if group == self.ranking.rest else group_name(self.report.own_values(group))
+        if group == self.ranking.rest:
+            return "All others"
+        return readable.group_name(self.report.own_values(group))
 
     def number(self, figure: Figure, sums: Sums) -> float | None:
-        """In the view's unit. A date is its ordinal."""
+        """In the view's unit. A date is its ordinal, and a time is in epoch seconds."""
         value = figure.value(sums)
         if isinstance(value, date):
-            return value.toordinal()
-        sizes = {Form.HOURS: self.unit.size * self.unit.multiple, Form.LEVEL: self.unit.size}
-        return None if value is None else value / sizes.get(figure.form, 1)
+            return value.timestamp() if isinstance(value, datetime) else value.toordinal()
+        return None if value is None else value / self.unit_of(figure)[1]
 
     def mark(self, figure: Figure, sums: Sums) -> str:
         return AT_LEAST * figure.is_lower_bound(sums) + ESTIMATE * figure.is_estimate(sums)
@@ -64,23 +120,17 @@ class View:
         return (
             self.mark(figure, sums)
             + "+" * (is_rise and figure.form is not Form.GROWTH)
-            + _spelled(number, figure.form)
+            + self._spelled(number, figure)
         )
 
-
-def _spelled(number: float, form: Form) -> str:
-    match form:
-        case Form.DATE:
-            return date.fromordinal(int(number)).isoformat()
-        case Form.MONEY:
-            return f"{number:,.2f}"
-        case Form.SHARE:
-            return percent(number)
-        case Form.GROWTH:
-            return growth(number)
-        case Form.SECONDS:
-            return duration(number)
-    return amount(number)
+    def _spelled(self, number: float, figure: Figure) -> str:
+        if figure.form is Form.TIME:
+            return f"{datetime.fromtimestamp(number, self.report.zone):%Y-%m-%d %H:%M}"
+        if figure.form in (Form.NUMBER, Form.LEVEL) and self.unit_of(figure)[1] != 1:
+            return readable.amount(number)
+        is_peak = any(self.report.schema.kinds.get(name) is Kind.PEAK for name in figure.draws_on)
+        form = Form.COUNT if is_peak and figure.form is Form.LEVEL else figure.form
+        return _SPELLINGS.get(form, readable.amount)(number)
 
 
 def comparison(report: Report, *, by_period: bool) -> str:

@@ -21,6 +21,8 @@ _NUMBER_FORMATS = {
     Form.GROWTH: "+0.0%;-0.0%;0.0%",
     Form.SECONDS: "#,##0",
     Form.DATE: _DAY,
+    Form.TIME: _MOMENT,
+    Form.COUNT: "#,##0",
 }
 _USE_CSV = "Use --format csv, a longer --period, or fewer --by keys or --columns."
 
@@ -96,7 +98,8 @@ def _number_format(report: Report, records: Records, name: str) -> str:
 
 def _as_time(cell: Cell) -> Cell:
     """As the zone's clock shows it, since a spreadsheet's times have no offset."""
-    return datetime.fromisoformat(cell).replace(tzinfo=None) if isinstance(cell, str) else cell
+    moment = datetime.fromisoformat(cell) if isinstance(cell, str) else cell
+    return moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Cell, style: Any) -> None:
