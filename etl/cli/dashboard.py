@@ -11,6 +11,7 @@ from etl.cli.options import LogOptions
 from etl.cluster.connection import Connection
 from etl.options import setting, with_option_groups
 from etl.window import parse_interval
+from etl.zones import parse_zone
 
 
 class DataSource(StrEnum):
@@ -35,6 +36,10 @@ def command(
             help="The bin length, if the rows record none (the predecessor's: 20m) or have several.",
         ),
     ] = None,
+    timezone: Annotated[
+        str | None,
+        setting("timezone", "ZONE", "The zone in which Grafana shows times, such as America/Chicago."),
+    ] = None,
     connection: Connection,
     logging: LogOptions,
 ) -> None:
@@ -50,5 +55,6 @@ def command(
 
     logging.apply()
     seconds = None if interval is None else parse_interval(interval)
+    zone = parse_zone(timezone or "UTC")
     subject = read_subject(ClusterStore(connection.open(index)), seconds)
-    print(json.dumps(dashboard(subject, PLUGINS[datasource]), indent=2))
+    print(json.dumps(dashboard(subject, PLUGINS[datasource], zone), indent=2))

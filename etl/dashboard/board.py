@@ -4,11 +4,13 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterator
+from datetime import UTC, timezone, tzinfo
 
 from etl.dashboard.queries import EVERYTHING, GROUP_BY, Queries
 from etl.dashboard.sections import coverage, sections
 from etl.dashboard.subject import Subject
 from etl.documents import Json
+from etl.log import log
 from etl.summaries.names import SOURCE
 from etl.timetext import format_duration
 
@@ -21,7 +23,7 @@ _USUAL_GROUPS = ("site", "account", "user")
 _ON_LOAD, _ON_TIME_CHANGE = 1, 2
 
 
-def dashboard(subject: Subject, plugin: str) -> Json:
+def dashboard(subject: Subject, plugin: str, zone: tzinfo = UTC) -> Json:
     """`plugin` is the id of the data source's type."""
     datasource = {"type": plugin, "uid": "${datasource}"}
     # Every tier has a dashboard of its own, and this link leads from one to the next.
@@ -38,13 +40,25 @@ def dashboard(subject: Subject, plugin: str) -> Json:
         "title": f"Occupancy: {subject.index} ({format_duration(subject.interval)} bins)",
         "tags": [_TAG],
         "schemaVersion": 39,
-        "timezone": "utc",
+        "timezone": _zone_name(zone),
         "graphTooltip": 1,
         "time": {"from": "now-7d" if subject.interval < 86400 else "now-1y", "to": "now"},
         "links": [tiers],
         "templating": {"list": list(_variables(subject, datasource))},
         "panels": list(_laid_out(subject, datasource)),
     }
+
+
+def _zone_name(zone: tzinfo) -> str:
+    """Grafana knows zones only by their names in the IANA database."""
+    if not isinstance(zone, timezone):
+        return str(zone)
+    hours, seconds = divmod(int(zone.utcoffset(None).total_seconds()), 3600)
+    if seconds or hours < -12:
+        log.warning("Grafana has no zone %s, so the dashboard is in UTC. Name a region and a city.", zone)
+        return "utc"
+    # The signs of these names are the reverse of the usual ones.
+    return f"Etc/GMT{-hours:+}" if hours else "utc"
 
 
 def _variables(subject: Subject, datasource: Json) -> Iterator[Json]:

@@ -57,29 +57,38 @@ class Queries:
 
     def mean(self, label: str, metrics: Sequence[str], *, by_group: bool = False) -> Json:
         """The mean of a level over the bins of each bucket, leaving out the open bin."""
-        return self._per_bin(label, metrics, 1.0, by_group)
+        return self._per_bin(label, metrics, self.subject.scale_of(metrics[0]), by_group)
 
     def hourly_rate(self, label: str, metric: str, *, by_group: bool = False) -> Json:
         """A total or a number of events, per hour, so that it does not depend on the zoom."""
         return self._per_bin(label, [metric], 3600 / self.subject.interval, by_group)
 
     def ratio(
-        self, label: str, part: Sequence[str], whole: Sequence[str], *, of_whole_range: bool = False
+        self,
+        label: str,
+        part: Sequence[str],
+        whole: Sequence[str],
+        *,
+        less: Sequence[str] = (),
+        of_whole_range: bool = False,
     ) -> Json:
-        """One sum over another. Both grow in step, so the open bin needs no care."""
-        sums = _sums([*part, *whole])
-        top, bottom = _addition(sums[: len(part)]), _addition(sums[len(part) :])
+        """One sum over another, which lacks `less`. They grow in step, so the open bin needs no care."""
+        sums = _sums([*part, *whole, *less])
+        top, bottom = _addition(sums[: len(part)]), _addition(sums[len(part) : len(part) + len(whole)])
+        bottom += "".join(f" - params.sum{each['id']}" for each in sums[len(part) + len(whole) :])
         quotient = _formula(sums, f"{bottom} > 0 ? ({top}) / ({bottom}) : null")
         return self._query(label, quotient, [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
 
     def highest(self, label: str, metric: str, *, of_whole_range: bool = False) -> Json:
         buckets = [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]
-        return self._query(label, [_metric("1", "max", metric)], buckets)
+        scale = self.subject.scale_of(metric)
+        script = None if scale == 1 else f"_value * {scale!r}"
+        return self._query(label, [_metric("1", "max", metric, script)], buckets)
 
     def total(self, label: str, metrics: Sequence[str], *, as_hours: bool) -> Json:
         """One figure for the range. `as_hours` turns a level into resource-hours."""
         sums = _sums(metrics)
-        scale = self.subject.interval / 3600 if as_hours else 1.0
+        scale = self._to_hours(metrics) if as_hours else 1.0
         formula = _formula(sums, f"({_addition(sums)}) * {scale!r}")
         return self._query(label, formula, [_histogram(_WHOLE_RANGE)])
 
@@ -89,7 +98,7 @@ class Queries:
 
     def hours_by_group(self, metrics: Sequence[str]) -> Json:
         """A table with a column of resource-hours for each metric, ranked by the first."""
-        sums = _sums(metrics, f"_value * {self.subject.interval / 3600!r}")
+        sums = _sums(metrics, f"_value * {self._to_hours(metrics)!r}")
         return self._query("", sums, [self._groups(LISTED_GROUPS)])
 
     def of_index(self) -> str:
@@ -109,6 +118,9 @@ class Queries:
     def _index_names(self) -> list[str]:
         # The data source has to leave out what a pattern excludes.
         return [name for name in self.subject.index.split(",") if not name.startswith("-")]
+
+    def _to_hours(self, metrics: Sequence[str]) -> float:
+        return self.subject.scale_of(metrics[0]) * self.subject.interval / 3600
 
     def _per_bin(self, label: str, metrics: Sequence[str], scale: float, by_group: bool) -> Json:
         whole = _sums(metrics)

@@ -7,10 +7,9 @@ from etl.dashboard.queries import GROUP_BY, LISTED_GROUPS, TOP_GROUPS, Queries
 from etl.dashboard.subject import Subject
 from etl.documents import Json
 from etl.metric import Kind
-from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, Resource, find_resources
+from etl.report.readable import hours_of, is_bytes, with_unit
+from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, UNKNOWN_WAITS, Resource, find_resources
 
-_UNITS = {"Memory": "mbytes", "Disk": "kbytes"}
-_HOURS = {"Memory": "MiB-hours", "Disk": "KiB-hours"}
 _GROUP = f"${{{GROUP_BY}:text}}"
 
 _MEAN = "Each bar is the mean over the bins that start in it. The bin that is still open is left out."
@@ -35,7 +34,10 @@ def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
     levels = [metric for metric, kind in kinds.items() if kind is Kind.LEVEL]
     waiting = [metric for metric in levels if metric.startswith("waiting.")]
     for resource in find_resources(metric for metric in levels if metric not in waiting):
-        yield resource.name, [*_resource_figures(queries, resource), *_resource_charts(queries, resource)]
+        yield (
+            subject.label_of(resource.name),
+            [*_resource_figures(queries, resource), *_resource_charts(queries, resource)],
+        )
     has_waits = STARTED_JOBS in kinds and SECONDS_WAITED in kinds
     if waiting or has_waits:
         backlogs = [_backlog(queries, metric) for metric in waiting]
@@ -59,7 +61,7 @@ def _parts(resource: Resource) -> dict[str, tuple[str, ...]]:
 
 def _resource_figures(queries: Queries, resource: Resource) -> Iterator[Json]:
     hours = [queries.total(label, metrics, as_hours=True) for label, metrics in _parts(resource).items()]
-    title = f"{resource.name}: {_HOURS.get(resource.name, 'hours')} in the range"
+    title = f"{_hours_title(queries.subject, resource)} in the range"
     yield panels.figures(title, _RANGE, "locale", hours, width=18 if resource.has_utilisation else 24)
     if resource.offered and resource.claimed:
         share = queries.ratio("utilisation", resource.claimed, [resource.offered], of_whole_range=True)
@@ -67,7 +69,8 @@ def _resource_figures(queries: Queries, resource: Resource) -> Iterator[Json]:
 
 
 def _resource_charts(queries: Queries, resource: Resource) -> Iterator[Json]:
-    name, unit, parts = resource.name, _UNITS.get(resource.name, "short"), _parts(resource)
+    name, unit = queries.subject.label_of(resource.name), _unit(queries.subject, resource.metrics[0])
+    parts = _parts(resource)
     means = {label: queries.mean(label, metrics) for label, metrics in parts.items()}
     if supply := [label for label in ("offered", "claimed") if label in means]:
         statuses = [queries.mean(status, [metric]) for status, metric in resource.statuses.items()]
@@ -94,34 +97,68 @@ def _resource_charts(queries: Queries, resource: Resource) -> Iterator[Json]:
 def _hours_table(queries: Queries, resource: Resource) -> Json:
     metrics = list(dict.fromkeys([*resource.load_metrics, *resource.metrics]))
     headings = [metric.removesuffix(f".{resource.name}") for metric in metrics]
-    title = f"{resource.name}: {_HOURS.get(resource.name, 'hours')} by {_GROUP}"
+    title = f"{_hours_title(queries.subject, resource)} by {_GROUP}"
     about = f"{_RANGE} At most {LISTED_GROUPS} groups are listed."
     return panels.table(title, about, queries.hours_by_group(metrics), headings)
 
 
 def _backlog(queries: Queries, metric: str) -> Json:
-    name = metric.removeprefix("waiting.")
+    name = queries.subject.label_of(metric).removeprefix("waiting.")
     top = [queries.mean("", [metric], by_group=True)] if queries.subject.keys else []
-    unit = _UNITS.get(name, "short")
+    unit = _unit(queries.subject, metric)
     return panels.bars(f"Backlog: {name}", _MEAN, unit, [queries.mean("all", [metric])], top)
 
 
 def _mean_wait(queries: Queries) -> Json:
-    about = "Of the jobs that started within each bar."
-    return panels.bars("Mean wait", about, "s", [queries.ratio("wait", [SECONDS_WAITED], [STARTED_JOBS])])
+    unknown = [UNKNOWN_WAITS] if UNKNOWN_WAITS in queries.subject.schema.kinds else []
+    wait = queries.ratio("wait", [SECONDS_WAITED], [STARTED_JOBS], less=unknown)
+    return panels.bars(
+        "Mean wait", "Of the jobs that started within each bar, and whose wait is known.", "s", [wait]
+    )
 
 
 def _totals(queries: Queries, metrics: list[str]) -> Iterator[Json]:
-    sums = [queries.total(metric, [metric], as_hours=False) for metric in metrics]
+    subject = queries.subject
+    sums = [queries.total(_with_unit(subject, metric), [metric], as_hours=False) for metric in metrics]
     yield panels.figures("Totals in the range", _RANGE, "locale", sums, width=24)
     for metric in metrics:
         top = [queries.hourly_rate("", metric, by_group=True)] if queries.subject.keys else []
-        yield panels.bars(f"{metric} per hour", _MEAN, "short", [queries.hourly_rate("all", metric)], top)
+        yield panels.bars(
+            f"{subject.label_of(metric)} per hour",
+            _MEAN,
+            _unit(subject, metric),
+            [queries.hourly_rate("all", metric)],
+            top,
+        )
 
 
 def _peaks(queries: Queries, metrics: list[str]) -> Iterator[Json]:
-    highest = [queries.highest(metric, metric, of_whole_range=True) for metric in metrics]
+    subject = queries.subject
+    highest = [
+        queries.highest(_with_unit(subject, metric), metric, of_whole_range=True) for metric in metrics
+    ]
     yield panels.figures("Highest peak of one group in the range", _PEAK, "locale", highest, width=24)
     for metric in metrics:
-        unit = _UNITS.get(metric.rpartition(".")[2], "short")
-        yield panels.bars(f"{metric}: highest of one group", _PEAK, unit, [queries.highest(metric, metric)])
+        name, unit = subject.label_of(metric), _unit(subject, metric)
+        yield panels.bars(f"{name}: highest of one group", _PEAK, unit, [queries.highest(name, metric)])
+
+
+def _unit_name(subject: Subject, metric: str) -> str:
+    return "GiB" if subject.scale_of(metric) != 1 else subject.unit_of(metric)
+
+
+def _unit(subject: Subject, metric: str) -> str:
+    """Return the id of a metric's unit in Grafana."""
+    name = _unit_name(subject, metric)
+    if is_bytes(name):
+        return "decbytes"
+    return "gbytes" if name == "GiB" else f"suffix: {name}" if name else "short"
+
+
+def _with_unit(subject: Subject, metric: str) -> str:
+    return with_unit(subject.label_of(metric), _unit_name(subject, metric))
+
+
+def _hours_title(subject: Subject, resource: Resource) -> str:
+    unit = _unit_name(subject, resource.metrics[0])
+    return f"{subject.label_of(resource.name)}: {hours_of(unit) if unit else 'hours'}"

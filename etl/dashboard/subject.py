@@ -6,11 +6,14 @@ from functools import cached_property
 
 from etl.errors import UsageError
 from etl.log import log
+from etl.metric import Kind
+from etl.report.resources import BYTES_PER_STORED_UNIT
 from etl.summaries.cluster_store import ClusterStore
 from etl.summaries.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
 from etl.summaries.names import ORIGIN, SOURCE
 from etl.summaries.schema import Schema, read_schema
 from etl.summaries.selection import Has
+from etl.summaries.shape import Label
 from etl.summaries.store import Store
 from etl.timetext import format_duration
 
@@ -44,6 +47,18 @@ class Subject:
                 name += "_"
             names[key] = name
         return names
+
+    def unit_of(self, metric: str) -> str:
+        return self.schema.labels.get(metric, Label()).unit
+
+    def label_of(self, metric: str) -> str:
+        return self.schema.labels.get(metric, Label()).text or metric
+
+    def scale_of(self, metric: str) -> float:
+        """Return what turns a stored amount of memory or disk into GiB. Anything else is shown as stored."""
+        is_level = self.schema.kinds[metric] in (Kind.LEVEL, Kind.PEAK)
+        stored = BYTES_PER_STORED_UNIT.get(metric.rpartition(".")[2])
+        return stored / 2**30 if stored and is_level and not self.unit_of(metric) else 1.0
 
 
 def read_subject(store: ClusterStore, interval: int | None) -> Subject:

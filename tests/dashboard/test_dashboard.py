@@ -258,6 +258,46 @@ def test_backlog_totals_and_peaks_do_not_depend_on_the_zoom(server, queue):
     assert seen.figures("Highest peak") == {"peak.Cpus": 6}
 
 
+def test_the_mean_wait_leaves_out_the_waits_that_are_not_known(server):
+    started = {"started.jobs": 5.0, "started.unknown_waits": 3.0, "started.wait_seconds": 120.0}
+    rows = steady({"user": "a", **started, "_kinds": [f"at_start:{name}" for name in started]})
+    rows[0] |= {"started.unknown_waits": 5.0, "started.wait_seconds": 0.0}
+    waits = view(server, store(server, rows)).series("Mean wait")["wait"]
+    assert waits == dict.fromkeys(range(MARCH + BIN, MARCH + DAY, BIN), 60)
+
+
+def test_memory_and_disk_are_in_gib(server):
+    levels = {"claimed.total.Memory": 2048.0, "claimed.total.Disk": 3.0 * 2**20, "waiting.Memory": 512.0}
+    rows = steady({"user": "a", **levels, "peak.Memory": 4096.0, "_kinds": ["peak:peak.Memory"]})
+    seen = view(server, store(server, rows))
+    assert seen.figures("Memory: GiB-hours in") == {"claimed": pytest.approx(48)}
+    assert seen.table("Disk: GiB-hours by") == {"a": {"claimed.total": pytest.approx(72)}}
+    assert seen.figures("Highest peak") == {"peak.Memory (GiB)": 4}
+    for title, name, level in [
+        ("Memory: claimed", "claimed", 2),
+        ("Backlog", "a", 0.5),
+        ("peak.M", "peak.Memory", 4),
+    ]:
+        assert set(seen.series(title)[name].values()) == {level}
+        assert seen.panel(title)["fieldConfig"]["defaults"]["unit"] == "gbytes"
+
+
+def test_the_time_zone_is_one_that_grafana_knows(server, queue):
+    assert board_of(server, queue)["timezone"] == "utc"
+    for typed, name in [
+        ("america/chicago", "America/Chicago"),
+        ("+02:00", "Etc/GMT-2"),
+        ("UTC-5", "Etc/GMT+5"),
+    ]:
+        assert board_of(server, queue, "--timezone", typed)["timezone"] == name
+    drawn = occupancy("dashboard", "-i", server.target(queue), "--timezone", "+05:45")
+    assert (json.loads(drawn.out)["timezone"], "the dashboard is in UTC" in drawn.err) == ("utc", True)
+    assert (
+        "America/Chicago?"
+        in occupancy("dashboard", "-i", server.target(queue), "--timezone", "Chicago", code=2).err
+    )
+
+
 def unknown_to(understood, ours, path=""):
     """The paths of our settings that did not come through."""
     if isinstance(ours, dict) and isinstance(understood, dict):
