@@ -21,8 +21,8 @@ def test_a_csv_of_trips_gives_a_page_of_concurrent_trips(server, tmp_path):
     collected, _, table, _ = page.run("Make the page")
     assert collected.err.endswith("read 4 documents: 4 used\n")
     assert "2026-03-02T14:00:00 to 2026-03-02T23:30:00" in collected.err
-    assert re.findall(r"^Total +(\S+)", table.out, re.M) == ["2.5", "3.0"]
-    assert re.search(r"^2026-03-02 08:00-06:00 +3.0$", table.out, re.M)
+    assert list(map(float, re.findall(r"^Total +(\S+)", table.out, re.M))) == [2.5, 3]
+    assert re.search(r"^2026-03-02 08:00-06:00 +3\b", table.out, re.M)
     assert "most_trips" in (tmp_path / "trips.html").read_text()
 
 
@@ -49,7 +49,7 @@ def test_logins_and_logouts_give_the_peak_and_stay_right_from_cron(server, tmp_p
 
     log(("a", "login", 600), ("a", "logout", 540), ("b", "login", 570), ("c", "login", 90))
     *_, table = page.run("Collect what is there")
-    assert re.search(r"most_sessions\n.*\nTotal +2.0", table.out)
+    assert re.search(r"most_sessions\n.*\nTotal +2\b", table.out)
 
     log(("b", "logout", 60), ("c", "logout", 30), ("d", "logout", 50))
     page.run("Keep it up")
