@@ -45,7 +45,10 @@ class Change(NamedTuple):
 
 class CollectedIndex:
     def __init__(self, index: Index, settings: Mapping[str, str]) -> None:
-        """`settings` are those that decide the records' ids. Under others, each would be stored again."""
+        """`settings` are those that decide the records' ids. Under others, each would be stored again.
+
+        One that is left out stays as it was stored. A field's `meta` holds at most five.
+        """
         self.index = index
         self.notes = Index(index.cluster, index.name + _NOTES_SUFFIX)
         self.fields: Fields | None = None
@@ -67,13 +70,15 @@ class CollectedIndex:
                 )
         if self.fields:
             stored = self.fields.capabilities[f"{OWN}.{KEY}"]["keyword"].get("meta", {})
-            changed = [name for name, digest in self._digests.items() if stored.get(name) != [digest]]
+            stored = {name: digest for name, (digest,) in stored.items()}
+            changed = [name for name, digest in self._digests.items() if stored.get(name, digest) != digest]
             if changed and not accepts_other_settings:
                 raise self.misfit(
                     f"with another {changed[0]}, so its records would stay beside the new ones",
                     "If the stored records are right under the new profile too, give --redefine.\n",
                 )
-            self._is_redefined = bool(changed)
+            self._digests = stored | self._digests
+            self._is_redefined = self._digests != stored
             self.refresh()
             self.had_records = searching.has_any(self.index, queries.EVERYTHING)
 

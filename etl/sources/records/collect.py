@@ -57,13 +57,15 @@ def define(options: RecordsOptions, connection: Connection) -> "Collection":
             route = replace(route, address=connection.address, cloud_id=connection.cloud_id)
     else:
         raise UsageError("there is nothing to read.", "Give --file, -i, or `input` under [collect].")
-    records = CollectedIndex(connection.open_output(output_name, home, route), _settings(profile, collect))
+    day_first = _day_first(options.date_order, collect)
+    settings = _settings(profile, collect, day_first)
+    records = CollectedIndex(connection.open_output(output_name, home, route), settings)
     if source and (source.takes_in(records.index) or source.takes_in(records.notes)):
         raise UsageError(
             f"the input {source.index.name} would take in the records, {records.index.name}.",
             "Narrow it, or give the profile an `input` that it does not match.",
         )
-    period, day_first = _period(options, now), _day_first(options.date_order, collect)
+    period = _period(options, now)
     return Collection(options, profile, collect, files, source, records, period, day_first, now)
 
 
@@ -229,7 +231,7 @@ def _print(index_name: str, records: Iterator[Record]) -> Saved:
     return saved
 
 
-def _settings(profile: Profile, collect: Collect) -> dict[str, str]:
+def _settings(profile: Profile, collect: Collect, day_first: bool | None) -> dict[str, str]:
     def written(*expressions: Expression | None) -> str:
         return repr([expression and canonical(expression) for expression in expressions])
 
@@ -238,8 +240,8 @@ def _settings(profile: Profile, collect: Collect) -> dict[str, str]:
         "identity": written(*profile.identity_expressions),
         "lifetime": f"{collect.form} {lifetime} {collect.duration and collect.duration_unit}",
         "timezone": str(collect.zone),
-        "opens or closes": written(collect.opens, collect.closes),
-        "where": written(collect.where),
+        "choice of documents": written(collect.opens, collect.closes, collect.where),
+        **({} if day_first is None else {"order of dates": str(day_first)}),
     }
 
 

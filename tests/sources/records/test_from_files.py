@@ -1,5 +1,8 @@
 """`collect records --file`"""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from tests.support.command import occupancy
@@ -198,6 +201,30 @@ def test_a_changed_profile_never_stores_a_record_twice(collector):
     collector.load(HEADER + TRIP, "--redefine")
     collector.load(HEADER + TRIP)
     assert collector.lifetimes("kind") == [(TEN, TEN + HOUR, "bike")]
+
+
+def test_a_corrected_order_of_dates_never_stores_a_record_twice(collector):
+    collector.write_profile(TRIPS).load(HEADER + TRIP)
+    doubtful = HEADER + "03/04/2026 10:00,03/04/2026 11:00,bike,2\n"
+    collector.load(doubtful, "--date-order=mdy")
+    collector.load(HEADER + TRIP)
+    assert "another order of dates" in collector.load(doubtful, "--date-order=dmy", code=1).err
+    assert len(collector.lifetimes()) == 2
+
+
+def test_indices_of_format_1_are_carried_on(collector):
+    """The sample holds a finished session, an open one, and a logout whose login has not come."""
+    sample = json.loads((Path(__file__).parent / "format-1.json").read_text())
+    for name, index in [(collector.records, sample["records"]), (collector.notes, sample["notes"])]:
+        collector.server.call("PUT", f"/{name}", {"mappings": index["mappings"]})
+        collector.server.load(name, index["documents"])
+    events = "time,action,session\n2026-03-01T12:00Z,out,open\n2026-03-01T10:00Z,in,orphan\n"
+    collector.write_profile(sample["profile"]).load(events)
+    assert collector.lifetimes("session") == [
+        (TEN, TEN + HOUR, "done"),
+        (TEN, TEN + 2 * HOUR, "open"),
+        (TEN, TEN + 3 * HOUR, "orphan"),
+    ]
 
 
 def test_another_index_is_never_written_to(collector):
