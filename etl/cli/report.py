@@ -38,6 +38,7 @@ def command(
     occupancy report --after 30d --by site
     occupancy report --during "last month" --by account --rates rates.csv --out costs.xlsx
     occupancy report --during 2026-Q1 --by partition --stat mean,p95,max
+    occupancy report --during FY2026 --fiscal-start July --distinct user --capacity capacity.csv
     occupancy report --after 7d --where slot_type=GPU --out week.html
     """
     from etl.report.api import write_report

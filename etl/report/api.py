@@ -48,8 +48,9 @@ def report(
 ) -> ReportRows:
     """Total the summaries in `index`, as `occupancy report` does. Each keyword is the option of that name.
 
-    `where` is "KEY=VALUE", a list of those, or a dict of each key's values. `rates`, `allocations` and each
-    `lookup` are a path, or a list of dicts with the file's columns. With `out`, that file is written too.
+    `where` is "KEY=VALUE", a list of those, or a dict of each key's values. `rates`, `allocations`,
+    `capacity` and each `lookup` are a path, or a list of dicts with the file's columns. With `out`, that
+    file is written too.
     Raises UsageError for a bad question or file, and OccupancyError if the cluster fails.
     """
     if format and not out:
@@ -120,16 +121,16 @@ def _as_typed(name: str, given: Any) -> object:
             return given.isoformat(timespec="seconds") if isinstance(given, datetime) else str(given)
         case "where" | "inside" if isinstance(given, Mapping):
             return [f"{key}={value}" for key, values in given.items() for value in _listed(values)]
-        case "by" | "where" | "only" | "stat" | "columns" | "inside":
+        case "by" | "where" | "only" | "stat" | "distinct" | "columns" | "inside":
             return _listed(given)
-        case "lookup" | "rates" | "allocations" if _is_left_out(given):
+        case "lookup" | "rates" | "allocations" | "capacity" if _is_left_out(given):
             return None
         case "lookup":
             if (parts := _parts(given)) is None:
                 return [_as_sheet(name, given)]
             is_one_table = any(isinstance(part, Mapping) for part in parts)
             return [_as_sheet(name, one) for one in ([parts] if is_one_table else parts)]
-        case "rates" | "allocations":
+        case "rates" | "allocations" | "capacity":
             return _as_sheet(name, given)
         case "period" | "fiscal_start" if given is not None:
             return str(given)

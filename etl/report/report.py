@@ -1,5 +1,6 @@
 """A checked question, bound to the rows that answer it."""
 
+import heapq
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,8 +8,9 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from etl.errors import UsageError
-from etl.metric import Kind
+from etl.metric import UNKNOWN, Kind
 from etl.ranges import Range
+from etl.report.asking.capacity import Capacity, Offer
 from etl.report.asking.conditions import Condition
 from etl.report.asking.keys import Keys
 from etl.report.asking.sources import inner_sources
@@ -16,17 +18,21 @@ from etl.report.asking.terms import Terms
 from etl.report.periods import AnyPeriod, local_day, period_before
 from etl.report.resources import Resource
 from etl.report.totalling.finding import Summaries
+from etl.report.totalling.series import Level, Levels, level_series, zeros
 from etl.report.totalling.sums import Group, Measure, Sums
 from etl.report.totalling.totals import Grouping, Selected, Total, check_group_count
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema
-from etl.summaries.selection import EVERY_DOCUMENT, Every, groups_in, key_in
+from etl.summaries.selection import EVERY_DOCUMENT, Above, Either, Every, Selection, groups_in, key_in
+from etl.window import Window
+
+END = "end"
 
 
 class Statistic(NamedTuple):
     name: str
     percentile: float | None
-    """None for the mean."""
+    """None for the mean, and for the level at the end."""
 
 
 class Presentation(NamedTuple):
@@ -59,6 +65,9 @@ class Report:
     """The metrics that are not levels: totals, events and peaks."""
     compared: Range | None
     statistics: list[Statistic]
+    distinct: list[str]
+    """The values of these keys are counted."""
+    capacity: Capacity | None
     rates: Terms | None
     allocations: Terms | None
     outer_of: dict[str, str]
@@ -77,11 +86,22 @@ class Report:
 
     @property
     def measures(self) -> list[Measure]:
-        return [Measure(name, name, self.schema.kinds[name]) for name in self.metrics] + [
-            Measure(measured_use(resource), resource.used, Kind.LEVEL, resource.measured)
+        kinds = self.schema.kinds
+        return [
+            Measure(name, name, kinds.get(name, Kind.LEVEL), self._still_counting(name))
+            for name in self.metrics
+        ] + [
+            Measure(measured_use(resource), resource.used, Kind.LEVEL, Above(resource.measured, 0))
             for resource in self.resources
             if resource.used and resource.measured
         ]
+
+    @property
+    def terms(self) -> list[Terms]:
+        """These are the files that give numbers for keys and dates."""
+        return list(
+            filter(None, (self.rates, self.allocations, self.capacity.terms if self.capacity else None))
+        )
 
     @property
     def sources(self) -> list[str | None]:
@@ -135,9 +155,42 @@ class Report:
     ) -> Iterator[Total]:
         """Sums of the measures that are among `names`, or of all."""
         measures = [measure for measure in self.measures if names is None or measure.name in names]
+        if not (self.capacity and self.capacity.metrics & {measure.name for measure in measures}):
+            return self.stored_totals(periods, keys, measures)
+        for_rows, for_file = itertools.tee(periods)
+        return _together(
+            self.stored_totals(for_rows, keys, measures), self._offered(for_file, keys, measures)
+        )
+
+    def stored_totals(
+        self, periods: Iterable[Range], keys: Sequence[str], measures: list[Measure]
+    ) -> Iterator[Total]:
+        """Yield the sums of any measures, from the rows alone."""
         if changes := self._changes(keys):
             return self._totals_across(changes, periods, keys, measures)
         return self.rows.totals(periods, self.grouping(keys), measures)
+
+    def series(self, bins: Window, groups: Collection[Group], levels: Sequence[Level]) -> dict[Group, Levels]:
+        """Return some levels in each bin, for groups of a report of one source."""
+        found = level_series(self.rows, bins, self.grouping(self.keys), groups, levels)
+        given = {offer.metric for offer in self.offers()}
+        for metric in (level[0] for level in levels if level[0] in given):
+            found = {group: {**own, (metric,): zeros(bins)} for group, own in found.items()}
+            each_bin = (Range(start, start + bins.interval) for start in bins.starts)
+            for own, group, sums in self._offered(each_bin, self.keys, [Measure(metric, metric, Kind.LEVEL)]):
+                if group in found:
+                    place = (own.start - bins.after) // bins.interval
+                    found[group][metric,][place] = sums.amounts[metric] * 3600 / bins.interval
+        return found
+
+    def offers(self) -> Iterator[Offer]:
+        """Yield the lines of --capacity that --where admits, each with a value for every key."""
+        unknown, sources = dict.fromkeys(self.schema.keys, UNKNOWN), self.sources
+        for offer in self.capacity.offers if self.capacity else ():
+            for span in offer.span.cut(self.known.changes(self.known.names)):
+                row = self.known.looked_up(unknown | offer.values, span.start)
+                if self.allows(row) and (not self.schema.has_sources or row[SOURCE] in sources):
+                    yield offer._replace(values=row, span=span)
 
     def groups(self) -> set[Group]:
         """Every group that has a row in the range."""
@@ -191,7 +244,31 @@ class Report:
 
     def without(self, groups: Collection[Group]) -> "Report":
         inside = groups_in(self.grouping(self.keys).keys, self._members_of(groups))
-        return replace(self, rows=self.rows.matching(~inside))
+        offers = [own for own in self.offers() if tuple(own.values[key] for key in self.keys) not in groups]
+        capacity = self.capacity and replace(self.capacity, offers=offers)
+        return replace(self, rows=self.rows.matching(~inside), capacity=capacity)
+
+    def _still_counting(self, metric: str) -> Selection | None:
+        """Select the rows whose value of a metric is not replaced by that of --capacity, if any is."""
+        if not self.capacity or metric not in self.capacity.metrics:
+            return None
+        return ~key_in(SOURCE, self.capacity.sources_of(metric)) if self.schema.has_sources else Either([])
+
+    def _offered(
+        self, periods: Iterable[Range], keys: Sequence[str], measures: list[Measure]
+    ) -> Iterator[Total]:
+        """Yield the totals of --capacity alone, in which every other measure is zero."""
+        names = {measure.name for measure in measures}
+        offers = [own for own in self.offers() if own.metric in names]
+        for period in periods:
+            lines: dict[Group, Sums] = {}
+            for metric, values, span, level in offers:
+                if seconds := span.overlap(period):
+                    line = lines.setdefault(
+                        tuple(values[key] for key in keys), Sums.zero(period.seconds, measures)
+                    )
+                    line.amounts[metric] += level * seconds / 3600
+            yield from (Total(period, group, lines[group]) for group in sorted(lines))
 
     def _members_of(self, groups: Collection[Group]) -> Collection[Group]:
         if not self.known.lookups:
@@ -225,3 +302,12 @@ class Report:
                     if (group := group_of(stored)) is not None:
                         lines.setdefault(group, Sums(period.seconds, {})).take_in(sums)
             yield from (Total(period, group, lines[group]) for group in sorted(lines))
+
+
+def _together(*streams: Iterator[Total]) -> Iterator[Total]:
+    """Add up totals that each come in order of period and group."""
+    for _, alike in itertools.groupby(heapq.merge(*streams, key=lambda own: own[:2]), lambda own: own[:2]):
+        first, *others = alike
+        for other in others:
+            first.sums.take_in(other.sums)
+        yield first

@@ -12,6 +12,8 @@ STARTED_JOBS, SECONDS_WAITED = "started.jobs", "started.wait_seconds"
 """The events from which the mean wait follows."""
 UNKNOWN_WAITS = "started.unknown_waits"
 """So many of the started jobs have no known wait, and are left out of the mean."""
+ENERGY, METERED, METERED_AMONG = "energy.kWh", "metered.Cpus", "claimed.total.Cpus"
+"""Energy is known for so much of these claims."""
 BYTES_PER_STORED_UNIT = {"Memory": 2**20, "Disk": 2**10}
 
 _GOOD_STATUSES = ("finished", "running")

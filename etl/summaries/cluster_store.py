@@ -1,6 +1,7 @@
-"""This kind of store keeps summaries in a cluster. It needs no script, since clusters may ban them."""
+"""This kind of store keeps summaries in a cluster. It works without scripts, which clusters may ban."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -13,11 +14,13 @@ from etl.cluster.indices import KEY_MAPPING
 from etl.cluster.queries import Query
 from etl.documents import Json
 from etl.fields import DATE_TYPES, Fields
-from etl.summaries import coverage, names
-from etl.summaries.grouping import Bucket, Dimension, How, Segments, Steps, Summed
-from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Selection, Starting
+from etl.log import log
+from etl.summaries import coverage, names, series
+from etl.summaries.grouping import Bucket, Dimension, How, Segments, Series, Steps, Summed
+from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Selection, Starting, rows_in
 from etl.summaries.shape import Shape
 from etl.summaries.store import Hit, Note, Store
+from etl.window import Window
 
 T = TypeVar("T")
 
@@ -37,6 +40,7 @@ class ClusterStore(Store):
         self._read_fields = functools.cache(lambda: read_fields(index))
         self._field = functools.cache(lambda name: self.fields.groupable(name) or name)
         self._is_created = False
+        self._refuses_scripts = False
 
     @classmethod
     def as_output(cls, index: Index) -> "ClusterStore":
@@ -72,6 +76,27 @@ class ClusterStore(Store):
             for part in found["segments"]["buckets"]:
                 if part["doc_count"]:
                     yield Bucket((*values, int(part["key"])), part["doc_count"], _figures(part, figures))
+
+    def series(
+        self, rows: Selection, keys: Sequence[str], metrics: Sequence[str], bins: Window
+    ) -> Iterator[Series]:
+        fields = list(map(self._field, keys))
+        is_plain = all(self.fields.types(field) <= series.KEY_TYPES for field in fields)
+        if is_plain and self.maps(names.TIMESTAMP) and not self._refuses_scripts:
+            found = series.gather(
+                self.index, lambda own: self._query(rows & rows_in(own)), fields, metrics, bins
+            )
+            try:
+                first = list(itertools.islice(found, 1))
+            except TransientError:
+                raise
+            except ClusterError as error:
+                log.debug("%s Going on without a script, which takes longer.", error.cause)
+                self._refuses_scripts = True
+            else:
+                yield from itertools.chain(first, found)
+                return
+        yield from super().series(rows, keys, metrics, bins)
 
     def read(self, rows: Selection, fold: Callable[[Iterator[Hit]], T], *, ids_only: bool = False) -> T:
         if not self.maps(names.TIMESTAMP):

@@ -51,3 +51,13 @@ class Bucket(NamedTuple):
     """There is one for each dimension. Times are in epoch seconds, here and among the figures."""
     rows: int
     figures: list[Any]
+
+
+class Series(NamedTuple):
+    """A series holds the sums of some bins of a group. A group may come in several, which add up."""
+
+    values: tuple[Any, ...]
+    places: Sequence[int]
+    """These count the bins from the first of the window. One may come twice."""
+    sums: list[Sequence[float]]
+    """Each metric has one sum for each place."""

@@ -3,6 +3,7 @@
 A kind of store implements the few abstract methods, and every other question is answered from those.
 """
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -15,7 +16,7 @@ from etl.fields import Fields
 from etl.metric import key_text
 from etl.summaries import coverage, names
 from etl.summaries.coverage import Coverage
-from etl.summaries.grouping import Bucket, Dimension, How, Steps, Summed
+from etl.summaries.grouping import Bucket, Dimension, How, Series, Steps, Summed
 from etl.summaries.row import BinSums, Key
 from etl.summaries.selection import (
     ANY_ROW,
@@ -34,6 +35,7 @@ from etl.window import Window
 T = TypeVar("T")
 
 ENDS = (Summed(names.TIMESTAMP, How.LOWEST), Summed(names.TIMESTAMP, How.HIGHEST))
+_SERIES_PAGE = 10_000
 
 
 class Note(NamedTuple):
@@ -156,6 +158,24 @@ class Store(ABC):
 
     def timestamps(self, rows: Selection, page: int = 5000) -> Iterator[float]:
         return (bucket.values[0] for bucket in self.buckets(rows, [names.TIMESTAMP], page=page))
+
+    def series(
+        self, rows: Selection, keys: Sequence[str], metrics: Sequence[str], bins: Window
+    ) -> Iterator[Series]:
+        """Sum some metrics in each bin of each group. A row belongs to the bin in which it starts."""
+        by: list[Dimension] = [*keys, Steps(names.TIMESTAMP, bins.interval)]
+        figures = list(map(Summed, metrics))
+        start, count = bins.after, 1
+        while start < bins.before:
+            end, seen = min(bins.before, start + count * bins.interval), 0
+            found = self.buckets(rows & Starting(start, end), by, figures, _SERIES_PAGE)
+            for values, of_group in itertools.groupby(found, lambda bucket: bucket.values[:-1]):
+                own = list(of_group)
+                seen += len(own)
+                places = [(bucket.values[-1] - bins.after) // bins.interval for bucket in own]
+                yield Series(values, places, list(zip(*(bucket.figures for bucket in own), strict=True)))
+            # Each further page of a search scans its rows again, so the next stretch is to fill most of one.
+            start, count = end, max(1, min(8 * count, int(0.8 * _SERIES_PAGE * count / max(seen, 1))))
 
     def sums(self, rows: Selection, by: Sequence[Dimension]) -> Iterator[tuple[tuple[int, ...], BinSums]]:
         summed = [Summed(name) for name in (names.COUNT, names.FINE_COUNT, names.DIGEST)]

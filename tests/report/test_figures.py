@@ -9,7 +9,7 @@ import pytest
 
 import occupancy
 from etl.report.deriving import lines, percentiles
-from etl.report.totalling import series
+from etl.summaries import series
 from tests.report import cluster
 from tests.report.cluster import ACCOUNTS, CHICAGO, FEBRUARY, FIRST, JOBS, LAST, MARCH, at, hours, jobs_of
 from tests.report.rows import DAY, HOUR, cpus, steady, store
@@ -130,7 +130,7 @@ def test_peaks_of_two_pools_with_the_same_keys_are_not_exact(server):
 def test_statistics_sum_the_groups_first_and_count_empty_bins(ask, monkeypatch, is_cramped):
     if is_cramped:
         monkeypatch.setattr(percentiles, "_LEVELS_HELD", 1500)
-        monkeypatch.setattr(series, "_PAGE", 400)
+        monkeypatch.setattr(series, "_MOST_NUMBERS", 400)
     rows = by(ask(by="account", stat="mean,median,p95,P99.5,max,min", columns=f"*.{CLAIMED}"))
     for account in ACCOUNTS:
         levels = cluster.hourly_levels(jobs_of(account), MARCH)

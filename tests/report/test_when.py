@@ -59,3 +59,22 @@ def test_the_range_before_any_other(after, before, expected):
 def test_what_is_no_past_period_is_refused(text):
     with pytest.raises(UsageError, match="--during"):
         described(text)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "first_month", "expected"),
+    [
+        (
+            ["FY2025", "fy 25", "FY2024-25", "FY 2024/2025", "Fiscal Year 2025", "last FY"],
+            10,
+            "2024-10-01 to 2025-10-01",
+        ),
+        (["FY2025", "last fiscal year"], 1, "2025-01-01 to 2026-01-01"),
+        (["FY2026-Q2", "Q2 FY26", "fy26q2", "last fiscal quarter"], 8, "2025-11-01 to 2026-02-01"),
+        (["FY2026", "this fiscal year"], 7, "2025-07-01 to 2026-03-31 22:00"),
+    ],
+)
+def test_a_fiscal_year_is_named_for_its_end(spellings, first_month, expected):
+    for during in spellings:
+        span = resolve_when(None, None, during, NOW, CHICAGO, first_month).span
+        assert describe_range(span, CHICAGO).replace(" 00:00", "") == expected, during

@@ -81,9 +81,16 @@ class Question:
     lookup: Lookups = None
     rates: Rates = None
     allocations: Allocations = None
+    capacity: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Add utilisation, out of this much of each resource.")
+    ] = None
     inside: Inside = None
     stat: Annotated[
-        list[str] | None, typer.Option(metavar="LIST", help="Add levels over the bins, such as mean,p95,max.")
+        list[str] | None,
+        typer.Option(metavar="LIST", help="Add levels over the bins, such as mean,p95,max,end."),
+    ] = None
+    distinct: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Count the active values of a key, such as user.")
     ] = None
     sort: Annotated[
         str | None,

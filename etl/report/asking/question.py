@@ -7,6 +7,7 @@ from dataclasses import replace
 from etl.errors import UsageError
 from etl.metric import Kind
 from etl.ranges import Range
+from etl.report.asking.capacity import bind_capacity, read_capacity, with_capacity
 from etl.report.asking.conditions import resolve_conditions, split_conditions
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import list_some, match_name, offer_choices, split_lists
@@ -15,8 +16,8 @@ from etl.report.asking.sources import read_nesting
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
 from etl.report.asking.when import parse_division, parse_month, resolve_when
 from etl.report.periods import AnyPeriod, Fiscal, Period
-from etl.report.report import Presentation, Report, Statistic
-from etl.report.resources import Resource, find_resources
+from etl.report.report import END, Presentation, Report, Statistic
+from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, UNKNOWN_WAITS, Resource, find_resources
 from etl.report.totalling.finding import Summaries
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema, read_schema
@@ -28,7 +29,7 @@ from etl.zones import parse_zone
 MOST_TOP = 1000
 MOST_STATISTICS = 20
 _FISCAL_GUESS = "The fiscal year is taken to begin in October. Give --fiscal-start to say when yours does."
-_NAMED_STATISTICS = {"mean": None, "min": 0.0, "median": 50.0, "max": 100.0}
+_NAMED_STATISTICS = {"mean": None, "min": 0.0, "median": 50.0, "max": 100.0, END: None}
 
 
 def prepare(store: Store, question: Question, clock: float) -> Report:
@@ -51,7 +52,12 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         known.add_lookup(given, now, zone)
     conditions = resolve_conditions(typed_conditions, known)
     every_resource = find_resources(name for name, kind in schema.kinds.items() if kind is Kind.LEVEL)
-    resources, counted = _choose(every_resource, schema, split_lists(question.only or ()))
+    capacity = question.capacity and read_capacity(question.capacity, known, every_resource, now, zone)
+    if capacity:
+        every_resource = [with_capacity(resource, capacity) for resource in every_resource]
+    columns = split_lists(question.columns or ())
+    named = [*columns, (question.sort or "").partition(":")[0].strip()]
+    resources, counted = _choose(every_resource, schema, split_lists(question.only or ()), named)
     if question.stat and not resources:
         raise UsageError("--stat is for levels, and this report has only totals, events or peaks.")
 
@@ -70,10 +76,12 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
     filters = {c.key: c.rows for c in conditions if c.key in schema.keys}
     of_sources = filters.get(SOURCE, EVERY_DOCUMENT) if schema.has_sources else EVERY_DOCUMENT
     summaries = Summaries(store, schema, assumed_interval, now, of_sources)
+    rows = summaries.rows_in(when.span).matching(Every(list(filters.values())))
+    sources = {grid.source for grid in rows.grids if grid.source}
     is_nested = schema.has_sources and question.inside
     return Report(
         summaries=summaries,
-        rows=summaries.rows_in(when.span).matching(Every(list(filters.values()))),
+        rows=rows,
         span=when.span,
         zone=zone,
         period=period,
@@ -84,10 +92,14 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         counted=counted,
         compared=when.before if question.compare else None,
         statistics=statistics,
+        distinct=list(
+            dict.fromkeys(known.find(name, "--distinct") for name in split_lists(question.distinct or ()))
+        ),
+        capacity=bind_capacity(capacity, resources, sources) if capacity else None,
         rates=rates,
         allocations=allocations,
         outer_of=read_nesting(question.inside or (), known.values(SOURCE)) if is_nested else {},
-        layout=Presentation(split_lists(question.columns or ()), question.sort, question.top, question.fill),
+        layout=Presentation(columns, question.sort, question.top, question.fill),
         notes=[_FISCAL_GUESS] if is_guessed else [],
     )
 
@@ -134,6 +146,8 @@ def _statistics(question: Question, period: AnyPeriod | None) -> list[Statistic]
         names = ["mean"]
     if len(names) > MOST_STATISTICS:
         raise UsageError(f"--stat has {len(names):,} statistics; the limit is {MOST_STATISTICS}.")
+    if END in names and period is Period.HOUR_OF_WEEK:
+        raise UsageError("--stat end cannot be used with --period hour-of-week, which has no one end.")
     statistics = []
     for name in dict.fromkeys(names):
         if name in _NAMED_STATISTICS:
@@ -143,7 +157,7 @@ def _statistics(question: Question, period: AnyPeriod | None) -> list[Statistic]
         else:
             raise UsageError(
                 f'--stat "{name[:100]}" is not a statistic.',
-                "Give mean, min, median, max, or a percentile such as p95 or p99.9.",
+                "Give mean, min, median, max, end, or a percentile such as p95 or p99.9.",
             )
     return statistics
 
@@ -164,8 +178,10 @@ def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Te
     return list(dict.fromkeys(keys))
 
 
-def _choose(resources: list[Resource], schema: Schema, only: list[str]) -> tuple[list[Resource], list[str]]:
-    """The resources, and the metrics that are not levels, which --only leaves."""
+def _choose(
+    resources: list[Resource], schema: Schema, only: list[str], columns: list[str]
+) -> tuple[list[Resource], list[str]]:
+    """The resources, and the metrics that are not levels, which --only leaves or a column names."""
     counted = [name for name, kind in schema.kinds.items() if kind is not Kind.LEVEL]
     if not only:
         return resources, counted
@@ -182,5 +198,15 @@ def _choose(resources: list[Resource], schema: Schema, only: list[str]) -> tuple
         chosen.append(owners[name].name if name in owners else name)
     return (
         [by_name[name] for name in dict.fromkeys(chosen) if name in by_name],
-        [name for name in counted if name in chosen or name.rpartition(".")[2] in chosen],
+        [
+            name
+            for name in counted
+            if name in chosen or name.rpartition(".")[2] in chosen or _is_needed(name, columns)
+        ],
     )
+
+
+def _is_needed(metric: str, columns: list[str]) -> bool:
+    is_of_waits = metric in (STARTED_JOBS, SECONDS_WAITED, UNKNOWN_WAITS)
+    names = {metric.casefold(), *(("mean wait", "mean_wait_seconds") if is_of_waits else ())}
+    return any(re.sub(r"^(previous|change|growth|when)\.", "", own.casefold()) in names for own in columns)

@@ -1,6 +1,7 @@
-"""Rates and allocations. Both files give a number for a resource, some keys' values and a stretch of time."""
+"""Rates, allocations and capacity each give a number for a resource, some keys' values and some time."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +25,14 @@ _ALLOCATION = ("allocation", "budget", "amount")
 _FROM = ("from", "start", "since", "valid_from", "start_date", "effective", "effective_date", "date")
 _UNTIL = ("until", "end", "to", "valid_until", "valid_to", "end_date", "expires")
 _REMARKS = {"note", "notes", "comment", "comments", "description", "currency"}
-_SYNONYMS = {"core": "cpu", "mem": "memory", "ram": "memory", "money": "cost"}
+_SYNONYMS = {
+    "core": "cpu",
+    "mem": "memory",
+    "ram": "memory",
+    "money": "cost",
+    "energy": "energy.kwh",
+    "kwh": "energy.kwh",
+}
 
 
 class Charge(NamedTuple):
@@ -87,20 +95,20 @@ def find_charges(resources: list[Resource], kinds: Mapping[str, Kind]) -> list[C
 
 
 def read_rates(given: Path | GivenRows, keys: Keys, charges: list[Charge], now: int, zone: tzinfo) -> Terms:
-    return _read(given, "--rates", _RATE, keys, charges, 0, now, zone)
+    return read_terms(given, "--rates", _RATE, keys, charges, 0, now, zone)
 
 
 def read_allocations(
     given: Path | GivenRows, keys: Keys, charges: list[Charge], default_start: int, now: int, zone: tzinfo
 ) -> Terms:
-    found = _read(given, "--allocations", _ALLOCATION, keys, [*charges, COST], default_start, now, zone)
+    found = read_terms(given, "--allocations", _ALLOCATION, keys, [*charges, COST], default_start, now, zone)
     for term in found.terms:
         if missing := [key for key in found.keys if key not in term.values]:
             raise UsageError(f"{found.name}, line {term.line}: it names no {missing[0]}.")
     return found
 
 
-def _read(
+def read_terms(
     given: Path | GivenRows,
     option: str,
     number_names: tuple[str, ...],
@@ -131,8 +139,11 @@ def _read(
         cells = {key: line.cells[column] for key, column in columns.items()}
         values = {key: keys.spelling(key, cell) for key, cell in cells.items() if cell not in ("", "*")}
         terms.append(Term(line.number, named[line.cells[what]], values, span, amount))
+    remarks = _REMARKS | (
+        {"unit"} if all(mass_in(line.cells.get("unit", "")) for line in sheet.lines) else set()
+    )
     ignored = [
-        sheet.headings[name] for name in sheet.headings if name not in {*own, *columns.values(), *_REMARKS}
+        sheet.headings[name] for name in sheet.headings if name not in {*own, *columns.values(), *remarks}
     ]
     notes = [
         f'{sheet.name}: the column "{heading}" is ignored. {offer_choices(heading, keys.names, "keys")}'
@@ -147,11 +158,23 @@ def _read(
 
 
 def _currency(sheet: Sheet, lines: list[Line], number_column: str) -> str:
-    named = {line.cells.get("currency", "").upper() for line in lines} - {""}
+    named = {
+        _unit(line.cells.get("currency", "")) or mass_in(line.cells.get("unit", "")) for line in lines
+    } - {""}
     if len(named) > 1:
         raise UsageError(f"{sheet.name} mixes {' and '.join(sorted(named)[:2])}.", "Use one currency.")
     letters = {*sheet.headings[number_column], *"".join(line.cells[number_column] for line in lines)}
     return min(named or {letter for letter in letters if unicodedata.category(letter) == "Sc"}, default="")
+
+
+def mass_in(text: str) -> str:
+    """Return the unit of a text such as "kg CO2e/kWh", in which a sheet prices carbon, or else nothing."""
+    found = re.fullmatch(r"(kg|g|t|lb)\s*(co2\s*-?(e|eq)?)?\s*((/|per ).*)?", folded(text))
+    return found[1] if found else ""
+
+
+def _unit(currency: str) -> str:
+    return mass_in(currency) or currency.upper()
 
 
 def _charge(sheet: Sheet, line: Line, column: str, charges: list[Charge]) -> Charge:

@@ -10,12 +10,25 @@ from etl.metric import Kind
 from etl.report.asking.names import is_pattern, match_name, match_pattern, offer_choices
 from etl.report.deriving.allocations import allocation_figures
 from etl.report.deriving.costs import cost_figures
-from etl.report.deriving.figure import Block, Figure, Form, Percentile, Topic, Value
-from etl.report.report import Report, measured_use
+from etl.report.deriving.figure import (
+    Block,
+    Distinct,
+    Ending,
+    Fact,
+    Figure,
+    Form,
+    PeakTime,
+    Percentile,
+    Topic,
+    Value,
+)
+from etl.report.periods import Period
+from etl.report.report import END, Report, Statistic, measured_use
 from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, UNKNOWN_WAITS, Resource, ratio
 from etl.report.totalling.sums import Sums
 
 _COUNTED = Topic("Totals and peaks")
+_ACTIVE = Topic("Active")
 _COMPARISONS = ("previous", "change", "growth")
 
 
@@ -28,9 +41,10 @@ def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
         figures += _statistics(report, resource)
         for name in [name for name in peaks if name.endswith(f".{resource.name}")]:
             label = name.removesuffix(f".{resource.name}").replace(".", " ")
-            figures.append(_peak(name, label, _topic(resource), Form.LEVEL))
+            figures += _peak(name, label, _topic(resource), Form.LEVEL)
             peaks.remove(name)
     figures += _counted_figures(report, peaks)
+    figures += map(_distinct, report.distinct)
     costs, allocations = list(cost_figures(report)), list(allocation_figures(report))
     if taken := {figure.name for figure in costs + allocations} & {*report.schema.metrics, *report.keys}:
         raise UsageError(
@@ -39,7 +53,9 @@ def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
         )
     figures += costs
     if report.compared:
-        figures += [change for figure in figures for change in _changes(figure)]
+        figures += [
+            change for figure in figures if figure.form is not Form.TIME for change in _changes(figure)
+        ]
     figures += allocations
     # A profile's own metric keeps its name.
     own = {*report.schema.metrics, *report.keys}
@@ -69,7 +85,26 @@ def chosen_figures(report: Report, figures: Sequence[Figure], others: Sequence[s
     if not any(figure.looks_back for figure in found):
         changes = {figure.name: figure for figure in figures if figure.looks_back}
         found = [own for figure in found for own in (figure, *_among(changes, figure))]
+    if report.layout.columns:
+        report.note(*_left_out(report, figures, found))
     return list({figure.name: figure for figure in found}.values())
+
+
+def _left_out(report: Report, figures: Sequence[Figure], chosen: list[Figure]) -> Iterator[str]:
+    """Yield a note for each option whose figures --columns drops, unless --sort goes by them."""
+    is_implied = report.period is Period.HOUR_OF_WEEK and len(report.statistics) == 1
+    asked = {
+        f"--stat {own.name}": f"{own.name}."
+        for own in report.statistics
+        if own.name != "mean" or not is_implied
+    }
+    asked |= {f"--distinct {key}": f"distinct.{key}" for key in report.distinct}
+    for option, start in asked.items():
+        own = [figure for figure in figures if figure.name.startswith(start)]
+        is_sorted_by = option.split()[1].casefold() in (report.layout.sort or "").casefold()
+        if own and not is_sorted_by and not any(start in figure.name for figure in chosen):
+            name = next((figure for figure in own if figure.in_tables), own[0]).name
+            yield f"--columns leaves out what {option} adds. To see it, name a column such as {name} too."
 
 
 def _among(changes: dict[str, Figure], figure: Figure) -> list[Figure]:
@@ -84,6 +119,13 @@ def _what_it_takes(name: str, report: Report) -> str | None:
             "It takes the metrics used.R and measured.R, which tell a run that used nothing from one that "
             "was not measured. The profiles spans-by-user and adstash store them."
         )
+    everything = [*report.schema.metrics, *(own.rpartition(".")[2] for own in report.schema.metrics)]
+    shown = [*report.metrics, *(own.rpartition(".")[2] for own in report.metrics)]
+    for own in set(everything) - set(shown):
+        if f".{name}".endswith(f".{own.casefold()}") and "." in name:
+            return f"--only leaves it out. Add --only {own.rpartition('.')[2]}."
+    if kind == "distinct" and not match_name(key := name.partition(".")[2] or "KEY", report.distinct):
+        return f"Add --distinct {key}."
     if kind == "cost" and not report.rates:
         return "Add --rates."
     if kind in _COMPARISONS and not report.compared:
@@ -91,7 +133,7 @@ def _what_it_takes(name: str, report: Report) -> str | None:
     is_asked_for = any(statistic.name.startswith(kind) for statistic in report.statistics)
     return (
         f"Add --stat {kind}."
-        if re.fullmatch(r"mean|min|median|max|p\d+", kind) and not is_asked_for
+        if re.fullmatch(r"mean|min|median|max|end|p\d+", kind) and not is_asked_for
         else None
     )
 
@@ -191,31 +233,53 @@ def _statistics(report: Report, resource: Resource) -> Iterator[Figure]:
     for label, metrics in (usual | statuses).items():
         column = metrics[0] if label in statuses else _column(resource, label, metrics)
         is_load = label == resource.load_label
-        for statistic, rank in report.statistics:
-            name = f"{statistic}.{column}"
+        for statistic in report.statistics:
+            name = f"{statistic.name}.{column}"
+            fact = _fact_behind(statistic, name, metrics)
             figure = Figure(
                 name,
-                statistic if is_load else f"{statistic} {label}",
+                statistic.name if is_load else f"{statistic.name} {label}",
                 _topic(resource),
                 Form.LEVEL,
-                partial(_mean, metrics) if rank is None else partial(_fact, name),
+                partial(_fact, name) if fact else partial(_mean, metrics),
                 metrics,
                 Block.LEVELS,
                 in_records=label in usual,
                 in_tables=is_load,
-                percentile=None if rank is None else Percentile(name, rank, metrics),
+                fact=fact,
             )
             is_use = label == "used" and resource.claimed
             yield _unless_unmeasured(figure, resource, everywhere=True) if is_use else figure
+            if statistic.name == "max":
+                yield _time_of(figure, Percentile(f"when.{name}", 100.0, metrics, is_time=True))
+
+
+def _fact_behind(statistic: Statistic, name: str, metrics: tuple[str, ...]) -> Fact | None:
+    if statistic.name == END:
+        return Ending(name, metrics)
+    return None if statistic.percentile is None else Percentile(name, statistic.percentile, metrics)
 
 
 def _fact(name: str, sums: Sums) -> Value:
     return sums.facts.get(name)
 
 
-def _peak(name: str, label: str, topic: Topic, form: Form) -> Figure:
+def _time_of(peak: Figure, fact: Fact) -> Figure:
+    value = partial(_fact, fact.name)
+    return replace(
+        peak,
+        name=fact.name,
+        label=f"{peak.label} at",
+        form=Form.TIME,
+        value=value,
+        fact=fact,
+        falls_short=None,
+    )
+
+
+def _peak(name: str, label: str, topic: Topic, form: Form) -> list[Figure]:
     block = Block.LEVELS if topic.is_resource else Block.MAIN
-    return Figure(
+    peak = Figure(
         name,
         label,
         topic,
@@ -224,6 +288,15 @@ def _peak(name: str, label: str, topic: Topic, form: Form) -> Figure:
         (name,),
         block,
         falls_short=lambda s: name in s.mixed,
+    )
+    return [peak, _time_of(peak, PeakTime(f"when.{name}", name))]
+
+
+def _distinct(key: str) -> Figure:
+    name = f"distinct.{key}"
+    value = partial(_fact, name)
+    return Figure(
+        name, f"distinct {key}", _ACTIVE, Form.COUNT, value, (), is_main=True, fact=Distinct(name, key)
     )
 
 
@@ -235,7 +308,7 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
             name,
             name,
             _COUNTED,
-            Form.NUMBER,
+            Form.NUMBER if report.schema.kinds[name] is Kind.TOTAL else Form.COUNT,
             _summed((name,)),
             (name,),
             is_main=True,
@@ -253,7 +326,7 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
         figures.append(
             Figure("mean_wait_seconds", "mean wait", _COUNTED, Form.SECONDS, mean_wait, counts, is_main=True)
         )
-    return figures + [_peak(name, name, _COUNTED, Form.NUMBER) for name in peaks]
+    return figures + [figure for name in peaks for figure in _peak(name, name, _COUNTED, Form.NUMBER)]
 
 
 def _changes(figure: Figure) -> Iterator[Figure]:
@@ -272,7 +345,7 @@ def _changes(figure: Figure) -> Iterator[Figure]:
         difference, before = change(sums), previous(sums)
         return difference / abs(before) if difference is not None and before else None
 
-    is_alone = figure.is_main and figure.topic != _COUNTED
+    is_alone = figure.is_main and figure.topic not in (_COUNTED, _ACTIVE)
     is_usual = figure.is_main or (
         figure.in_tables and (figure.block is Block.LEVELS or figure.topic == _COUNTED)
     )

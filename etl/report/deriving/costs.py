@@ -5,17 +5,18 @@ A report's line has its cost for each resource rounded to a cent once, and its t
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import ROUND_HALF_UP, Decimal
 from typing import NamedTuple
 
 from etl.errors import UsageError
 from etl.ranges import Range
 from etl.report.asking.names import list_some
-from etl.report.asking.terms import Charge, Term, Terms
+from etl.report.asking.terms import Charge, Term, Terms, mass_in
 from etl.report.deriving.figure import Figure, Form, Topic
 from etl.report.readable import amount, quantity_name, singular
 from etl.report.report import Report
-from etl.report.resources import Hours
+from etl.report.resources import ENERGY, Hours
 from etl.report.totalling.sums import Group, Sums
 
 _TOPIC = Topic("Cost")
@@ -150,6 +151,8 @@ def find_forgotten(report: Report, rates: Terms) -> list[Forgotten]:
     A scheduler's billing units stand for all that a job held, but some jobs have none.
     """
     priced = {metric for charge in rates.charges for metric in charge.metrics}
+    if priced == {ENERGY}:
+        return []
     units = next((charge for charge in rates.charges if charge.name.rpartition(".")[2] == _WEIGHTED), None)
     found = {
         resource.name: Forgotten(Charge(resource.name, resource.claimed), units)
@@ -177,14 +180,21 @@ def unpriced_resources(report: Report) -> Iterator[str]:
 
 
 def cost_figures(report: Report) -> Iterator[Figure]:
+    """Rates in a unit of mass give carbon, under the same names."""
+    mass = mass_in(report.rates.currency) if report.rates else ""
+    for figure in _costs(report, f"{mass} CO2e" if mass else "cost"):
+        yield replace(figure, topic=Topic("Carbon")) if mass else figure
+
+
+def _costs(report: Report, word: str) -> Iterator[Figure]:
     charges = report.rates.charges if report.rates else []
     for charge in charges:
         yield from _quantities(charge, quantity_name(charge.name, report.schema.kinds.get(charge.name)))
     for charge in charges:
-        label = f"{singular(charge.name)} cost"
+        label = f"{singular(charge.name)} {word}"
         yield _money(f"cost.{charge.name}", label, _cents(charge), [charge], len(charges) > 1)
     if charges:
-        yield _money("cost", "cost", COST, charges, True)
+        yield _money("cost", word, COST, charges, True)
 
 
 def _quantities(charge: Charge, unit: str) -> Iterator[Figure]:

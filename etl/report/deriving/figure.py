@@ -44,12 +44,36 @@ class Topic(NamedTuple):
     is_resource: bool = False
 
 
-class Percentile(NamedTuple):
+@dataclass(frozen=True)
+class Fact:
+    """A fact is what a figure needs beyond a line's sums."""
+
     name: str
-    """In a line's facts."""
+    """It has this name among a line's facts."""
+
+
+@dataclass(frozen=True)
+class Percentile(Fact):
     rank: float
     metrics: tuple[str, ...]
     """Their sum is the level that is ranked."""
+    is_time: bool = False
+    """The fact is not the highest level, but when it was first reached."""
+
+
+@dataclass(frozen=True)
+class Ending(Fact):
+    metrics: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PeakTime(Fact):
+    peak: str
+
+
+@dataclass(frozen=True)
+class Distinct(Fact):
+    key: str
 
 
 @dataclass(frozen=True)
@@ -72,10 +96,14 @@ class Figure:
     needs_capacity: bool = False
     falls_short: Callable[[Sums], bool] | None = None
     """Tells when the value is only a lower bound."""
-    percentile: Percentile | None = None
+    fact: Fact | None = None
     looks_back: bool = False
     also_needs: tuple[str, ...] = ()
     """Amounts that decide whether it is blank, but not its value."""
+
+    @property
+    def percentile(self) -> Percentile | None:
+        return self.fact if isinstance(self.fact, Percentile) else None
 
     def is_lower_bound(self, sums: Sums) -> bool:
         return self.falls_short is not None and self.falls_short(sums)
@@ -86,6 +114,6 @@ class Figure:
 
     def is_estimate(self, sums: Sums) -> bool:
         judged = [sums, sums.earlier] if self.looks_back and sums.earlier else [sums]
-        names = (*self.draws_on, self.percentile.name) if self.percentile else self.draws_on
+        names = (*self.draws_on, self.fact.name) if self.fact else self.draws_on
         is_doubted = any(part.is_estimate(name) for part in judged if part.doubt for name in names)
         return is_doubted and self.value(sums) is not None

@@ -26,7 +26,7 @@ _FIRST_PERIODS = 13
 
 
 def batches(report: Report, figures: Iterable[Figure]) -> Iterator[Batch]:
-    """Enough to work out `figures` from, but for their percentiles."""
+    """Enough to work out `figures` from, but for their facts."""
     if not report.rows.grids:
         return
     maker = _LineMaker(
@@ -42,6 +42,10 @@ def batches(report: Report, figures: Iterable[Figure]) -> Iterator[Batch]:
         count = max(1, _LINES_PER_BATCH // max(10, *map(len, batch.values())))
         yield batch
     report.note(*maker.notes())
+
+
+def hull(batch: Batch) -> Range:
+    return Range(min(slot.span.start for slot in batch), max(slot.span.end for slot in batch))
 
 
 def whole_range(report: Report, figures: Iterable[Figure]) -> Lines:

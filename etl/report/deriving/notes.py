@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import tzinfo
 
-from etl.metric import UNKNOWN
+from etl.metric import UNKNOWN, Kind
 from etl.ranges import Range, difference, holes, intersect, merge, touching, union
 from etl.report.asking.names import is_pattern, list_some, offer_choices
 from etl.report.periods import Period, Step, describe_range
+from etl.report.readable import percent
 from etl.report.report import Report
+from etl.report.resources import ENERGY, METERED, METERED_AMONG
 from etl.report.totalling.coverage import filled_time
 from etl.report.totalling.sharing import Sharing
+from etl.report.totalling.sums import TRIFLE, Measure, add_up
 from etl.report.totalling.tiers import overlapping, sharing
 from etl.summaries.coverage import Pruned
 from etl.summaries.names import COARSENED_FROM
@@ -26,7 +29,7 @@ _USUAL_LAG = 1200
 
 
 def find_notes(report: Report) -> list[str]:
-    notes = [note for terms in (report.rates, report.allocations) if terms for note in terms.notes]
+    notes = [note for terms in report.terms for note in terms.notes]
     unmatched = list(_unmatched_conditions(report))
     notes += (of_coverage := list(_pruned_or_short(report)))
     if not report.rows.grids:
@@ -34,7 +37,7 @@ def find_notes(report: Report) -> list[str]:
     notes += unmatched
     for source in report.sources:
         part = report.of_source(source)
-        own = [*_gaps(part), *_about_bins(part), *_partial_fields(part)]
+        own = [*_gaps(part), *_about_bins(part), *_partial_fields(part), *_unmetered(part)]
         notes += [_prefix(source) + note for note in own]
     if truncated := [metric for metric in report.metrics if metric in report.schema.truncated]:
         notes.append(
@@ -184,7 +187,8 @@ def _partial_fields(report: Report) -> Iterator[str]:
     """A profile may have gained a key or a metric, and a coarser tier may have dropped one."""
     named = [*report.keys, *(condition.key for condition in report.conditions)]
     keys = report.known.stored_behind([*named, *(report.rates.keys if report.rates else [])])
-    lacking = {name: ~Has(name) for name in (*keys, *report.metrics)}
+    given = report.capacity.metrics if report.capacity else ()
+    lacking = {name: ~Has(name) for name in (*keys, *report.metrics) if name not in given}
     # Without --where, which would hide the rows that lack the key that it selects by.
     rows = replace(report.rows, wanted=EVERY_DOCUMENT).selection & Either(list(lacking.values()))
     ends = report.rows.store.figures(
@@ -204,6 +208,21 @@ def _partial_fields(report: Report) -> Iterator[str]:
             f"{describe_range(span, report.zone)}. "
             + (f'That work is under "{UNKNOWN}".' if is_key else "The figures leave that out.")
         )
+
+
+def _unmetered(report: Report) -> Iterator[str]:
+    """Say for how much of the work energy is known, where it was asked for or some is shown."""
+    if ENERGY not in report.counted or not {METERED, METERED_AMONG} <= set(report.schema.metrics):
+        return
+    measures = [Measure(name, name, Kind.LEVEL) for name in (METERED, METERED_AMONG)]
+    hours = add_up(total.sums for total in report.stored_totals([report.span], [], measures)).amounts
+    metered, claimed = (hours.get(measure.name, 0.0) for measure in measures)
+    is_priced = report.rates and any(ENERGY in charge.metrics for charge in report.rates.charges)
+    is_named = any(ENERGY.casefold() in name.casefold() for name in report.layout.columns)
+    is_shown = bool(metered) and not report.layout.columns
+    if metered < claimed * (1 - TRIFLE) and (is_shown or is_priced or is_named or not report.resources):
+        share = f"only {percent(metered / claimed)}" if metered else "none"
+        yield f"Energy was measured for {share} of the CPU-hours. That of the rest is not in {ENERGY}."
 
 
 def _list(ranges: list[Range], zone: tzinfo) -> str:

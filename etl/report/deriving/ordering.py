@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from etl.report.asking.names import match_name
 from etl.report.deriving.catalogue import find_figures
+from etl.report.deriving.facts import add_facts, add_joint_facts
 from etl.report.deriving.figure import Block, Figure, Topic
 from etl.report.deriving.lines import Batch, Lines
-from etl.report.deriving.percentiles import add_joint_percentiles, add_percentiles
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, add_up
 
@@ -75,12 +75,12 @@ def rest_of(report: Report, source: str | None) -> Group:
 
 
 def finish(report: Report, batch: Batch, figures: Sequence[Figure], kept: Collection[Group] | None) -> Batch:
-    """With percentiles, and if only some groups are `kept`, a last line for the rest of each source."""
+    """With facts, and if only some groups are `kept`, a last line for the rest of each source."""
     if kept is None:
-        add_percentiles(report, batch, figures)
+        add_facts(report, batch, figures)
         return batch
     finished = {slot: {g: sums for g, sums in lines.items() if g in kept} for slot, lines in batch.items()}
-    add_percentiles(report, finished, figures)
+    add_facts(report, finished, figures)
     for source in report.sources:
         others = {
             slot: [
@@ -91,7 +91,7 @@ def finish(report: Report, batch: Batch, figures: Sequence[Figure], kept: Collec
             for slot, lines in batch.items()
         }
         rests = {slot: add_up(parts) for slot, parts in others.items() if parts}
-        add_joint_percentiles(report.of_source(source), rests, figures, kept)
+        add_joint_facts(report.of_source(source), rests, figures, kept)
         for slot, rest in rests.items():
             finished[slot][rest_of(report, source)] = rest
     return finished

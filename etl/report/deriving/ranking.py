@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
 from etl.report.deriving.catalogue import all_figures, chosen_figures
-from etl.report.deriving.figure import Figure, Form, Topic
+from etl.report.deriving.facts import add_facts, add_joint_facts
+from etl.report.deriving.figure import Figure, Form, PeakTime, Topic
 from etl.report.deriving.lines import Batch, Lines, batches, whole_range
 from etl.report.deriving.ordering import (
     Order,
@@ -18,7 +19,6 @@ from etl.report.deriving.ordering import (
     rest_of,
     top_groups,
 )
-from etl.report.deriving.percentiles import add_joint_percentiles, add_percentiles
 from etl.report.deriving.records import ESTIMATED, PERIOD, PERIOD_END, PERIOD_START
 from etl.report.periods import Period, Slot, slots
 from etl.report.report import Report
@@ -124,6 +124,9 @@ class _Ranker:
         if resource and figure.name == resource.measured:
             amounts = self._total.amounts
             return not math.isclose(amounts[figure.name], resource.load(amounts))
+        if isinstance(figure.fact, PeakTime):
+            peak = figure.fact.peak
+            return any(peak not in sums.mixed and sums.peaks.get(peak) for sums in self._whole.values())
         if figure.name.startswith("ran_out."):
             return any(figure.value(sums) for sums in self._whole.values())
         return figure.in_tables and not (
@@ -140,11 +143,12 @@ class _Ranker:
         orders = {topic: asked_order(report, self._possible, topic) for topic in by_topic}
         sorted_by = [figure for order in orders.values() if order for figure in order.figures]
         # Without --top, every topic has the same lines, so one pass over the bins serves them all.
-        for_all = sorted_by if report.layout.top else [*shown, *sorted_by]
-        add_percentiles(self._undivided, {self._slot: self._whole}, for_all)
+        leading = [figure for figures in by_topic.values() for figure in largest_first(figures).figures]
+        for_all = [*(leading if report.layout.top else shown), *sorted_by]
+        add_facts(self._undivided, {self._slot: self._whole}, for_all)
         if not report.layout.top:
-            add_percentiles(report, self._periods, shown)
-        add_joint_percentiles(
+            add_facts(report, self._periods, shown)
+        add_joint_facts(
             self._undivided, {self._slot: self._total}, shown if report.own_keys or report.layout.top else []
         )
         for topic, figures in by_topic.items():

@@ -7,10 +7,10 @@ from datetime import date
 from etl.errors import UsageError
 from etl.report.asking.names import match_name
 from etl.report.deriving.catalogue import all_figures, chosen_figures
+from etl.report.deriving.facts import add_facts
 from etl.report.deriving.figure import Figure, Form, Value
 from etl.report.deriving.lines import Lines, batches, whole_range
 from etl.report.deriving.ordering import Order, asked_order, finish, largest_first, note_if_blank, top_groups
-from etl.report.deriving.percentiles import add_percentiles
 from etl.report.periods import iso_time, slots
 from etl.report.report import Report
 from etl.report.totalling.sums import Group, Sums
@@ -77,7 +77,7 @@ class Records:
         """Chosen over the whole range, so that each period has the same groups."""
         report, figures = replace(self._report, period=None), [*order.figures, *self._largest.figures]
         whole = dict(sorted(whole_range(report, figures).items()))
-        add_percentiles(report, {next(slots(report.span, None, report.zone)): whole}, figures)
+        add_facts(report, {next(slots(report.span, None, report.zone)): whole}, figures)
         note_if_blank(report, order, whole)
         return top_groups(report, whole, order, self._largest)
 
@@ -105,9 +105,12 @@ class Records:
 
 
 def _usual(report: Report, figures: list[Figure]) -> list[Figure]:
-    """The stored metrics, and then what follows from them."""
+    """The stored metrics, then what follows from them, and last the times of peaks."""
     place = {metric: position for position, metric in enumerate(report.metrics)}
-    return sorted((f for f in figures if f.in_records), key=lambda figure: place.get(figure.name, len(place)))
+    return sorted(
+        (f for f in figures if f.in_records),
+        key=lambda figure: place.get(figure.name, len(place) + (figure.form is Form.TIME)),
+    )
 
 
 def _columns(figure: Figure) -> Iterator[_Column]:

@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from etl.metric import Kind
+from etl.summaries.selection import Selection
 
 Group = tuple[str, ...]
 """One value for each of a report's keys."""
@@ -20,8 +21,8 @@ class Measure(NamedTuple):
     name: str
     field: str
     kind: Kind
-    only_with: str | None = None
-    """Counts only the rows in which this metric is above zero."""
+    only: Selection | None = None
+    """Only these rows count."""
 
 
 @dataclass(slots=True)
@@ -50,7 +51,8 @@ class Sums:
         return sums
 
     def is_estimate(self, name: str) -> bool:
-        return self.doubt.get(name, 0) > TRIFLE * abs(self.amounts.get(name) or self.peaks.get(name, 0))
+        value = self.amounts.get(name) or self.peaks.get(name) or self.facts.get(name)
+        return self.doubt.get(name, 0) > (TRIFLE * abs(value) if isinstance(value, int | float) else 0)
 
     def take_in(self, other: "Sums") -> None:
         """Adds the same group at another time."""

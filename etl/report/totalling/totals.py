@@ -24,6 +24,10 @@ _MOST_PERIODS_PER_REQUEST = 200
 _FIRST_PERIODS = 24
 
 
+class TooManyGroupsError(UsageError):
+    pass
+
+
 class Grouping(NamedTuple):
     keys: list[str]
     """The store groups by these."""
@@ -119,7 +123,7 @@ class Selected:
 
 def check_group_count(count: int) -> None:
     if count > MOST_GROUPS:
-        raise UsageError(
+        raise TooManyGroupsError(
             f"the report has more than {MOST_GROUPS:,} groups.",
             "Give fewer --by keys, or narrow it with --where.",
         )
@@ -159,8 +163,7 @@ class _Tally:
 
 
 def _summed(measure: Measure) -> Summed:
-    only = Above(measure.only_with, 0) if measure.only_with else None
-    return Summed(measure.field, How.HIGHEST if measure.kind is Kind.PEAK else How.SUM, only)
+    return Summed(measure.field, How.HIGHEST if measure.kind is Kind.PEAK else How.SUM, measure.only)
 
 
 def _segments(periods: list[Range], grid: Grid, now: int) -> dict[Range, list[_Share]]:

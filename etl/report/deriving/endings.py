@@ -1,0 +1,44 @@
+"""The level at a period's end is the mean over its last bin, since rows hold nothing finer."""
+
+import math
+from collections.abc import Sequence
+
+from etl.ranges import Range
+from etl.report.deriving.figure import Ending
+from etl.report.deriving.lines import Batch
+from etl.report.report import Report
+from etl.report.totalling.sums import Group, Sums
+from etl.window import snap
+
+# Two longer bins can have the same mean, and yet both end at night.
+_LONGEST_SHORT_BIN = 3600
+
+
+def add_endings(report: Report, batch: Batch, wanted: Sequence[Ending]) -> None:
+    """It is an estimate unless that bin is short, ends with the period, and equals the one before."""
+    metrics = {metric for fact in wanted for metric in fact.metrics}
+    last_two = {slot: _last_two_bins(report, slot.span.end) for slot in batch}
+    found: dict[tuple[Range, Group], Sums] = {}
+    for bins in zip(*last_two.values(), strict=True):
+        found |= {total[:2]: total.sums for total in report.totals(sorted(set(bins)), report.keys, metrics)}
+    for slot, lines in batch.items():
+        earlier_bin, last_bin = last_two[slot]
+        is_blunt = last_bin.end > slot.span.end or earlier_bin.seconds > _LONGEST_SHORT_BIN
+        for group, sums in lines.items():
+            before, last = (found.get((own, group)) for own in last_two[slot])
+            for fact in wanted:
+                sums.facts[fact.name] = level = _mean(last, fact)
+                if doubt := math.inf if level and is_blunt else abs(level - _mean(before, fact)):
+                    sums.doubt[fact.name] = doubt
+
+
+def _last_two_bins(report: Report, end: int) -> tuple[Range, Range]:
+    grids = report.rows.grids
+    there = [grid.interval for grid in grids if any(run.start < end <= run.end for run in grid.filled)]
+    interval = math.lcm(*there) if there else min(grid.interval for grid in grids)
+    start = snap(end - 1, interval)
+    return Range(start - interval, start), Range(start, min(start + interval, report.rows.now))
+
+
+def _mean(sums: Sums | None, fact: Ending) -> float:
+    return sum(sums.amounts[metric] for metric in fact.metrics) * 3600 / sums.seconds if sums else 0.0

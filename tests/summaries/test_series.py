@@ -1,0 +1,59 @@
+"""A store's series are the same from the script, without it, and in memory."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from etl.cluster.connection import Connection
+from etl.summaries import series, store
+from etl.summaries.cluster_store import ClusterStore
+from etl.summaries.selection import key_in
+from etl.window import Window
+from tests.report import rows as stored
+from tests.support.memory import MemoryStore
+from tests.support.oracle import stamp
+
+HOUR, MARCH = stored.HOUR, stored.MARCH
+BINS = Window(MARCH + 2 * HOUR, MARCH + 40 * HOUR, 2 * HOUR)
+METRICS = ["a", "b", "unmapped"]
+
+
+def some_rows():
+    rng = random.Random(3)
+    for _ in range(300):
+        start = MARCH + rng.randrange(48) * HOUR
+        row = {"user": rng.choice("uvwx"), "a": float(rng.randrange(9)), "b": rng.randrange(-8, 8) / 4}
+        yield start, {name: value for name, value in row.items() if rng.random() < 0.9}
+
+
+def sums_of(found):
+    sums = Counter()
+    for values, places, columns in found:
+        for metric, column in zip(METRICS, columns, strict=True):
+            for place, value in zip(places, column, strict=True):
+                sums[values, place, metric] += value
+    return {cell: value for cell, value in sums.items() if value}
+
+
+@pytest.mark.parametrize("keys", [[], ["user"]])
+def test_every_way_gives_the_sums_of_the_rows(server, monkeypatch, keys):
+    expected = Counter()
+    for start, row in some_rows():
+        for metric in METRICS if BINS.after <= start < BINS.before and row.get("user") != "x" else ():
+            place = (start - BINS.after) // BINS.interval
+            expected[tuple(map(row.get, keys)), place, metric] += row.get(metric, 0)
+    expected = {cell: value for cell, value in expected.items() if value}
+    documents = [{"timestamp": stamp(start), **row} for start, row in some_rows()]
+    index = Connection().open(server.target(stored.store(server, documents, shards=3)))
+    question = (~key_in("user", ["x"]), keys, METRICS, BINS)
+    monkeypatch.setattr(series, "_MOST_NUMBERS", 120)
+    monkeypatch.setattr(store, "_SERIES_PAGE", 20)
+
+    with monkeypatch.context() as patch:
+        patch.delattr(store.Store, "series")
+        assert sums_of(ClusterStore(index).series(*question)) == expected
+    assert sums_of(MemoryStore({"summaries": dict(enumerate(documents))}).series(*question)) == expected
+    # The engine answers this as it does a banned script, with HTTP 400.
+    monkeypatch.setattr(series, "painless_text", lambda _: "not a script")
+    assert sums_of(ClusterStore(index).series(*question)) == expected
