@@ -1,4 +1,7 @@
-"""A year of hourly rows for 500 accounts: the seconds and peak memory of each kind of report."""
+"""A year of hourly rows for 500 accounts: the seconds and peak memory of each kind of report.
+
+With --statistics, it times --stat beside an earlier release, on that year and on a month of 2,000 users.
+"""
 
 import argparse
 import contextlib
@@ -10,6 +13,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from benchmarks.stage import beside_the_release
 from benchmarks.timing import in_turns, time_process
 from etl.cluster import bulk, indices
 from etl.cluster.connection import Connection
@@ -38,29 +42,30 @@ CASES = {
     ),
     "December: mean, p95 and max": "--during 2025-12 --only Cpus --stat mean,p95,max",
     "year: mean, p95 and max": "--during 2025 --only Cpus --stat mean,p95,max",
+    "year: distinct partitions of each month": "--during 2025 --period month --distinct partition",
     "year: table": "--during 2025 --format table",
     "year: page": "--during 2025 --format html",
 }
 
 
-def rows(accounts, hours):
+def rows(accounts, hours, share_active=1.0):
     rng = random.Random(1)
     levels = [{name: round(rng.uniform(0, 100), 3) for name in METRICS} for _ in range(5000)]
     for start in hours:
         shared = {TIMESTAMP: format_instant(start), COUNT: 1, INTERVAL: HOUR, COMPLETE: True}
-        for number in range(accounts):
+        for number in rng.sample(range(accounts), round(accounts * share_active)):
             keys = {"account": f"account{number:03}", "partition": rng.choice(("batch", "gpu"))}
             yield bulk.put(f"{start}.{number}", {**shared, **keys, **rng.choice(levels)})
 
 
-def load(index, accounts, hours=YEAR):
+def load(index, accounts, hours=YEAR, share_active=1.0):
     metrics = dict.fromkeys(METRICS, "amount")
     profile = build_profile(
         {"start": "a", "end": "b", "group_by": ["account", "partition"], "metrics": metrics}
     )
     settings = {"number_of_replicas": 0, "refresh_interval": -1, "requests.cache.enable": False}
     indices.create(index, mapping(profile.shape), settings)
-    loaded = bulk.send_all(index, rows(accounts, hours))
+    loaded = bulk.send_all(index, rows(accounts, hours, share_active))
     indices.refresh(index)
     print(f"Loaded {loaded:,} rows of {len(METRICS)} metrics.\n", flush=True)
 
@@ -74,6 +79,20 @@ def write_files(folder, accounts):
     return {name: shlex.quote(str(folder / name)) for name in texts}
 
 
+def compare_statistics(year, options, stack):
+    """A tenth of the users have a row in each hour."""
+    month = Connection().open(f"{year}-users")
+    stack.callback(indices.drop, month)
+    load(month, 4 * options.accounts, YEAR[-31 * 24 :], share_active=0.1)
+    print("| Report | Seconds | Peak memory (MiB) |\n|---|---|---|")
+    for case, index, flags in (
+        (f"a year of {options.accounts:,} accounts", year, ["--during=2025", "--only=Cpus"]),
+        (f"a month of {4 * options.accounts:,} users", month, ["--during=2025-12"]),
+    ):
+        words = ["report", "-i", str(index), "--by=account", "--format=csv", "--stat=mean,p95,max", *flags]
+        beside_the_release(case, *words, runs=options.runs)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--address", help="a cluster to use; by default, a throwaway OpenSearch")
@@ -81,6 +100,7 @@ def main():
     parser.add_argument("--accounts", type=int, default=500)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", nargs="*", default=[""], help="the cases whose names hold one of these")
+    parser.add_argument("--statistics", action="store_true", help="time --stat beside an earlier release")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         address = options.address or stack.enter_context(running()).url
@@ -91,6 +111,9 @@ def main():
             stack.callback(indices.drop, index)
         if indices.inspect_output(index) is None:
             load(index, options.accounts)
+        if options.statistics:
+            compare_statistics(index, options, stack)
+            return
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         files = write_files(folder, options.accounts)
         command = [sys.executable, "-m", "etl", "report", "-i", index, "--by", "account", "--format", "csv"]

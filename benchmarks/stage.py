@@ -53,13 +53,13 @@ def summarize_from(checkout: Path, state: Path) -> Program:
     return command_from(checkout, "summarize", OCCUPANCY_STATE_DIR=str(state))
 
 
-def beside_the_release(case: str, *words: str) -> None:
+def beside_the_release(case: str, *words: str, runs: int = 9) -> None:
     """Prints a table's lines for one command, in the release and in the working tree."""
     with tempfile.TemporaryDirectory() as folder:
         earlier = command_from(check_out(RELEASE, Path(folder, "earlier")), *words)
         programs = {f"{case}, {RELEASE}": earlier, case: command_from(ROOT, *words)}
         cases = {name: partial(time_process, own.words, own.env) for name, own in programs.items()}
-        for name, timing in in_turns(9, cases, warm_ups=0).items():
+        for name, timing in in_turns(runs, cases, warm_ups=0).items():
             print(f"| {name} | {timing.seconds:.1f} | {timing.megabytes:.0f} |", flush=True)
 
 

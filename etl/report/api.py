@@ -71,7 +71,7 @@ def report(
 def ask(summaries: Store, question: Question, now: float) -> Report:
     """The checked question, with the warnings that can be given before any figure is."""
     asked = prepare(summaries, question, now)
-    asked.note(*find_notes(asked), *find_slips(asked), *unpriced_resources(asked))
+    asked.note(*find_notes(asked, of_every_figure=True), *find_slips(asked), *unpriced_resources(asked))
     return asked
 
 

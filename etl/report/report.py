@@ -193,8 +193,11 @@ class Report:
                     yield offer._replace(values=row, span=span)
 
     def groups(self) -> set[Group]:
-        """Every group that has a row in the range."""
-        return {group for _, group in self._members()}
+        """Every group that has a row, or some capacity, in the range."""
+        offers = (own for own in self.offers() if own.span.overlap(self.span))
+        return {group for _, group in self._members()} | {
+            tuple(own.values[key] for key in self.keys) for own in offers
+        }
 
     def over(self, span: Range) -> "Report":
         """The same question, of another range."""

@@ -4,7 +4,9 @@ An engine takes about ten times as long to make a bucket for each group and bin,
 group's bucket. It cannot page a script, so the rows are counted first, and taken a stretch of time at once.
 """
 
+import base64
 import math
+import struct
 from collections.abc import Callable, Iterator, Sequence
 
 from elasticsearch.dsl.aggs import ScriptedMetric
@@ -22,9 +24,6 @@ KEY_TYPES = frozenset({"keyword", "boolean"})
 
 # An answer has at most this many numbers, unless a single bin has more. Each takes about 30 bytes.
 _MOST_NUMBERS = 600_000
-_COMBINE = (
-    "return ['groups': new ArrayList(state.groups.keySet()), 'all': new ArrayList(state.groups.values())]"
-)
 
 
 def gather(
@@ -40,14 +39,17 @@ def gather(
     script = ScriptedMetric(
         params={**extent, "time": TIMESTAMP, "keys": list(keys), "metrics": list(metrics)},
         init_script={"source": "state.groups = new HashMap()"},
-        map_script={"source": painless_text("series")},
-        combine_script={"source": _COMBINE},
+        map_script={"source": painless_text("series_map")},
+        combine_script={"source": painless_text("series_combine")},
         reduce_script={"source": "return states"},
     )
     for rows in _stretches(index, rows_of, bins, _MOST_NUMBERS // width):
         for shard in filter(None, searching.aggregate(index, rows, {"series": script})["series"]["value"]):
-            for values, own in zip(shard["groups"], shard["all"], strict=True):
-                yield Series(tuple(values), own[::width], [own[first::width] for first in range(1, width)])
+            for values, text in shard:
+                packed = base64.b64decode(text)
+                numbers = struct.unpack(f"<{len(packed) // 8}d", packed)
+                places, *sums = (numbers[first::width] for first in range(width))
+                yield Series(tuple(values), list(map(int, places)), list(sums))
 
 
 def _stretches(index: Index, rows_of: Callable[[Window], Query], bins: Window, most: int) -> Iterator[Query]:

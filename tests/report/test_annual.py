@@ -6,10 +6,15 @@ from functools import partial
 import pytest
 
 import occupancy
+from etl.cluster.connection import Connection
 from etl.errors import UsageError
+from etl.report.asking.options import Question
+from etl.report.asking.question import prepare
+from etl.report.deriving.peaks import highest
+from etl.summaries.cluster_store import ClusterStore
 from tests.report import cluster
 from tests.report.cluster import ACCOUNTS, CHICAGO, DAY, FEBRUARY, HOUR, JOBS, MARCH, at, hours, jobs_of
-from tests.report.rows import cpus, report, steady, store
+from tests.report.rows import cpus, report, spans_rows, steady, store
 from tests.support.command import occupancy as command
 from tests.support.server import Server
 
@@ -256,3 +261,90 @@ def test_columns_reach_past_only_and_say_what_they_drop(ask):
     (warning,) = ask(stat="median", columns="mean wait").warnings
     assert f"leaves out what --stat median adds. To see it, name a column such as median.{CPUS}" in warning
     assert not ask(stat="median", columns="median").warnings
+
+
+def test_time_that_was_not_summarized_has_no_level_at_its_end(ask):
+    assert ask(during="2026", stat="end")[0][f"end.{CPUS}"] is None
+
+
+def test_the_highest_bin_of_all_groups_together(quarter, daily):
+    for index, interval in ((quarter, HOUR), (daily, DAY)):
+        asked = prepare(ClusterStore(Connection().open(index)), Question(during="2026-03"), at("2026-06-01"))
+        found = levels(JOBS, UTC_MARCH, interval)
+        start = max(found, key=found.get)
+        assert highest(asked, (CPUS,))[:2] == (pytest.approx(float(found[start])), (start, start + interval))
+        starts = [
+            job.start // interval * interval for job in JOBS if UTC_MARCH[0] <= job.start < UTC_MARCH[1]
+        ]
+        assert highest(asked, ("started.jobs",)).value == max(map(starts.count, starts))
+        assert highest(asked, (CPUS,), hourly=True) == (highest(asked, (CPUS,)) if interval == HOUR else None)
+
+
+def test_capacity_by_the_hour_of_the_week_and_in_every_format(ask, tmp_path):
+    capacity = [{"resource": "GPUs", "capacity": 8, "partition": "new"}]
+    rows = ask(capacity=capacity, by="partition", period="hour-of-week", distinct="account")
+    assert {row["mean.offered.GPUs"] for row in rows if row["partition"] == "new"} == {8}
+    for name in ("page.html", "book.xlsx", "table.txt"):
+        ask(
+            capacity=capacity,
+            by="partition",
+            top=1,
+            stat="max,end",
+            distinct="account",
+            compare=True,
+            out=tmp_path / name,
+        )
+    assert "5,944" in (tmp_path / "table.txt").read_text()
+
+
+def test_capacity_belongs_to_one_source(server):
+    other = steady({"source": "htcondor", "site": "unknown", "account": "physics", **cpus(5, 1)})
+    ask = partial(occupancy.report, server.target(store(server, spans_rows() + other)), during="2026-03-01")
+    line = {"resource": "Cpus", "capacity": 20}
+
+    def offered(**options):
+        return {row["source"]: row["offered.Cpus"] / 24 for row in ask(**options)}
+
+    with pytest.raises(UsageError, match="capacity of htcondor or of slurm"):
+        ask(capacity=[line])
+    assert offered(capacity=[line | {"source": "Slurm"}]) == {"htcondor": 5, "node": 10, "slurm": 20}
+    assert offered(capacity=[line], where="source!=slurm") == {"htcondor": 20, "node": 10}
+
+
+def test_a_site_s_file_takes_the_options(quarter, saved):
+    saved("resource,capacity\nGPUs,8\n", "capacity.csv")
+    address, _, index = quarter.rpartition("/")
+    site = f'address = "{address}"\n[summaries.all]\nprofile = "spans"\noutput_index = "{index}"\n[report]\n'
+    site += 'capacity = "capacity.csv"\nfiscal_start = 3\ndistinct = "account"\nperiod = "fiscal-quarter"\n'
+    (row,) = command(
+        "report", "--config", saved(site, "site.toml"), "--during=FY2026-Q4", "--format=json"
+    ).rows
+    assert (row["period"], row["offered.GPUs"], row["distinct.account"]) == ("2025-12-01", 8 * 24 * 90, 5)
+
+
+def test_energy_and_carbon_through_a_tier_and_what_was_not_measured(server):
+    kinds = {"_kinds": ["total:energy.kWh"], **cpus(0, 4)}
+    rows = steady(
+        {"user": "ann", "metered.Cpus": 4.0, "energy.kWh": 0.5, **kinds}, seconds=2 * DAY, interval=HOUR
+    )
+    rows += steady(
+        {"user": "bob", "metered.Cpus": 0.0, "energy.kWh": 0.0, **kinds}, seconds=2 * DAY, interval=HOUR
+    )
+    fine, coarse = server.target(store(server, rows)), server.target(server.name("daily"))
+    command("coarsen", "-i", fine, "-o", coarse, "--interval=1d")
+    rates = [
+        {"resource": "kWh", "rate": rate, "unit": "kg CO2e/kWh", "from": day}
+        for rate, day in ((0.4, ""), (0.25, "2026-03-02"))
+    ]
+    for index in (fine, coarse):
+        ann, bob = found = occupancy.report(
+            index, after="2026-03-01", before="2026-03-03", by="user", rates=rates
+        )
+        assert (ann["energy.kWh"], ann["cost"], bob["energy.kWh"]) == (
+            24,
+            pytest.approx(12 * 0.4 + 12 * 0.25),
+            None,
+        )
+        assert found.warnings == [
+            "Energy was measured for only 50% of the CPU-hours. That of the rest is not in energy.kWh."
+        ]

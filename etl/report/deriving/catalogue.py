@@ -24,7 +24,16 @@ from etl.report.deriving.figure import (
 )
 from etl.report.periods import Period
 from etl.report.report import END, Report, Statistic, measured_use
-from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, UNKNOWN_WAITS, Resource, ratio
+from etl.report.resources import (
+    ENERGY,
+    METERED,
+    METERED_AMONG,
+    SECONDS_WAITED,
+    STARTED_JOBS,
+    UNKNOWN_WAITS,
+    Resource,
+    ratio,
+)
 from etl.report.totalling.sums import Sums
 
 _COUNTED = Topic("Totals and peaks")
@@ -119,11 +128,13 @@ def _what_it_takes(name: str, report: Report) -> str | None:
             "It takes the metrics used.R and measured.R, which tell a run that used nothing from one that "
             "was not measured. The profiles spans-by-user and adstash store them."
         )
-    everything = [*report.schema.metrics, *(own.rpartition(".")[2] for own in report.schema.metrics)]
-    shown = [*report.metrics, *(own.rpartition(".")[2] for own in report.metrics)]
-    for own in set(everything) - set(shown):
-        if f".{name}".endswith(f".{own.casefold()}") and "." in name:
-            return f"--only leaves it out. Add --only {own.rpartition('.')[2]}."
+    resource = name.rpartition(".")[2]
+    stored, shown = (
+        {own.rpartition(".")[2].casefold(): own.rpartition(".")[2] for own in metrics}
+        for metrics in (report.schema.metrics, report.metrics)
+    )
+    if resource in stored.keys() - shown.keys():
+        return f"--only leaves it out. Add --only {stored[resource]}."
     if kind == "distinct" and not match_name(key := name.partition(".")[2] or "KEY", report.distinct):
         return f"Add --distinct {key}."
     if kind == "cost" and not report.rates:
@@ -300,6 +311,15 @@ def _distinct(key: str) -> Figure:
     )
 
 
+def _unless_unmetered(energy: Figure) -> Figure:
+    """Energy is blank where there are claims, and none was measured."""
+
+    def value(sums: Sums) -> Value:
+        return sums.amounts[ENERGY] if sums.amounts[ENERGY] or not sums.amounts[METERED_AMONG] else None
+
+    return replace(energy, value=value, also_needs=(METERED_AMONG,))
+
+
 def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
     summed = [name for name in report.counted if report.schema.kinds[name] is not Kind.PEAK]
     has_wait = {STARTED_JOBS, SECONDS_WAITED} <= set(summed)
@@ -316,6 +336,8 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
         )
         for name in summed
     ]
+    if {METERED, METERED_AMONG} <= set(report.metrics):
+        figures = [_unless_unmetered(own) if own.name == ENERGY else own for own in figures]
     if has_wait:
 
         def mean_wait(sums: Sums) -> float | None:

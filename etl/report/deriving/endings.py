@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from etl.ranges import Range
+from etl.ranges import Range, holds, union
 from etl.report.deriving.figure import Ending
 from etl.report.deriving.lines import Batch
 from etl.report.report import Report
+from etl.report.totalling.coverage import filled_time
 from etl.report.totalling.sums import Group, Sums
 from etl.window import snap
 
@@ -21,7 +22,9 @@ def add_endings(report: Report, batch: Batch, wanted: Sequence[Ending]) -> None:
     found: dict[tuple[Range, Group], Sums] = {}
     for bins in zip(*last_two.values(), strict=True):
         found |= {total[:2]: total.sums for total in report.totals(sorted(set(bins)), report.keys, metrics)}
-    for slot, lines in batch.items():
+    known = union(filled_time(report.rows.grids), report.summaries.summarized())
+    # Time that has not been summarized has no level, which is not the same as zero.
+    for slot, lines in (own for own in batch.items() if holds(known, own[0].span.end - 1, own[0].span.end)):
         earlier_bin, last_bin = last_two[slot]
         is_blunt = last_bin.end > slot.span.end or earlier_bin.seconds > _LONGEST_SHORT_BIN
         for group, sums in lines.items():

@@ -28,7 +28,8 @@ _VALUES_COMPARED = 1000
 _USUAL_LAG = 1200
 
 
-def find_notes(report: Report) -> list[str]:
+def find_notes(report: Report, *, of_every_figure: bool = False) -> list[str]:
+    """Without `of_every_figure`, a figure that is not priced or asked for by name gets no note."""
     notes = [note for terms in report.terms for note in terms.notes]
     unmatched = list(_unmatched_conditions(report))
     notes += (of_coverage := list(_pruned_or_short(report)))
@@ -37,7 +38,7 @@ def find_notes(report: Report) -> list[str]:
     notes += unmatched
     for source in report.sources:
         part = report.of_source(source)
-        own = [*_gaps(part), *_about_bins(part), *_partial_fields(part), *_unmetered(part)]
+        own = [*_gaps(part), *_about_bins(part), *_partial_fields(part), *_unmetered(part, of_every_figure)]
         notes += [_prefix(source) + note for note in own]
     if truncated := [metric for metric in report.metrics if metric in report.schema.truncated]:
         notes.append(
@@ -210,7 +211,7 @@ def _partial_fields(report: Report) -> Iterator[str]:
         )
 
 
-def _unmetered(report: Report) -> Iterator[str]:
+def _unmetered(report: Report, unasked: bool) -> Iterator[str]:
     """Say for how much of the work energy is known, where it was asked for or some is shown."""
     if ENERGY not in report.counted or not {METERED, METERED_AMONG} <= set(report.schema.metrics):
         return
@@ -219,7 +220,7 @@ def _unmetered(report: Report) -> Iterator[str]:
     metered, claimed = (hours.get(measure.name, 0.0) for measure in measures)
     is_priced = report.rates and any(ENERGY in charge.metrics for charge in report.rates.charges)
     is_named = any(ENERGY.casefold() in name.casefold() for name in report.layout.columns)
-    is_shown = bool(metered) and not report.layout.columns
+    is_shown = unasked and bool(metered) and not report.layout.columns
     if metered < claimed * (1 - TRIFLE) and (is_shown or is_priced or is_named or not report.resources):
         share = f"only {percent(metered / claimed)}" if metered else "none"
         yield f"Energy was measured for {share} of the CPU-hours. That of the rest is not in {ENERGY}."
