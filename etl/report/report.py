@@ -23,7 +23,16 @@ from etl.report.totalling.sums import Group, Measure, Sums
 from etl.report.totalling.totals import Grouping, Selected, Total, check_group_count
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema
-from etl.summaries.selection import EVERY_DOCUMENT, Above, Either, Every, Selection, groups_in, key_in
+from etl.summaries.selection import (
+    EVERY_DOCUMENT,
+    Above,
+    Either,
+    Every,
+    Selection,
+    Starting,
+    groups_in,
+    key_in,
+)
 from etl.window import Window
 
 END = "end"
@@ -246,10 +255,16 @@ class Report:
         return replace(self, rows=self.rows.matching(Every(each_key)))
 
     def without(self, groups: Collection[Group]) -> "Report":
-        inside = groups_in(self.grouping(self.keys).keys, self._members_of(groups))
+        """Leave out some groups. Across a lookup's change, a row goes by the time at which it starts."""
+        eras, members = self.eras(self.keys), self._members_of(groups)
+        parts = []
+        for era in eras:
+            keys, group_of = self.grouping(self.keys, era)
+            when = Starting(0 if era == eras[0] else era.start, era.end)
+            parts.append(when & groups_in(keys, [own for own in members if group_of(own) in groups]))
         offers = [own for own in self.offers() if tuple(own.values[key] for key in self.keys) not in groups]
         capacity = self.capacity and replace(self.capacity, offers=offers)
-        return replace(self, rows=self.rows.matching(~inside), capacity=capacity)
+        return replace(self, rows=self.rows.matching(~Either(parts)), capacity=capacity)
 
     def _still_counting(self, metric: str) -> Selection | None:
         """Select the rows whose value of a metric is not replaced by that of --capacity, if any is."""

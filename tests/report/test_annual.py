@@ -348,3 +348,15 @@ def test_energy_and_carbon_through_a_tier_and_what_was_not_measured(server):
         assert found.warnings == [
             "Energy was measured for only 50% of the CPU-hours. That of the rest is not in energy.kWh."
         ]
+
+
+def test_the_rest_is_counted_across_a_change_of_hands(ask):
+    owners = [{"account": name, "pi": "Curie" if name == "physics" else "Mendel"} for name in ACCOUNTS]
+    owners.append({"account": "biology", "pi": "Curie", "from": "2026-03-16"})
+    rows = ask(lookup=owners, by="pi", top=1, sort=CPUS, distinct="account", period="week")
+    rest = {row["period"]: row["distinct.account"] for row in rows if row["pi"] == "(others)"}
+    others = [name for name in ACCOUNTS if name not in ("physics", "biology")]
+    assert rest["2026-03-09"] == accounts_of(
+        jobs_of(*others, "biology"), (at("2026-03-09"), at("2026-03-16"))
+    )
+    assert rest["2026-03-16"] == accounts_of(jobs_of(*others), (at("2026-03-16"), at("2026-03-23")))
