@@ -360,3 +360,25 @@ def test_the_rest_is_counted_across_a_change_of_hands(ask):
         jobs_of(*others, "biology"), (at("2026-03-09"), at("2026-03-16"))
     )
     assert rest["2026-03-16"] == accounts_of(jobs_of(*others), (at("2026-03-16"), at("2026-03-23")))
+
+
+def test_a_range_that_begins_in_the_daily_tier_and_ends_in_the_hourly_rows(server):
+    fine, coarse = store(server, cluster.rows()), server.name("daily")
+    command("coarsen", "-i", server.target(fine), "-o", server.target(coarse), "--interval=1d")
+    old = {"range": {"timestamp": {"lt": at("2026-03-16", UTC) * 1000, "format": "epoch_millis"}}}
+    server.call("POST", f"/{fine}/_delete_by_query?refresh=true", {"query": old})
+    options = {"during": "2026-03", "distinct": "account", "capacity": [{"resource": "GPUs", "capacity": 8}]}
+    ask = partial(occupancy.report, server.target(f"{fine},{coarse}"), **options)
+
+    (row,), by_day = ask(stat="max"), levels(JOBS, UTC_MARCH, DAY)
+    assert (row[f"when.max.{CPUS}"].timestamp(), row["estimated"]) == (max(by_day, key=by_day.get), True)
+    for row in ask(stat="end", period="week"):
+        start, end = span = span_of(row)
+        last_bin = DAY if start < at("2026-03-16", UTC) else HOUR
+        assert row[f"end.{CPUS}"] == pytest.approx(
+            float(levels(JOBS, (end - last_bin, end), last_bin)[end - last_bin])
+        )
+        assert row["distinct.account"] == accounts_of(JOBS, span)
+        assert row["utilisation.GPUs"] == pytest.approx(
+            float(hours(JOBS, span, GPUS)) * HOUR / 8 / (end - start)
+        )
