@@ -10,6 +10,8 @@ class Kind(StrEnum):
     """The bin's share of an amount that is spread evenly over the lifetime."""
     AT_START = "at_start"
     AT_END = "at_end"
+    DISTRIBUTION = "distribution"
+    """The records that start in the bin, counted by the size of an amount. See etl/distribution.py."""
     PEAK = "peak"
     """The highest level at any instant. Peaks of different groups do not add up."""
 
@@ -27,4 +29,6 @@ def key_text(value: object) -> str:
 
 def amount_text(metric: str, amount: float, kind: Kind) -> str:
     number = f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
+    if kind is Kind.DISTRIBUTION:
+        return f"{number} of the records in {metric}"
     return f"{number} resource-hours of {metric}" if kind is Kind.LEVEL else f"{number} of {metric}"

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from etl.window import snap
+from etl.window import Ruler
 
 
 class Range(NamedTuple):
@@ -65,9 +65,10 @@ def intersect(runs: list[Range], others: list[Range]) -> list[Range]:
     ]
 
 
-def widened(span: Range, interval: int) -> Range:
-    """Return the whole bins that `span` touches."""
-    return Range(snap(span.start, interval), -snap(-span.end, interval))
+def widened(span: Range, bins: Ruler | int) -> Range:
+    """Return the whole bins that `span` touches. A number stands for bins of so many seconds."""
+    ruler = Ruler(bins) if isinstance(bins, int) else bins
+    return Range(ruler.floor(span.start), ruler.ceil(span.end))
 
 
 def union(*lists: Iterable[Range]) -> list[Range]:

@@ -10,6 +10,11 @@ from etl.text import closest
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.I | re.A)
 
 
+def zone_name(zone: tzinfo | None) -> str:
+    """Return a name that `parse_zone` reads."""
+    return str(zone or UTC)
+
+
 def parse_zone(text: str) -> tzinfo:
     name = text.strip()[:100]
     if name.upper() in ("UTC", "GMT", "Z"):

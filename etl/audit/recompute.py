@@ -3,11 +3,12 @@
 It shares no arithmetic with the Painless, which is what makes their agreement worth something.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate
 
+from etl.distribution import bucket_of
 from etl.metric import Kind
 from etl.records.reading import Record
 from etl.records.sent import NANOSECONDS
@@ -18,7 +19,7 @@ from etl.window import Window
 class Expected:
     """What one row should hold. A column is a place among the profile's; those that are 0 are left out."""
 
-    __slots__ = ("living", "living_sums", "negative_sums", "records", "steps", "sums")
+    __slots__ = ("buckets", "living", "living_sums", "negative_sums", "records", "steps", "sums")
 
     def __init__(self) -> None:
         self.records = 0
@@ -29,6 +30,8 @@ class Expected:
         self.negative_sums: dict[int, float] = defaultdict(float)
         self.steps: dict[int, dict[int, Fraction]] = {}
         """For each peak, by how much its level changes at each instant."""
+        self.buckets: dict[int, Counter[int]] = defaultdict(Counter)
+        """For each distribution, whose sum is how many records it counts, the records in each bucket."""
 
     def value(self, column: int) -> float:
         if steps := self.steps.get(column):
@@ -73,6 +76,12 @@ def rows_of_bin(
         row.living += is_living
         shares = _shares(record, low, high)
         for column, amount in enumerate(record.amounts):
+            if kinds[column] is Kind.DISTRIBUTION:
+                if amount >= 0 and record.start >= low:
+                    row.buckets[column][bucket_of(amount)] += 1
+                    row.sums[column] += 1
+                    row.living_sums[column] += is_living
+                continue
             if not amount:
                 continue
             if kinds[column] is Kind.PEAK:

@@ -13,6 +13,7 @@ from typing import Any
 
 from etl.audit.drift import BothSides, Drift, Stored
 from etl.audit.recompute import Expected, by_bin, rows_of_bin
+from etl.distribution import counts_of, value_of
 from etl.records.copies import without_copies
 from etl.records.mapped import MappedIndex
 from etl.records.reading import Record, RecordReader
@@ -190,6 +191,14 @@ class Verifier:
             have, want = stored.values[column], row.value(column)
             if have != want and not abs(have - want) <= self._tolerances[column] * row.magnitude(column):
                 found[name] = {"stored": None if math.isnan(have) else have, "source": want}
+            elif name in self._shape.distributions:
+                ours, theirs = counts_of(have), row.buckets[column]
+                for bucket in sorted({*ours, *theirs}):
+                    if (records := ours.get(bucket, 0)) != theirs[bucket]:
+                        found[f"{name} near {value_of(bucket):.3g}"] = {
+                            "stored": records,
+                            "source": theirs[bucket],
+                        }
         return found
 
 

@@ -33,10 +33,10 @@ def command(options: PruneOptions, supervision: Supervision, logging: LogOptions
     logging.apply()
     with Supervised(supervision, command="prune", after="", is_writing=not options.plan) as supervised:
         now = time.time()
-        cutoff = parse_time(options.before, "--before", now)
+        parse_time(options.before, "--before", now)
         tier, coarse = open_pair(options.fine, options.kept_in, options.places)
         supervised.lock(coarse)
-        pruning = Pruning(tier, Tier.open(ClusterStore(coarse.index)), cutoff, now, options)
+        pruning = Pruning(tier, Tier.open(ClusterStore(coarse.index)), now, options)
         _announce(pruning)
         with progress(wants_bar(logging)) as pruning.on_progress:
             failure = supervised.execute(pruning)

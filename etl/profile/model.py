@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
+from etl.distribution import MOST_DISTRIBUTIONS
 from etl.metric import Kind
 from etl.profile.collect import STORED_END, STORED_START, Collect, Form, read_collect
 from etl.profile.expression import (
@@ -41,6 +42,7 @@ _ONLY_SETTINGS = (
 )
 _DURATION = re.compile(rf"(\d+[smhd])+|{FOREVER}")
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?", re.A)
+_LEFT_OUT = Number(-1.0)
 _LONGEST_CONSTANT = 100 * 366 * 86400 * 10**9
 
 # A late event or sample shortens or splits a collected record, which for so many seconds is no loss.
@@ -88,9 +90,9 @@ class Profile(ProfileSettings):
 
     @cached_property
     def columns(self) -> dict[str, Metric]:
-        """The metrics of every kind: levels, totals, starts, ends and peaks, each in the file's order."""
+        """The metrics of every kind: in the order of `Kind` and then in the file's."""
         return {
-            name: Metric(kind, self._product(factors, f"{table}.{name}"))
+            name: Metric(kind, self._amount(kind, factors, f"{table}.{name}"))
             for table, kind in METRIC_TABLES.items()
             for name, factors in getattr(self, table).items()
         }
@@ -229,7 +231,7 @@ class Profile(ProfileSettings):
         only_growing = [
             name
             for name, (kind, expression) in steady.items()
-            if kind in (Kind.LEVEL, Kind.AT_START) and Length() not in walk(expression)
+            if kind in (Kind.LEVEL, Kind.AT_START, Kind.DISTRIBUTION) and Length() not in walk(expression)
         ]
         marks = set(field_names(self.provisional_expression) if self.provisional_expression else ())
         marked = [name for name in self.columns if marks.intersection(self.fields_of(name))]
@@ -262,9 +264,20 @@ class Profile(ProfileSettings):
         # No entry of [fields] can have the empty name.
         return resolve_all({**self._written, "": parse(text, setting)})[""]
 
-    def _product(self, factors: list[str | float], setting: str) -> Expression:
+    def _amount(self, kind: Kind, factors: list[str | float], setting: str) -> Expression:
         operands = [self.resolve(f, setting) if isinstance(f, str) else Number(f) for f in factors]
-        return reduce(lambda left, right: Call(Op.MULTIPLY, (left, right), place=Place(setting)), operands)
+
+        def call(operator: Op, *arguments: Expression) -> Expression:
+            return Call(operator, arguments, place=Place(setting))
+
+        amount = reduce(partial(call, Op.MULTIPLY), operands)
+        if kind is not Kind.DISTRIBUTION:
+            return amount
+        # A distribution leaves out a negative amount, and is given one if a factor is absent or negative.
+        guarded = [call(Op.FIRST, one, _LEFT_OUT) for one in operands]
+        if len(guarded) == 1:
+            return guarded[0]
+        return call(Op.IF, call(Op.LESS, call(Op.MIN, *guarded), Number(0.0)), _LEFT_OUT, amount)
 
     @model_validator(mode="before")
     @classmethod
@@ -356,6 +369,14 @@ class Profile(ProfileSettings):
                 raise _fault(
                     setting, f'{setting} names "{stray[0]}", which is neither in group_by nor a split'
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _check_distributions(self) -> Self:
+        if len(self.distributions) > MOST_DISTRIBUTIONS:
+            raise _fault("distributions", f"give at most {MOST_DISTRIBUTIONS} distributions")
+        if len(self.distributions) == len(self.columns):
+            raise _fault("distributions", "give another metric too, such as started = 1 under [at_start]")
         return self
 
     @model_validator(mode="after")

@@ -20,6 +20,7 @@ METRIC_TABLES = {
     "totals": Kind.TOTAL,
     "at_start": Kind.AT_START,
     "at_end": Kind.AT_END,
+    "distributions": Kind.DISTRIBUTION,
     "peaks": Kind.PEAK,
 }
 TABLES = ("collect", "fields", "split", *METRIC_TABLES, "labels", "units")
@@ -224,6 +225,7 @@ class ProfileSettings(BaseModel):
     totals: MetricTable = {}
     at_start: MetricTable = {}
     at_end: MetricTable = {}
+    distributions: MetricTable = {}
     peaks: MetricTable = {}
     labels: WordTable = {}
     units: WordTable = {}

@@ -1,5 +1,6 @@
 """A checked question, bound to the rows that answer it."""
 
+import bisect
 import heapq
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -72,6 +73,8 @@ class Report:
     resources: list[Resource]
     counted: list[str]
     """The metrics that are not levels: totals, events and peaks."""
+    distributions: list[str]
+    """The statistics are taken of these too."""
     compared: Range | None
     statistics: list[Statistic]
     distinct: list[str]
@@ -96,14 +99,23 @@ class Report:
     @property
     def measures(self) -> list[Measure]:
         kinds = self.schema.kinds
-        return [
-            Measure(name, name, kinds.get(name, Kind.LEVEL), self._still_counting(name))
-            for name in self.metrics
-        ] + [
-            Measure(measured_use(resource), resource.used, Kind.LEVEL, Above(resource.measured, 0))
-            for resource in self.resources
-            if resource.used and resource.measured
-        ]
+        return (
+            [
+                Measure(name, name, kinds.get(name, Kind.LEVEL), self._still_counting(name))
+                for name in self.metrics
+            ]
+            + [
+                Measure(measured_use(resource), resource.used, Kind.LEVEL, Above(resource.measured, 0))
+                for resource in self.resources
+                if resource.used and resource.measured
+            ]
+            + [Measure(name, name, Kind.AT_START) for name in self.distributions]
+            + [
+                Measure(field, field, Kind.DISTRIBUTION)
+                for name in self.distributions
+                for field in self.schema.distributions[name].values()
+            ]
+        )
 
     @property
     def terms(self) -> list[Terms]:
@@ -185,11 +197,11 @@ class Report:
         given = {offer.metric for offer in self.offers()}
         for metric in (level[0] for level in levels if level[0] in given):
             found = {group: {**own, (metric,): zeros(bins)} for group, own in found.items()}
-            each_bin = (Range(start, start + bins.interval) for start in bins.starts)
+            each_bin = (Range(start, bins.ruler.end_of(start)) for start in bins.starts)
             for own, group, sums in self._offered(each_bin, self.keys, [Measure(metric, metric, Kind.LEVEL)]):
                 if group in found:
-                    place = (own.start - bins.after) // bins.interval
-                    found[group][metric,][place] = sums.amounts[metric] * 3600 / bins.interval
+                    place = bisect.bisect_left(bins.starts, own.start)
+                    found[group][metric,][place] = sums.amounts[metric] * 3600 / own.seconds
         return found
 
     def offers(self) -> Iterator[Offer]:

@@ -1,7 +1,7 @@
 """Computing asks the source for chunks, and makes rows of each while the next is being computed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
 
@@ -12,7 +12,7 @@ from etl.rollup.preparing.prepared import Prepared
 from etl.summaries.chunk import Chunk
 from etl.summaries.factory import RowFactory
 from etl.summaries.row import BinSums, Rows, Tallies
-from etl.window import Window, snap
+from etl.window import Ruler, Window
 
 
 @dataclass(frozen=True)
@@ -46,22 +46,22 @@ def _in_whole_blocks(chunks: Iterable[Chunk], block: int) -> Iterator[Chunk]:
     for chunk in chunks:
         if waiting:
             chunk, waiting = _joined(waiting, chunk), None
-        after, before, interval = chunk.window.after, chunk.window.before, chunk.window.interval
-        edge = snap(before, block)
-        if edge == before:
+        window = chunk.window
+        edge = Ruler(block, window.zone).floor(window.before)
+        if edge == window.before:
             yield chunk
-        elif edge <= after:
+        elif edge <= window.after:
             waiting = chunk
         else:
-            waiting = _part(chunk, Window(edge, before, interval))
-            yield _part(chunk, Window(after, edge, interval))
+            waiting = _part(chunk, replace(window, after=edge))
+            yield _part(chunk, replace(window, before=edge))
     if waiting:
         yield waiting
 
 
 def _joined(first: Chunk, second: Chunk) -> Chunk:
     return Chunk(
-        Window(first.window.after, second.window.before, first.window.interval),
+        replace(first.window, before=second.window.before),
         first.bins | second.bins,
         first.begun | second.begun,
         first.skipped_in | second.skipped_in,

@@ -48,7 +48,7 @@ class Job(Generic[SourceT, StoreT]):
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.source.shape, self.window.interval, self.origin)
+        return Encoder(self.source.shape, self.window.interval, self.origin, self.window.zone)
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -59,7 +59,7 @@ class Job(Generic[SourceT, StoreT]):
         return self.window.before > self.now
 
     def is_complete(self, start: int) -> bool:
-        return start + self.window.interval <= self.now and self.source.is_complete(start)
+        return self.window.ruler.end_of(start) <= self.now and self.source.is_complete(start)
 
 
 AnyJob = Job[Source, Store]

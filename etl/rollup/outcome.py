@@ -83,7 +83,7 @@ class Progress:
 
     @property
     def bins_done(self) -> int:
-        return (self.done_until - self.window.after) // self.window.interval
+        return replace(self.window, before=self.done_until).bins
 
 
 @dataclass

@@ -13,7 +13,7 @@ from etl.rollup.preparing.prepared import Prepared
 from etl.summaries.changes import Changes, Written, carry_out
 from etl.summaries.coverage import QUIET_START, Coverage
 from etl.summaries.row import Rows
-from etl.window import Window, snap
+from etl.window import Window
 
 
 class Writer:
@@ -55,12 +55,12 @@ class Writer:
 
         scope, judged = self._prepared.scope, bins(lambda plan: Risk.MISCOUNTED not in plan.holds)
         is_catching_up = scope.gap and has_changes and not self.has_begun
-        catch_up = Range(scope.quiet_before, snap(self._job.now, scope.window.interval))
+        catch_up = Range(scope.quiet_before, scope.window.ruler.floor(self._job.now))
         # What was withheld may expire, so the flag stays until the bin keeps nothing, or a person decides.
         has_decided = bool(self._job.manner.overrides.flags)
         mended = intersect(judged, bins(lambda plan: has_decided or not plan.keeping))
         finer = self._job.source.coverage
-        inherited = [widened(run, scope.window.interval) for run in finer.short] if finer else []
+        inherited = [widened(run, scope.window.ruler) for run in finer.short] if finer else []
         return replace(
             coverage,
             kept=union(difference(coverage.kept, judged), bins(lambda plan: plan.keeping)),
@@ -103,7 +103,9 @@ def _flagged(changes: Changes, doubtful: Window | None) -> Changes:
 
     def flagged(bins: list[Rows]) -> list[Rows]:
         return [
-            replace(rows, is_complete=False) if doubtful and rows.start in doubtful.starts else rows
+            replace(rows, is_complete=False)
+            if doubtful and doubtful.after <= rows.start < doubtful.before
+            else rows
             for rows in bins
         ]
 

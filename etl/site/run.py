@@ -142,7 +142,8 @@ class SiteRun:
             if changed_from is None or changed_from >= parse_time(options.before, "--before", time.time()):
                 return False
             options = replace(options, after=options.after or format_instant(changed_from))
-        job = coarsening(options, *open_pair(options.fine, options.output_index, options.places), time.time())
+        pair = open_pair(options.fine, options.output_index, options.places)
+        job = coarsening(options, *pair, time.time(), tier.home)
         return self._roll_up(tier.coarsen, job, options)
 
     def _roll_up(self, step: Step, job: AnyJob, options: object) -> bool:
@@ -180,9 +181,7 @@ class SiteRun:
         fine, coarse = open_pair(options.fine, options.kept_in, options.places)
         if not coarse.exists:
             return False
-        self._at_work = pruning = Pruning(
-            fine, OpenTier.open(ClusterStore(coarse.index)), cutoff, now, options
-        )
+        self._at_work = pruning = Pruning(fine, OpenTier.open(ClusterStore(coarse.index)), now, options)
         try:
             with self._progress() as pruning.on_progress:
                 pruning.execute()

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Any
@@ -12,9 +13,11 @@ from etl.rollup.job import RecordJob, define_job
 from etl.rollup.options import Manner, Places, SummarizeOptions
 from etl.site.site import Collector, Site, Summaries, where_stored
 from etl.site.tables import Table
+from etl.tiers.coarsen import stated_zone
 from etl.tiers.options import CoarsenOptions, PruneOptions
 from etl.timetext import format_duration, parse_time
 from etl.window import parse_interval, resolve_window
+from etl.zones import parse_zone
 
 
 class State(StrEnum):
@@ -57,6 +60,8 @@ class Tier:
     coarsen: Step
     options: CoarsenOptions
     prune: tuple[Step, PruneOptions] | None
+    home: tzinfo
+    """This is the site's time zone."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ def _tiers(site: Site, summaries: Summaries, options: SummarizeOptions, job: Rec
     location, slash, fine = index.rstrip("/").rpartition("/")
     places, is_plan = Places(connection), options.manner.plan
     interval, tiers = job.window.interval, []
+    home = parse_zone(site.top.values.get("timezone", "UTC"))
     for table in summaries.tiers:
         with table.blamed():
             own = build(CoarsenOptions, {**table.values, "input_index": location + slash + fine})
@@ -112,7 +118,7 @@ def _tiers(site: Site, summaries: Summaries, options: SummarizeOptions, job: Rec
                 parse_time(before, "--prune-before", time.time())
                 pruning = PruneOptions(own.fine, before, coarse, is_plan, places=places)
                 prune = Step(f"prune {fine}", "prune", fine), pruning
-        tiers.append(Tier(Step(f"coarsen {coarse}", "coarsen", coarse), own, prune))
+        tiers.append(Tier(Step(f"coarsen {coarse}", "coarsen", coarse), own, prune, home))
         fine = coarse
     return tiers
 
@@ -121,7 +127,7 @@ def _coarser_interval(options: CoarsenOptions, finer: int) -> int:
     interval = parse_interval(options.interval)
     if interval % finer:
         raise UsageError(f"--interval must be a multiple of the finer bins, of {format_duration(finer)}.")
-    _ = options.fine.stated_interval
+    _ = options.fine.stated_interval, stated_zone(options)
     if options.after:
         resolve_window(options.after, options.before, options.interval, time.time())
     parse_time(options.before, "--before", time.time())

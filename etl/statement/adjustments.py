@@ -102,7 +102,7 @@ def _is_blurred(past: Report, pricer: Pricer, month: Month) -> bool:
     needed = {*pricer.keys, *pricer.metrics, *past.known.stored_behind(own.key for own in past.conditions)}
     lacking = Starting(*month.span) & Either([~Has(name) for name in needed])
     return any(
-        any(edge % grid.interval and holds(grid.filled, edge, edge + 1) for edge in edges)
+        any(edge != grid.ruler.floor(edge) and holds(grid.filled, edge, edge + 1) for edge in edges)
         or past.rows.store.has_any(grid.rows & lacking)
         for grid in past.rows.grids
         if grid.interval > month.longest_bin

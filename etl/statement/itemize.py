@@ -67,7 +67,10 @@ def itemize(asked: Report, source: RecordSource) -> Itemization:
     entries = reader.entries()
     result = Itemization(report, source.profile.keys, entries, list(_share_out(lines, entries)), lines)
     has_straddlers = any(
-        edge % grid.interval for piece in reader.pieces for edge in piece for grid in report.rows.grids
+        edge != grid.ruler.floor(edge)
+        for piece in reader.pieces
+        for edge in piece
+        for grid in report.rows.grids
     )
     report.note(*_about_unexplained(result, source, has_straddlers))
     return result

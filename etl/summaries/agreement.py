@@ -1,11 +1,13 @@
 """An agreement judges whether a coarse bin holds what its fine rows hold, for `prune` and for reports."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from etl.distribution import counts_of
 from etl.fields import Fields
 from etl.summaries.row import Key, Tally
 from etl.text import printable
@@ -71,6 +73,8 @@ class Agreement:
             if not math.isclose(ours, theirs, rel_tol=self.tolerance):
                 figures = f"{ours:.10g} by the fine rows, and {theirs:.10g} by the coarse"
                 return f"{name} of {group or 'the bin'} is {figures}"
+            if counts_of(ours) != counts_of(theirs):
+                return f"{name} of {group or 'the bin'} is distributed otherwise in the coarse row"
         return None
 
     def _is_part(self, fine: Tally, coarse: Tally | None, is_remainder: bool) -> bool:
@@ -81,7 +85,11 @@ class Agreement:
         if is_remainder and fine.records < coarse.records:
             return True
         pairs = zip(self._values(fine), self._values(coarse), strict=True)
-        return all(ours <= theirs + self.tolerance * abs(theirs) for ours, theirs in pairs)
+        return all(
+            ours <= theirs + self.tolerance * abs(theirs)
+            and Counter(counts_of(ours)) <= Counter(counts_of(theirs))
+            for ours, theirs in pairs
+        )
 
     def _values(self, tally: Tally | None) -> list[float]:
         if tally is None:

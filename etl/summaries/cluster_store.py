@@ -12,6 +12,7 @@ from etl.cluster.client import Index
 from etl.cluster.errors import ClusterError, MissingIndexError, TransientError
 from etl.cluster.indices import KEY_MAPPING
 from etl.cluster.queries import Query
+from etl.distribution import BUCKETS, MOST_DISTRIBUTIONS
 from etl.documents import Json
 from etl.fields import DATE_TYPES, Fields
 from etl.log import log
@@ -30,6 +31,7 @@ _READ_TIMESTAMP = [{"field": names.TIMESTAMP, "format": "epoch_second"}]
 _NO_FIELDS = Fields((), {})
 _AGGREGATIONS = {How.SUM: aggs.Sum, How.KNOWN_SUM: aggs.Stats, How.LOWEST: aggs.Min, How.HIGHEST: aggs.Max}
 _MOST_DOCUMENTS = 10_000
+_USUAL_MOST_FIELDS = 1000
 
 
 class ClusterStore(Store):
@@ -140,7 +142,12 @@ class ClusterStore(Store):
         if not (self.exists or self._is_created):
             # It saves over a quarter of the bytes, but rows take seven times as long to read back.
             codec = "default" if shape.mutability.is_restless else "best_compression"
-            indices.create(self.index, mapping(shape), {"codec": codec})
+            settings: Json = {"codec": codec}
+            if shape.distributions:
+                settings["mapping.total_fields.limit"] = _USUAL_MOST_FIELDS + MOST_DISTRIBUTIONS * len(
+                    BUCKETS
+                )
+            indices.create(self.index, mapping(shape), settings)
             self._is_created = True
 
     def put(self, documents: Iterable[tuple[str, bytes]]) -> bulk.Applied:
@@ -193,8 +200,9 @@ class ClusterStore(Store):
 
     def _source(self, dimension: Dimension) -> aggs.Agg[Any]:
         match dimension:
-            case Steps(names.TIMESTAMP, width):
-                return aggs.DateHistogram(field=names.TIMESTAMP, fixed_interval=f"{width}s")
+            case Steps(names.TIMESTAMP, width, offset):
+                shift: Json = {"offset": f"+{offset}s"} if offset else {}
+                return aggs.DateHistogram(field=names.TIMESTAMP, fixed_interval=f"{width}s", **shift)
             case Steps(name, width):
                 return aggs.Histogram(field=name, interval=width)
             case names.TIMESTAMP:
@@ -227,6 +235,7 @@ class ClusterStore(Store):
 
 def mapping(shape: Shape) -> Json:
     unsearched = {"index": False, "doc_values": False}
+    summed = {"type": "long", "index": False}
     whole_numbers = [names.COUNT, names.INTERVAL, names.DIGEST, names.SETTLING_COUNT]
     return {
         "_meta": {"occupancy": {"kind": "summaries", "format": FORMAT}},
@@ -235,6 +244,14 @@ def mapping(shape: Shape) -> Json:
         "dynamic_templates": [
             {"keys": {"match_mapping_type": "string", "mapping": KEY_MAPPING}},
             {"metrics": {"match_mapping_type": "double", "mapping": {"type": "double"}}},
+            # Only the buckets that are in use are mapped, so that a reader need sum no others.
+            {
+                "buckets": {
+                    "path_match": f"{names.BUCKETS}.*",
+                    "match_mapping_type": "long",
+                    "mapping": summed,
+                }
+            },
         ],
         "properties": {
             names.TIMESTAMP: {"type": "date"},

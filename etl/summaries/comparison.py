@@ -8,9 +8,9 @@ from etl.summaries.decoding import Decoder, record_count
 from etl.summaries.factory import DIGEST_LIMIT
 from etl.summaries.grouping import Steps
 from etl.summaries.row import BinSums, Comparison, Rows
-from etl.summaries.selection import Among, rows_in
+from etl.summaries.selection import Among, Selection, rows_in
 from etl.summaries.store import Hit, Store
-from etl.window import join_bins, snap
+from etl.window import Ruler, join_bins
 
 # A bin with more rows than this is first compared in ranges of digests, of which few usually differ.
 _LARGE_BIN_ROWS = 256
@@ -22,10 +22,10 @@ Fresh = Mapping[int, Rows]
 
 
 class Comparer:
-    def __init__(self, store: Store, decoder: Decoder, interval: int) -> None:
+    def __init__(self, store: Store, decoder: Decoder, ruler: Ruler) -> None:
         self._store = store
         self._decoder = decoder
-        self._interval = interval
+        self._ruler = ruler
 
     def compare(self, fresh: Fresh, sums: Mapping[int, BinSums]) -> dict[int, Comparison]:
         """Compare each bin in `sums`, which are those of the stored rows."""
@@ -40,13 +40,16 @@ class Comparer:
             found = self._read(fresh, list(others), [])
         return found | {start: Comparison(set(fresh[start].ids), []) for start in equal}
 
+    def _rows_in(self, starts: list[int]) -> Selection:
+        return rows_in(*join_bins(starts, self._ruler.interval, self._ruler.zone))
+
     def _in_equal_ranges(self, fresh: Fresh, sums: Mapping[int, BinSums]) -> list[tuple[Rows, int]]:
         """Return the bin and the place of each row whose whole range of digests is stored already."""
         large = [start for start, stored in sums.items() if stored.rows > _LARGE_BIN_ROWS and start in fresh]
         if not (large and self._store.maps(names.DIGEST)):
             return []
-        by_range = [Steps(names.TIMESTAMP, self._interval), Steps(names.DIGEST, _RANGE_WIDTH)]
-        stored = dict(self._store.sums(rows_in(*join_bins(large, self._interval)), by_range))
+        by_range = (names.TIMESTAMP, Steps(names.DIGEST, _RANGE_WIDTH))
+        stored = dict(self._store.sums(self._rows_in(large), by_range))
         agreed: list[tuple[Rows, int]] = []
         for rows in map(fresh.__getitem__, large):
             records, digests = rows.tallies.records, rows.digests
@@ -71,7 +74,7 @@ class Comparer:
         def sort_out(hits: Iterable[Hit]) -> dict[int, Comparison]:
             found = {start: Comparison(set(), []) for start in starts}
             for hit in hits:
-                comparison = found[snap(hit.start, self._interval)]
+                comparison = found[self._ruler.floor(hit.start)]
                 if expected.get(hit.id) == [hit.document.get(names.DIGEST), record_count(hit.document)]:
                     comparison.equal_ids.add(hit.id)
                 else:
@@ -79,7 +82,7 @@ class Comparer:
             return found
 
         left_out = Among(names.DIGEST, [rows.digests[place] for rows, place in agreed])
-        found = self._store.read(rows_in(*join_bins(starts, self._interval)) & ~left_out, sort_out)
+        found = self._store.read(self._rows_in(starts) & ~left_out, sort_out)
         for rows, place in agreed:
             found[rows.start].equal_ids.add(rows.ids[place])
         return found

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import orjson
 
+from etl.distribution import Distribution
 from etl.documents import Json
 from etl.metric import UNKNOWN
 from etl.summaries import names
@@ -24,7 +25,7 @@ class Decoder:
         (start, id, document), keys, metrics = hit, self._shape.keys, self._shape.metrics
         records = record_count(document)
         if meaning := self._meaning(document):
-            values, members = _numbers(document, metrics), document.get(names.MEMBERS, UNKNOWN_MEMBERS)
+            values, members = self._values(document), document.get(names.MEMBERS, UNKNOWN_MEMBERS)
             lives = Lives(*document.get(names.LIVES, UNKNOWN_LIVES))
         else:
             values, members, lives = (math.nan,) * len(metrics), UNKNOWN_MEMBERS, UNKNOWN_LIVES
@@ -65,12 +66,21 @@ class Decoder:
             )
         return self._meanings[stored]
 
+    def _values(self, document: Json) -> tuple[float, ...]:
+        values = list(_numbers(document, self._shape.metrics))
+        for name, place in self._shape.distributions.items():
+            if not math.isnan(values[place]):
+                fields = names.bucket_fields(document, name)
+                values[place] = Distribution({bucket: document[field] for bucket, field in fields.items()})
+        return tuple(values)
+
     def _kept(self, document: Json) -> Kept | None:
         if names.KEPT not in document:
             return None
         records, members, first_start, at, by_start, is_accepted, amounts = orjson.loads(document[names.KEPT])
         # What the lost records had of a metric that the shape has gained since is not known, and is left out.
-        values = tuple(amounts.get(name) or 0.0 for name in self._shape.metrics)
+        stored = (amounts.get(name) or 0.0 for name in self._shape.metrics)
+        values = tuple(Distribution(dict(value)) if isinstance(value, list) else value for value in stored)
         tally = Tally((), records, 0, members, values, UNKNOWN_LIVES._replace(first_start=first_start))
         return Kept(tally, Horizon(at, by_start) if at else None, is_accepted)
 

@@ -3,16 +3,19 @@
 import math
 import operator
 from collections.abc import Sequence
+from datetime import tzinfo
 from itertools import repeat
 
 import orjson
 
+from etl.distribution import BUCKETS, counts_of
 from etl.documents import Json
 from etl.metric import Kind
 from etl.summaries import names
 from etl.summaries.row import Kept, Key, Rows, Tallies, Tally
 from etl.summaries.shape import Shape
 from etl.timetext import format_instant
+from etl.zones import zone_name
 
 # JSON has no bare control characters, so this cannot come from a user's text.
 _GAP = orjson.Fragment(b"\0")
@@ -21,10 +24,17 @@ _MOST_SETTLING_VALUES = 32
 
 
 class Encoder:
-    def __init__(self, shape: Shape, interval: int, origin: str) -> None:
+    def __init__(self, shape: Shape, interval: int, origin: str, zone: tzinfo | None = None) -> None:
         self._shape = shape
         kinds = [f"{kind}:{name}" for name, kind in shape.kinds.items() if kind is not Kind.LEVEL]
         lists = {names.KINDS: kinds, names.COARSENED_FROM: list(shape.coarsened_from)}
+        self._bucket_forms = {
+            place: [
+                b",%b:%%d" % orjson.dumps(names.bucket_field(name, bucket)).replace(b"%", b"%%")
+                for bucket in BUCKETS
+            ]
+            for name, place in shape.distributions.items()
+        }
         self._after_keys: Json = {
             names.FINE_COUNT if shape.coarsened_from else names.COUNT: None,
             **dict.fromkeys(shape.metrics),
@@ -35,6 +45,7 @@ class Encoder:
             names.MEMBERS: None,
             names.DEFINITIONS: shape.fingerprint(),
             **{name: entries for name, entries in lists.items() if entries},
+            **({names.TIMEZONE: zone_name(zone)} if zone else {}),
         }
 
     def fields_of(self, key: Key) -> Json:
@@ -62,14 +73,20 @@ class Encoder:
     def extras(self, tallies: Tallies, kept: Kept | None = None) -> list[bytes]:
         """Return the fields that follow each row's others. Only a lone row can have a `kept` part."""
         if not tallies.lives[1][0]:
-            lives = [b""] * len(tallies)
+            extras = [b""] * len(tallies)
         else:
             form = b",%b:[%%d,%%d,%%d,%%d]" % orjson.dumps(names.LIVES)
-            lives = list(map(form.__mod__, zip(*tallies.lives, strict=True)))
+            extras = list(map(form.__mod__, zip(*tallies.lives, strict=True)))
+        for place, forms in self._bucket_forms.items():
+            for row, value in enumerate(tallies.columns[place]):
+                if value:
+                    extras[row] += b"".join([forms[at] % n for at, n in sorted(counts_of(value).items())])
         if kept is None:
-            return lives
+            return extras
         values = {
-            name: value for name, value in zip(self._shape.metrics, kept.tally.values, strict=True) if value
+            name: sorted(counts_of(value).items()) or value
+            for name, value in zip(self._shape.metrics, kept.tally.values, strict=True)
+            if value
         }
         facts = [
             kept.tally.records,
@@ -78,7 +95,7 @@ class Encoder:
             *(kept.horizon or (0, False)),
         ]
         text = orjson.dumps([*facts, kept.is_accepted, values]).decode()
-        return [b"%b,%b:%b" % (*lives, orjson.dumps(names.KEPT), orjson.dumps(text))]
+        return [b"%b,%b:%b" % (*extras, orjson.dumps(names.KEPT), orjson.dumps(text))]
 
     def settling_mark(self, whole_bin: Tally) -> Json:
         """Return the fields that a row gains while its records move to other rows of the bin."""
@@ -87,7 +104,7 @@ class Encoder:
         totals = [whole_bin.provisional, whole_bin.members, {name: values[name] for name in steady}]
         return {
             names.SETTLING_COUNT: whole_bin.records,
-            names.SETTLING: orjson.dumps(totals).decode(),
+            names.SETTLING: orjson.dumps(totals, default=float).decode(),
             names.DIGEST: 0,
         }
 
@@ -106,4 +123,4 @@ def template_of(fields: Json) -> bytes:
 
 def _texts(numbers: Sequence[float]) -> list[bytes]:
     """Return each number as JSON, in which NaN is null."""
-    return orjson.dumps(list(numbers))[1:-1].split(b",")
+    return orjson.dumps(list(numbers), default=float)[1:-1].split(b",")

@@ -12,11 +12,12 @@ from etl.summaries.selection import Selection
 class Steps:
     """Steps divide rows by a number or by their time.
 
-    A bucket's value is the multiple of `width` below it.
+    A bucket's value is the multiple of `width` below it. For times, `offset` shifts those edges.
     """
 
     name: str
     width: int
+    offset: int = 0
 
 
 @dataclass(frozen=True)

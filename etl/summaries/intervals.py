@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from datetime import tzinfo
 from typing import NamedTuple
 
-from etl.summaries.names import INTERVAL, TIMESTAMP
+from etl.summaries.names import INTERVAL, TIMESTAMP, TIMEZONE
 from etl.summaries.selection import ANY_ROW, Has, Selection
 from etl.summaries.store import Store
 from etl.timetext import format_duration, format_instant
+from etl.zones import parse_zone
 
 PREDECESSOR_INTERVAL = 1200
 UNSTATED = ANY_ROW & ~Has(INTERVAL)
@@ -21,6 +23,12 @@ _DAY = 86400
 def stored_intervals(store: Store, rows: Selection = ANY_ROW) -> set[int | None]:
     """Return the intervals in seconds, with None for rows that record none."""
     return {None if found is None else int(found) for (found,), _, _ in store.buckets(rows, [INTERVAL])}
+
+
+def stored_zone(store: Store, rows: Selection = ANY_ROW) -> tzinfo | None:
+    """Return the zone of a tier of local days. All the rows of one index have the same."""
+    row = store.any_row(rows & Has(TIMEZONE)) if store.maps(TIMEZONE) else None
+    return parse_zone(row.document[TIMEZONE]) if row else None
 
 
 class Misfit(NamedTuple):

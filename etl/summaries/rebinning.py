@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from etl.distribution import Distribution
 from etl.log import log
 from etl.metric import Kind, key_text
 from etl.summaries import names
 from etl.summaries.chunk import Chunk
-from etl.summaries.grouping import Bucket, Dimension, How, Steps, Summed
+from etl.summaries.grouping import Bucket, How, Summed
 from etl.summaries.row import UNKNOWN_MEMBERS, Key, Tallies, Tally
 from etl.summaries.selection import ANY_ROW, Selection, rows_in
 from etl.summaries.store import Store
@@ -87,15 +88,34 @@ class Rebinner:
 
     def _read(self, window: Window) -> tuple[list[Bucket], bool]:
         """Return the buckets, and whether they hold as many rows as there were before and after."""
-        rows = self.rows & rows_in(window)
-        by: list[Dimension] = [Steps(names.TIMESTAMP, window.interval), *self.keys, names.INTERVAL]
-        metrics = [
-            Summed(name, How.HIGHEST if kind is Kind.PEAK else How.KNOWN_SUM)
-            for name, kind in self.metrics.items()
+        rows, spread = self.rows & rows_in(window), self._bucket_fields()
+        figures = [
+            *(
+                Summed(name, How.HIGHEST if kind is Kind.PEAK else How.KNOWN_SUM)
+                for name, kind in self.metrics.items()
+            ),
+            *_COUNTS,
+            *(Summed(field) for fields in spread.values() for field in fields.values()),
         ]
         before = self.store.figures(rows, []).rows
-        buckets = list(self.store.buckets(rows, by, [*metrics, *_COUNTS], self.page_size))
-        return buckets, before == sum(bucket.rows for bucket in buckets) == self.store.figures(rows, []).rows
+        found = self.store.binned(self.rows, window, [*self.keys, names.INTERVAL], figures, self.page_size)
+        buckets, is_whole = [], True
+        for bucket in found:
+            sums = iter(bucket.figures[len(self.metrics) + len(_COUNTS) :])
+            own = bucket.figures[: len(self.metrics) + len(_COUNTS)]
+            for place, fields in spread.items():
+                counted = Distribution({at: round(records) for at in fields if (records := next(sums))})
+                is_whole &= counted == (own[place] or 0)
+                own[place] = counted or own[place]
+            buckets.append(bucket._replace(figures=own))
+        is_steady = before == sum(bucket.rows for bucket in buckets) == self.store.figures(rows, []).rows
+        return buckets, is_steady and is_whole
+
+    def _bucket_fields(self) -> dict[int, dict[int, str]]:
+        """Return the fields of each distribution, by its place. A run may map new ones at any time."""
+        places = {name: at for at, name in enumerate(self.metrics) if self.metrics[name] is Kind.DISTRIBUTION}
+        mapped = self.store.neighbour(self.store.name).fields.capabilities if places else {}
+        return {place: names.bucket_fields(mapped, name) for name, place in places.items()}
 
     def _tally(self, key: Key, buckets: list[Bucket], interval: int) -> Tally:
         """Join a group's buckets, which differ in their interval, or in how they lack a key."""
@@ -118,6 +138,8 @@ def _combined(kind: Kind, parts: Sequence[float | None], lengths: list[int], int
         return math.nan
     if kind is Kind.PEAK:
         return float(max(value for value, _ in known))
+    if kind is Kind.DISTRIBUTION:
+        return sum(value for value, _ in known)
     if kind is Kind.LEVEL:
         return math.fsum(value * length for value, length in known) / interval
     return math.fsum(value for value, _ in known)

@@ -47,7 +47,7 @@ class Tally(NamedTuple):
     members: int
     """This sum of a 24-bit hash of each record's start tells one set of records from another."""
     values: tuple[float, ...]
-    """There is one for each metric. One that is not known is NaN."""
+    """There is one for each metric: NaN if it is not known, and a `Distribution` for one of that kind."""
     lives: Lives = UNKNOWN_LIVES
 
 
@@ -171,7 +171,7 @@ class Rows:
     templates: Sequence[bytes]
     """Each is the JSON that its group's rows share."""
     extras: Sequence[bytes]
-    """Each is the JSON of a row's lives, and of what it keeps."""
+    """Each is the JSON of a row's lives, of its distributions' buckets, and of what it keeps."""
 
     def only(self, places: Sequence[int]) -> "Rows":
         if len(places) == len(self):

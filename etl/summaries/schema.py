@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from etl.errors import OccupancyError
 from etl.fields import DATE_TYPES, INTEGER_TYPES, NUMBER_TYPES, Fields
 from etl.metric import Kind
-from etl.summaries.names import INTERVAL, KINDS, ORIGIN, SOURCE, TIMESTAMP, is_bookkeeping
+from etl.summaries.names import INTERVAL, KINDS, ORIGIN, SOURCE, TIMESTAMP, bucket_fields, is_bookkeeping
 from etl.summaries.selection import Has, key_in
 from etl.summaries.shape import Label
 from etl.summaries.store import Store
@@ -29,6 +29,12 @@ class Schema:
     """`source` is the collectors' key, whose values may describe the same machines and so do not add up."""
     labels: dict[str, Label] = field(default_factory=dict)
     """Only the metrics to which a profile gave a label or a unit are here."""
+    distributions: dict[str, dict[int, str]] = field(default_factory=dict)
+    """Each has the field of every bucket in use. They are not among the `metrics`, which have sums."""
+
+    @property
+    def every_kind(self) -> dict[str, Kind]:
+        return self.kinds | dict.fromkeys(self.distributions, Kind.DISTRIBUTION)
 
     @property
     def source_key(self) -> str | None:
@@ -64,10 +70,16 @@ def read_schema(store: Store) -> Schema:
         if name not in metrics and not name.endswith(".keyword") and (groupable := fields.groupable(name))
     }
     stated = _stated_kinds(store)
+    distributions = {
+        name: bucket_fields(fields.capabilities, name)
+        for name in metrics
+        if stated.get(name) is Kind.DISTRIBUTION
+    }
+    metrics = tuple(name for name in metrics if name not in distributions)
     kinds = {name: stated.get(name, Kind.LEVEL) for name in metrics}
     truncated = tuple(name for name in metrics if fields.types(name) & INTEGER_TYPES)
     has_sources = SOURCE in keys and _is_of_spans(store, keys, metrics)
-    return Schema(keys, metrics, kinds, truncated, fields, has_sources, _labels(store))
+    return Schema(keys, metrics, kinds, truncated, fields, has_sources, _labels(store), distributions)
 
 
 def _labels(store: Store) -> dict[str, Label]:

@@ -65,6 +65,11 @@ class Shape:
     def metrics(self) -> tuple[str, ...]:
         return tuple(self.kinds)
 
+    @cached_property
+    def distributions(self) -> dict[str, int]:
+        """Each distribution has its place among the metrics here."""
+        return {name: place for place, name in enumerate(self.kinds) if self.kinds[name] is Kind.DISTRIBUTION}
+
     def places_of(self, metrics: Collection[str]) -> list[int]:
         return [place for place, name in enumerate(self.metrics) if name in metrics]
 

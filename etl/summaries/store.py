@@ -36,6 +36,7 @@ T = TypeVar("T")
 
 ENDS = (Summed(names.TIMESTAMP, How.LOWEST), Summed(names.TIMESTAMP, How.HIGHEST))
 _SERIES_PAGE = 10_000
+_BIN_SUMS = tuple(map(Summed, (names.COUNT, names.FINE_COUNT, names.DIGEST)))
 
 
 class Note(NamedTuple):
@@ -163,7 +164,7 @@ class Store(ABC):
         self, rows: Selection, keys: Sequence[str], metrics: Sequence[str], bins: Window
     ) -> Iterator[Series]:
         """Sum some metrics in each bin of each group. A row belongs to the bin in which it starts."""
-        by: list[Dimension] = [*keys, Steps(names.TIMESTAMP, bins.interval)]
+        by: list[Dimension] = [*keys, Steps(names.TIMESTAMP, bins.interval, bins.after % bins.interval)]
         figures = list(map(Summed, metrics))
         start, count = bins.after, 1
         while start < bins.before:
@@ -178,18 +179,33 @@ class Store(ABC):
             start, count = end, max(1, min(8 * count, int(0.8 * _SERIES_PAGE * count / max(seen, 1))))
 
     def sums(self, rows: Selection, by: Sequence[Dimension]) -> Iterator[tuple[tuple[int, ...], BinSums]]:
-        summed = [Summed(name) for name in (names.COUNT, names.FINE_COUNT, names.DIGEST)]
-        for values, row_count, (count, fine_count, digests) in self.buckets(rows, by, summed):
-            yield values, BinSums(row_count, round(count + fine_count), digests)
+        return ((bucket.values, _bin_sums(bucket)) for bucket in self.buckets(rows, by, _BIN_SUMS))
+
+    def binned(
+        self,
+        rows: Selection,
+        window: Window,
+        by: Sequence[Dimension] = (),
+        figures: Sequence[Summed] = (),
+        page: int = 5000,
+    ) -> Iterator[Bucket]:
+        """Yield buckets whose first value is the start of one of the window's bins."""
+        if window.zone:
+            # The engine is told only of offsets, since its rules for a zone may be older than this host's.
+            if not (extent := self.extent(rows & rows_in(window))):
+                return
+            window = window.ruler.window(extent[0], extent[1] + 1)
+        for part, length in window.even_parts():
+            by_bin = Steps(names.TIMESTAMP, length, part.after % length if window.zone else 0)
+            yield from self.buckets(rows_in(part) & rows, [by_bin, *by], figures, page)
 
     def bins(self, window: Window) -> dict[int, BinSums]:
         """Sum each bin that has rows. A row that is off the grid belongs to the bin that holds it."""
-        by_bin = [Steps(names.TIMESTAMP, window.interval)]
-        return {start: sums for (start,), sums in self.sums(rows_in(window), by_bin)}
+        buckets = self.binned(EVERY_DOCUMENT, window, figures=_BIN_SUMS)
+        return {bucket.values[0]: _bin_sums(bucket) for bucket in buckets}
 
     def bins_with(self, rows: Selection, window: Window) -> list[int]:
-        by_bin = [Steps(names.TIMESTAMP, window.interval)]
-        return [bucket.values[0] for bucket in self.buckets(rows_in(window) & rows, by_bin)]
+        return [bucket.values[0] for bucket in self.binned(rows, window)]
 
     def half_done(self, window: Window) -> list[int]:
         """Return the bins that a run was cut off in, whose records may be counted twice."""
@@ -237,6 +253,11 @@ class Store(ABC):
 
     def _read_notes(self) -> list[Note]:
         return self.notes([coverage.ID, coverage.PRUNED_ID, coverage.RESUME_ID])
+
+
+def _bin_sums(bucket: Bucket) -> BinSums:
+    count, fine_count, digests = bucket.figures
+    return BinSums(bucket.rows, round(count + fine_count), digests)
 
 
 def _coverage_of(notes: list[Note]) -> Coverage:

@@ -40,6 +40,12 @@ class CoarsenOptions:
     interval: Annotated[
         str, typer.Option(metavar="DURATION", help="The length of a coarse bin: a multiple of the fine one.")
     ] = "1d"
+    timezone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ZONE", help="Make the bins days of this zone.  [default: the tier's own, or else UTC]"
+        ),
+    ] = None
     after: Annotated[
         str | None, typer.Option(metavar="TIME", help="The window's start.  [default: the first fine row]")
     ] = None

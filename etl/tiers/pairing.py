@@ -11,7 +11,7 @@ from etl.summaries.selection import ANY_ROW, Has, Starting, rows_in
 from etl.summaries.store import Hit
 from etl.tiers.tier import Tier
 from etl.timetext import format_instant
-from etl.window import Window, snap
+from etl.window import Ruler, Window
 
 _COARSEN_FIRST = "Run `occupancy coarsen` first, and name its output with --kept-in."
 
@@ -58,11 +58,26 @@ def eras(fine: Tier, coarse: Tier, first: float, cutoff: float) -> Iterator[Era]
         cause = "rows that record no interval" if samples else "no rows"
         raise UsageError(f"{coarse.store} has {cause}.", _COARSEN_FIRST)
     for newest in samples:
-        interval = int(newest.document[INTERVAL])
-        end = cutoff if newest is samples[-1] else min(cutoff, newest.start + interval)
-        if first < snap(end, interval):
-            yield _era(fine, coarse, Window(snap(first, interval), snap(end, interval), interval), newest)
-            first = snap(end, interval)
+        ruler = Ruler(int(newest.document[INTERVAL]), coarse.zone)
+        end = ruler.floor(cutoff if newest is samples[-1] else min(cutoff, ruler.end_of(int(newest.start))))
+        first = _past_the_seam(fine, coarse, first, ruler) if first < end else first
+        if first < end:
+            yield _era(fine, coarse, ruler.window(first, end), newest)
+            first = end
+
+
+def _past_the_seam(fine: Tier, coarse: Tier, first: float, ruler: Ruler) -> float:
+    """Leave the rows between what was pruned into an earlier tier and the first bin of a new one.
+
+    The new tier cannot hold a bin that was pruned in part, so those rows are all that joins the two.
+    """
+    start, end = ruler.floor(first), ruler.end_of(int(first))
+    pruned = fine.store.coverage.pruned_until
+    if start == first or pruned <= start or coarse.store.coverage.pruned:
+        return first
+    has_begun_later = not coarse.store.has_any(Starting(before=end))
+    is_in_use = pruned < end or coarse.store.has_any(Starting(before=pruned))
+    return end if has_begun_later and is_in_use else first
 
 
 def _era(fine: Tier, coarse: Tier, window: Window, sample: Hit) -> Era:

@@ -21,7 +21,7 @@ from etl.tiers.options import PruneOptions
 from etl.tiers.pairing import Era
 from etl.tiers.tier import Tier
 from etl.timetext import format_duration
-from etl.window import Window
+from etl.window import Window, parse_edge
 
 _STILL_CORRECTED_FOR = 2 * 86400
 """This is the window that summarize covers by default."""
@@ -79,7 +79,7 @@ class Pruned(Progress):
 class Pruning:
     """`result` is current at every moment, so it also tells how far a run got that raised."""
 
-    def __init__(self, fine: Tier, coarse: Tier, before: float, now: float, options: PruneOptions) -> None:
+    def __init__(self, fine: Tier, coarse: Tier, now: float, options: PruneOptions) -> None:
         """Read both tiers, and raise if pruning should not begin."""
         self.fine = fine
         self.coarse = coarse
@@ -92,6 +92,7 @@ class Pruning:
             coarse.store.refresh()
         if not options.allow_new_tier:
             pairing.require_holds_what_was_pruned(fine, coarse)
+        before = parse_edge(options.before, "--before", now, coarse.zone)
         first, newest = fine.store.past_extent(now) or (math.inf, math.inf)
         self._eras = list(pairing.eras(fine, coarse, first, max(0, min(before, now))))
         self._unfinished_from = (
@@ -118,7 +119,7 @@ class Pruning:
                 hold = next(self._holds(era, chunk), None)
                 end = hold.window.after if hold else chunk.window.before
                 if agreed := [start for start in chunk.bins if start < end]:
-                    self._delete(Window(agreed[0], agreed[-1] + era.window.interval, era.window.interval))
+                    self._delete(era.window.ruler.window(agreed[0], agreed[-1] + 1))
                 result.done_until, result.hold = end, hold
                 self.on_progress(result)
                 if hold:
@@ -156,7 +157,7 @@ class Pruning:
             window = fine.window.since(start).head(1)
             is_remainder = window.before <= self.fine.store.coverage.pruned_until
             difference = era.agreement.difference(tallies, coarse.get(start, []), is_remainder=is_remainder)
-            if any(start in part.starts for part in unsteady):
+            if any(part.after <= start < part.before for part in unsteady):
                 yield Hold(window, Cause.CHANGING, "another run is changing its rows, or left them half done")
             elif is_remainder:
                 if difference:

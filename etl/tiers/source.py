@@ -30,7 +30,7 @@ class FineRows(Source):
         self._now = now
         self._shape = replace(_shape(keys, kinds, tier.lineage()), labels=tier.store.coverage.labels)
         # A catch-up may reach back to any row.
-        self._incomplete_bins = tier.incomplete_bins(Window(0, window.before, window.interval))
+        self._incomplete_bins = tier.incomplete_bins(replace(window, after=0))
 
     def __str__(self) -> str:
         return str(self._tier.store)

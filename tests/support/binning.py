@@ -1,8 +1,10 @@
 """Runs the binner in process against the real engine, and compares what it gives with the oracle."""
 
 import math
+from collections import Counter
 
 from etl.cluster.connection import Connection
+from etl.distribution import counts_of as counts_in
 from etl.profile import build_profile
 from etl.records.binning.binner import Binner
 from etl.records.binning.tuning import Tuning
@@ -10,7 +12,14 @@ from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
 from tests.support import oracle
 
-TABLES = {"metrics": "level", "totals": "total", "at_start": "at_start", "at_end": "at_end", "peaks": "peak"}
+TABLES = {
+    "metrics": "level",
+    "totals": "total",
+    "at_start": "at_start",
+    "at_end": "at_end",
+    "distributions": "distribution",
+    "peaks": "peak",
+}
 
 
 def source_of(url, index, settings):
@@ -45,7 +54,13 @@ def assert_matches_oracle(chunks, lives, settings, window):
     kinds = {name: kind for table, kind in TABLES.items() for name in settings.get(table, {})}
     span = (window.after, window.before, window.interval)
     unsigned = [
-        life._replace(amounts={n: abs(amount) for n, amount in life.amounts.items()}) for life in lives
+        life._replace(
+            amounts={
+                n: amount if kinds.get(n) == "distribution" else abs(amount)
+                for n, amount in life.amounts.items()
+            }
+        )
+        for life in lives
     ]
     expected = oracle.expected_bins(lives, kinds, *span)
     sizes = expected if unsigned == lives else oracle.expected_bins(unsigned, kinds, *span)
@@ -58,3 +73,6 @@ def assert_matches_oracle(chunks, lives, settings, window):
         for name, value in zip(kinds, tally.values, strict=True):
             slack = 1e-12 * float(sizes[place][name])
             assert math.isclose(value, expected[place][name], rel_tol=0, abs_tol=slack), (place, name)
+            if kinds[name] == "distribution":
+                amounts = oracle.distributed(members[place], name, place[0], place[0] + window.interval)
+                assert counts_in(value) == Counter(map(oracle.bucket, amounts)), (place, name)

@@ -147,8 +147,8 @@ def _matches(row, selection):
 
 def _values(row, dimension):
     match dimension:
-        case Steps(name, width):
-            return [int(row[name] // width * width)] if name in row else []
+        case Steps(name, width, offset):
+            return [int((row[name] - offset) // width * width + offset)] if name in row else []
         case Segments(ranges):
             return [
                 place for place, (after, before) in enumerate(ranges) if after <= row["timestamp"] < before

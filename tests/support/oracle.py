@@ -1,5 +1,6 @@
 """The rollup in rational arithmetic, from its definition. It imports nothing of the product."""
 
+import bisect
 import math
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -94,7 +95,7 @@ def lives_by_row(lives, after, before, interval):
 def expected_bins(lives, kinds, after, before, interval):
     """The count and metrics, by (bin start, key).
 
-    `kinds` gives each metric's: level, total, at_start, at_end or peak.
+    `kinds` gives each metric's: level, total, at_start, at_end, peak or distribution (a count).
     """
     return {
         (edge, key): {
@@ -105,7 +106,28 @@ def expected_bins(lives, kinds, after, before, interval):
     }
 
 
+def distributed(lives, name, after, before):
+    """The amounts that a distribution counts from `after` to `before`, in order."""
+    amounts = (life.amounts.get(name, -1) for life in lives if after <= life.start < before)
+    return sorted(amount for amount in amounts if amount >= 0)
+
+
+def bucket(amount):
+    """Bucket 81 + k has the amounts whose 16th power is from 2^(2k - 1) up to 2^(2k + 1)."""
+    power = Fraction(amount) ** 16
+    return bisect.bisect_right(
+        range(1, 483), power, key=lambda number: Fraction(2) ** (2 * (number - 81) - 1)
+    )
+
+
+def nearest_rank(amounts, percent):
+    """The lowest of the sorted amounts that so many percent of them do not exceed."""
+    return amounts[max(1, math.ceil(Fraction(str(percent)) * len(amounts) / 100)) - 1]
+
+
 def _value(lives, name, kind, after, before):
+    if kind == "distribution":
+        return len(distributed(lives, name, after, before))
     holders = [(life, Fraction(life.amounts[name])) for life in lives if name in life.amounts]
     if kind != "peak":
         return sum(amount * _weight(life, kind, after, before) for life, amount in holders)

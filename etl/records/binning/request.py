@@ -154,6 +154,7 @@ def _shape(kinds: list[Kind]) -> Json:
         "first_total": Kind.TOTAL,
         "first_start": Kind.AT_START,
         "first_end": Kind.AT_END,
+        "first_distribution": Kind.DISTRIBUTION,
         "first_peak": Kind.PEAK,
     }
     places = {

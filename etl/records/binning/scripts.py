@@ -2,28 +2,34 @@
 
 import functools
 import hashlib
-from pathlib import Path
 
 from etl.cluster.client import Cluster
+from etl.cluster.painless import painless_text
 from etl.documents import Json
 
 # Painless has no imports, so a script's text is that of the files whose functions it calls, then its own.
 _FILES = {
     "init": ("init",),
-    "map": ("lifetimes", "expressions", "table", "peaks", "limits", "identities", "unreadable", "map"),
-    "combine": ("table", "limits", "combine"),
-    "reduce": ("table", "peaks", "identities", "unreadable", "reduce"),
+    "map": (
+        "lifetimes",
+        "expressions",
+        "table",
+        "peaks",
+        "distributions",
+        "limits",
+        "identities",
+        "unreadable",
+        "map",
+    ),
+    "combine": ("table", "distributions", "limits", "combine"),
+    "reduce": ("table", "peaks", "distributions", "identities", "unreadable", "reduce"),
 }
 NAMES = tuple(_FILES)
-
-# Inside the package in a wheel, and beside it in a checkout.
-_PACKAGE = Path(__file__).parents[2]
-_FOLDER = _PACKAGE / "painless" if (_PACKAGE / "painless").is_dir() else _PACKAGE.parent / "painless"
 
 
 @functools.cache
 def text(name: str) -> str:
-    return "\n".join((_FOLDER / f"{file}.painless").read_text(encoding="utf-8") for file in _FILES[name])
+    return "\n".join(map(painless_text, _FILES[name]))
 
 
 def stored_id(name: str) -> str:

@@ -57,9 +57,13 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         every_resource = [with_capacity(resource, capacity) for resource in every_resource]
     columns = split_lists(question.columns or ())
     named = [*columns, (question.sort or "").partition(":")[0].strip()]
-    resources, counted = _choose(every_resource, schema, split_lists(question.only or ()), named)
-    if question.stat and not resources:
-        raise UsageError("--stat is for levels, and this report has only totals, events or peaks.")
+    only = split_lists(question.only or ())
+    resources, counted = _choose(every_resource, schema, only, named)
+    distributions = _distributions(schema, only, named, statistics)
+    if question.stat and not (resources or distributions):
+        raise UsageError(
+            "--stat is for levels and distributions, and this report has only totals, events or peaks."
+        )
 
     charges = find_charges(every_resource, schema.kinds)
     metrics = [*(metric for resource in resources for metric in resource.metrics), *counted]
@@ -90,6 +94,7 @@ def prepare(store: Store, question: Question, clock: float) -> Report:
         conditions=conditions,
         resources=resources,
         counted=counted,
+        distributions=distributions,
         compared=when.before if question.compare else None,
         statistics=statistics,
         distinct=list(
@@ -189,11 +194,11 @@ def _choose(
     by_metric = {metric: resource for resource in resources for metric in resource.metrics}
     owners, chosen = by_metric | by_name, []
     for word in only:
-        name = match_name(word, [*owners, *counted]) or match_name(f"{word}s", by_name)
+        name = match_name(word, [*owners, *counted, *schema.distributions]) or match_name(f"{word}s", by_name)
         if not name:
             raise UsageError(
                 f'--only: the rows have no resource "{word[:100]}".',
-                offer_choices(word, [*by_name, *counted], "resources"),
+                offer_choices(word, [*by_name, *counted, *schema.distributions], "resources"),
             )
         chosen.append(owners[name].name if name in owners else name)
     return (
@@ -204,6 +209,25 @@ def _choose(
             if name in chosen or name.rpartition(".")[2] in chosen or _is_needed(name, columns)
         ],
     )
+
+
+def _distributions(
+    schema: Schema, only: list[str], columns: list[str], statistics: list[Statistic]
+) -> list[str]:
+    """Choose the distributions to sum. Each has many buckets, so they are read only for a percentile."""
+    named = [name for word in only if (name := match_name(word, schema.distributions))]
+    if all(own.percentile is None for own in statistics):
+        if named:
+            raise UsageError(
+                f'--only: "{named[0]}" is a distribution.', "Add --stat, such as --stat median,p95."
+            )
+        return []
+    endings = {own.casefold().rpartition(".")[2] for own in columns}
+    return [
+        name
+        for name in schema.distributions
+        if not only or name in named or name.casefold().rpartition(".")[2] in endings
+    ]
 
 
 def _is_needed(metric: str, columns: list[str]) -> bool:

@@ -10,6 +10,7 @@ from etl.metric import Kind
 from etl.report.asking.names import is_pattern, match_name, match_pattern, offer_choices
 from etl.report.deriving.allocations import allocation_figures
 from etl.report.deriving.costs import cost_figures
+from etl.report.deriving.distributions import DISTRIBUTIONS, distribution_figures
 from etl.report.deriving.figure import (
     Block,
     Distinct,
@@ -53,6 +54,7 @@ def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
             figures += _peak(name, label, _topic(resource), Form.LEVEL)
             peaks.remove(name)
     figures += _counted_figures(report, peaks)
+    figures += distribution_figures(report)
     figures += map(_distinct, report.distinct)
     costs, allocations = list(cost_figures(report)), list(allocation_figures(report))
     if taken := {figure.name for figure in costs + allocations} & {*report.schema.metrics, *report.keys}:
@@ -367,7 +369,7 @@ def _changes(figure: Figure) -> Iterator[Figure]:
         difference, before = change(sums), previous(sums)
         return difference / abs(before) if difference is not None and before else None
 
-    is_alone = figure.is_main and figure.topic not in (_COUNTED, _ACTIVE)
+    is_alone = figure.is_main and figure.topic not in (_COUNTED, _ACTIVE, DISTRIBUTIONS)
     is_usual = figure.is_main or (
         figure.in_tables and (figure.block is Block.LEVELS or figure.topic == _COUNTED)
     )

@@ -19,7 +19,9 @@ from etl.summaries.selection import Among, Either, Has
 def add_distinct(report: Report, batch: Batch, wanted: Sequence[Distinct]) -> None:
     """A value counts where it has some work. Capacity is none, and neither is waiting for a claim."""
     work = [name for own in report.resources for name in (*own.load_metrics, own.used) if name]
-    has_work = Either([Has(name) & ~Among(name, [0]) for name in (*work, *report.counted)])
+    has_work = Either(
+        [Has(name) & ~Among(name, [0]) for name in (*work, *report.counted, *report.distributions)]
+    )
     active = replace(report, rows=report.rows.matching(has_work))
     for fact in wanted:
         counts: Counter[tuple[Slot, Group]] = Counter()
@@ -67,7 +69,7 @@ def _pieces(report: Report, part: Range) -> Iterator[tuple[Range, bool]]:
     # The bin that holds the present has nothing after it.
     edges = [edge for edge in part if edge < report.rows.now]
     straddling = [
-        widened(Range(edge, edge), grid.interval)
+        widened(Range(edge, edge), grid.ruler)
         for grid in grids
         for edge in edges
         if grid.hull.start < edge < grid.hull.end

@@ -7,9 +7,8 @@ from etl.ranges import Range, holds, union
 from etl.report.deriving.figure import Ending
 from etl.report.deriving.lines import Batch
 from etl.report.report import Report
-from etl.report.totalling.coverage import filled_time
+from etl.report.totalling.coverage import common_ruler, filled_time
 from etl.report.totalling.sums import Group, Sums
-from etl.window import snap
 
 # Two longer bins can have the same mean, and yet both end at night.
 _LONGEST_SHORT_BIN = 3600
@@ -37,10 +36,10 @@ def add_endings(report: Report, batch: Batch, wanted: Sequence[Ending]) -> None:
 
 def _last_two_bins(report: Report, end: int) -> tuple[Range, Range]:
     grids = report.rows.grids
-    there = [grid.interval for grid in grids if any(run.start < end <= run.end for run in grid.filled)]
-    interval = math.lcm(*there) if there else min(grid.interval for grid in grids)
-    start = snap(end - 1, interval)
-    return Range(start - interval, start), Range(start, min(start + interval, report.rows.now))
+    there = [grid for grid in grids if any(run.start < end <= run.end for run in grid.filled)]
+    ruler = common_ruler(there or [min(grids, key=lambda grid: grid.interval)])
+    start = ruler.floor(end - 1)
+    return Range(ruler.floor(start - 1), start), Range(start, min(ruler.end_of(start), report.rows.now))
 
 
 def _mean(sums: Sums | None, fact: Ending) -> float:

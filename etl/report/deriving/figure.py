@@ -100,6 +100,8 @@ class Figure:
     looks_back: bool = False
     also_needs: tuple[str, ...] = ()
     """Amounts that decide whether it is blank, but not its value."""
+    is_doubted: Callable[[Sums], bool] | None = None
+    """Tells when split bins make it an estimate, where the doubt of what it draws on does not."""
 
     @property
     def percentile(self) -> Percentile | None:
@@ -115,5 +117,9 @@ class Figure:
     def is_estimate(self, sums: Sums) -> bool:
         judged = [sums, sums.earlier] if self.looks_back and sums.earlier else [sums]
         names = (*self.draws_on, self.fact.name) if self.fact else self.draws_on
-        is_doubted = any(part.is_estimate(name) for part in judged if part.doubt for name in names)
+        is_doubted = any(
+            self.is_doubted(part) if self.is_doubted else any(map(part.is_estimate, names))
+            for part in judged
+            if part.doubt
+        )
         return is_doubted and self.value(sums) is not None

@@ -189,7 +189,9 @@ def _partial_fields(report: Report) -> Iterator[str]:
     named = [*report.keys, *(condition.key for condition in report.conditions)]
     keys = report.known.stored_behind([*named, *(report.rates.keys if report.rates else [])])
     given = report.capacity.metrics if report.capacity else ()
-    lacking = {name: ~Has(name) for name in (*keys, *report.metrics) if name not in given}
+    lacking = {
+        name: ~Has(name) for name in (*keys, *report.metrics, *report.distributions) if name not in given
+    }
     # Without --where, which would hide the rows that lack the key that it selects by.
     rows = replace(report.rows, wanted=EVERY_DOCUMENT).selection & Either(list(lacking.values()))
     ends = report.rows.store.figures(
@@ -199,10 +201,12 @@ def _partial_fields(report: Report) -> Iterator[str]:
     for name, first, last in zip(lacking, ends[::2], ends[1::2], strict=True):
         if first is not None:
             first, last = int(first), int(last)
-            length = max(
-                grid.interval for grid in report.rows.grids if grid.hull.start <= last < grid.hull.end
+            end = max(
+                grid.ruler.end_of(last)
+                for grid in report.rows.grids
+                if grid.hull.start <= last < grid.hull.end
             )
-            by_range.setdefault((Range(first, last + length), name in keys), []).append(name)
+            by_range.setdefault((Range(first, end), name in keys), []).append(name)
     for (span, is_key), names in by_range.items():
         yield (
             f"{list_some(names, 3)} {'was' if len(names) == 1 else 'were'} not recorded for some or all of "

@@ -17,7 +17,6 @@ from etl.report.totalling.sums import Group
 from etl.summaries.grouping import How, Summed
 from etl.summaries.names import TIMESTAMP
 from etl.summaries.selection import Among, Starting
-from etl.window import Window
 
 # Past this many periods, one search for every bin that holds a peak is quicker than one for each period.
 _FEW_PERIODS = 60
@@ -37,7 +36,7 @@ def highest(report: Report, metrics: tuple[str, ...], *, hourly: bool = False) -
     """Find the bin, or the hour, in which the sum of some metrics was highest, unless it was always zero."""
     if not report.rows.grids:
         return None
-    kind, interval = report.schema.kinds.get(metrics[0], Kind.LEVEL), report.rows.interval
+    kind, interval = report.schema.kinds.get(metrics[0], Kind.LEVEL), report.rows.ruler.interval
     if kind is Kind.PEAK:
         return _highest_row(report, metrics[0])
     if (hourly and interval > 3600) or report.span.seconds > MOST_BINS * interval:
@@ -90,13 +89,11 @@ def _rows_with(
         grouping = report.grouping(report.keys, era)
         by = [*grouping.keys, peak, *[TIMESTAMP] * every_bin]
         for grid in (grid for grid in report.rows.grids if grid.hull.overlap(era)):
-            rows = (
-                report.rows.wanted & grid.rows & Starting(*widened(era, grid.interval)) & Among(peak, values)
-            )
+            rows = report.rows.wanted & grid.rows & Starting(*widened(era, grid.ruler)) & Among(peak, values)
             for found, _, (start,) in report.rows.store.buckets(rows, by, earliest):
                 *stored, value = found[: len(grouping.keys) + 1]
                 if (group := grouping.group_of(tuple(map(key_text, stored)))) is not None:
-                    yield Highest(value, Range(int(start), int(start) + grid.interval), group)
+                    yield Highest(value, Range(int(start), grid.ruler.end_of(int(start))), group)
 
 
 def _highest_row(report: Report, peak: str) -> Highest | None:
@@ -108,13 +105,14 @@ def _highest_row(report: Report, peak: str) -> Highest | None:
 
 def _each_bin(report: Report, metrics: tuple[str, ...], kind: Kind) -> Iterator[Highest]:
     """Yield the value of each bin. One that straddles an edge is cut down to the part inside."""
-    interval = report.rows.interval
+    ruler = report.rows.ruler
     for era in report.eras([]):
-        bins = Window(*widened(era, interval), interval)
+        bins = ruler.window(*era)
         found = level_series(report.rows, bins, report.grouping([], era), [()], [metrics], kind)
         for start, value in zip(bins.starts, found[()][metrics], strict=True):
-            own = Range(max(start, era.start), min(start + interval, era.end))
-            yield Highest(value if kind is Kind.LEVEL else value * own.seconds / interval, own)
+            end = ruler.end_of(start)
+            own = Range(max(start, era.start), min(end, era.end))
+            yield Highest(value if kind is Kind.LEVEL else value * own.seconds / (end - start), own)
 
 
 def _each_hour(report: Report, bins: list[Highest], kind: Kind) -> Iterator[Highest]:

@@ -1,5 +1,6 @@
 """Percentiles of a line's level, over the bins of its period."""
 
+import bisect
 import math
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
@@ -59,7 +60,7 @@ def _ranked(
             elif ordered[-1] > 0 and (first := first_highest(values)) is not None:
                 yield (
                     fact.name,
-                    datetime.fromtimestamp(bins.after + places[first] * bins.interval, report.zone),
+                    datetime.fromtimestamp(bins.starts[places[first]], report.zone),
                 )
 
 
@@ -80,8 +81,7 @@ def _note_if_blunted(report: Report, interval: int) -> bool:
 
 
 def _common_bins(report: Report, span: Range) -> Window:
-    interval = report.rows.interval
-    bins = Window(*widened(span, interval), interval)
+    bins = report.rows.ruler.window(*span)
     if bins.bins > MOST_BINS:
         raise UsageError(
             f"--stat would rank {bins.bins:,} bins; the limit is {MOST_BINS:,}.", "Shorten the range."
@@ -91,8 +91,8 @@ def _common_bins(report: Report, span: Range) -> Window:
 
 def _places(slot: Slot, bins: Window) -> Sequence[int]:
     """Return the places of the bins that the slot touches."""
-    touched = (widened(part, bins.interval) for part in slot.parts)
-    runs = [range(*((edge - bins.after) // bins.interval for edge in run)) for run in touched]
+    touched, starts = (widened(part, bins.ruler) for part in slot.parts), bins.starts
+    runs = [range(*(bisect.bisect_left(starts, edge) for edge in run)) for run in touched]
     return runs[0] if len(runs) == 1 else [place for run in runs for place in run]
 
 

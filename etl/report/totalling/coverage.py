@@ -1,15 +1,17 @@
 """Which bins of a range have rows, and how long those bins are."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import NamedTuple
 
 from etl.errors import OccupancyError, UsageError
 from etl.metric import key_text
 from etl.ranges import Range, holes, intersect, merge, touching
 from etl.report.totalling.sharing import Sharing, sharing_of
-from etl.summaries.intervals import Misfit, misfit_of
+from etl.summaries.intervals import Misfit, misfit_of, stored_zone
 from etl.summaries.names import COARSENED_FROM, COMPLETE, INDEX_NAME, INTERVAL, SETTLING_COUNT, SOURCE
 from etl.summaries.schema import Schema
 from etl.summaries.selection import (
@@ -24,7 +26,7 @@ from etl.summaries.selection import (
 )
 from etl.summaries.store import Store
 from etl.timetext import format_duration, format_instant
-from etl.window import LONGEST_INTERVAL, snap
+from etl.window import LONGEST_INTERVAL, Ruler
 
 MOST_GRIDS = 100
 _BINS_PER_REQUEST = 5000
@@ -48,6 +50,12 @@ class Grid:
     """Runs of bins that a run began to rewrite, and did not finish."""
     index: str | None
     """The concrete index. It is told only where indices may hold the same records."""
+    zone: tzinfo | None = None
+    """The bins are days of this zone, and so not all `interval` long."""
+
+    @property
+    def ruler(self) -> Ruler:
+        return Ruler(self.interval, self.zone)
 
     @property
     def hull(self) -> Range:
@@ -89,22 +97,27 @@ def _grid(store: Store, span: Range, sort: _Sort, assumed_interval: int, now: in
         own &= key_in(SOURCE, [sort.source])
     if sort.concrete_index is not None:
         own &= with_value(INDEX_NAME, sort.concrete_index)
+    ruler = Ruler(interval, stored_zone(store, own))
 
     def starts(rows: Selection) -> list[int]:
-        return list(_bin_starts(store, rows, Range(snap(span.start, interval), span.end), interval))
+        return list(_bin_starts(store, rows, Range(ruler.floor(span.start), span.end), interval))
 
     def runs(starts: list[int]) -> list[Range]:
-        return merge(Range(start, start + interval) for start in starts)
+        return merge(Range(start, ruler.end_of(start)) for start in starts)
 
     if not (every_start := starts(own)):
         return None
-    misfit = misfit_of(every_start, interval, enough=max(2, len(every_start)))
+    if ruler.zone:
+        strays = (start for start in every_start if start != ruler.floor(start))
+        misfit = next((Misfit(interval, interval, start, is_certain=True) for start in strays), None)
+    else:
+        misfit = misfit_of(every_start, interval, enough=max(2, len(every_start)))
     if misfit and misfit.is_certain:
         raise _off_grid_error(store, misfit, sort)
     filled = runs(every_start)
     still_open = runs(starts(own & INCOMPLETE)) if store.fields.types(COMPLETE) == {"boolean"} else []
     if filled[-1].end > now:
-        still_open = merge([*still_open, Range(filled[-1].end - interval, filled[-1].end)])
+        still_open = merge([*still_open, Range(ruler.floor(filled[-1].end - 1), filled[-1].end)])
     half_done = runs(starts(own & HALF_DONE)) if store.maps(SETTLING_COUNT) else []
     return Grid(
         sort.source,
@@ -115,7 +128,14 @@ def _grid(store: Store, span: Range, sort: _Sort, assumed_interval: int, now: in
         still_open,
         half_done,
         sort.concrete_index,
+        ruler.zone,
     )
+
+
+def common_ruler(grids: Collection[Grid]) -> Ruler:
+    """Return the shortest bins that hold those of every grid whole, as far as their zones allow."""
+    zone = next((grid.zone for grid in grids if grid.zone), None)
+    return Ruler(math.lcm(*(grid.interval for grid in grids)), zone)
 
 
 def filled_time(grids: Iterable[Grid]) -> list[Range]:
@@ -125,8 +145,8 @@ def filled_time(grids: Iterable[Grid]) -> list[Range]:
 def _sorts_of_row(
     store: Store, schema: Schema, span: Range, rows: Selection, assumed_interval: int
 ) -> list[_Sort]:
-    # A bin that starts before the range can reach into it.
-    usual_reach = max(_DAY, assumed_interval)
+    # A bin that starts before the range can reach into it, and a local day may have 25 hours.
+    usual_reach = max(2 * _DAY, assumed_interval)
     long_bins = Above(INTERVAL, usual_reach) & Starting(span.start - LONGEST_INTERVAL, span.end)
     nearby = Starting(span.start - usual_reach, span.end) | long_bins
     telling = {

@@ -1,10 +1,9 @@
 """Finds the rows of a range."""
 
-import math
 from dataclasses import dataclass, replace
 
 from etl.ranges import Range, difference, holes, union, widened
-from etl.report.totalling.coverage import Grid, survey
+from etl.report.totalling.coverage import Grid, common_ruler, survey
 from etl.report.totalling.tiers import count_once
 from etl.report.totalling.totals import Selected
 from etl.summaries.coverage import QUIET_START
@@ -29,9 +28,11 @@ class Summaries:
         if len(self.schema.fields.indices) == 1 or all(grid.index is None for grid in rows.grids):
             return rows
         # Which tier answers for a coarse bin must not depend on how much of that bin was asked for.
-        reach = widened(span, math.lcm(*(grid.interval for grid in rows.grids)))
+        reach = widened(span, common_ruler(rows.grids))
+        for grid in rows.grids:
+            reach = widened(reach, grid.ruler)
         grids = count_once(rows if reach == span else replace(rows, grids=self._survey(reach)), self.schema)
-        inside = [grid.without(holes(grid.hull, [widened(span, grid.interval)])) for grid in grids]
+        inside = [grid.without(holes(grid.hull, [widened(span, grid.ruler)])) for grid in grids]
         return replace(rows, grids=[grid for grid in inside if grid.filled])
 
     def summarized(self) -> list[Range]:

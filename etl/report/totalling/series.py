@@ -1,7 +1,8 @@
 """Each group's level in every bin of a range: what percentiles are taken over."""
 
+import itertools
 from array import array
-from collections.abc import Collection, Mapping, MutableSequence, Sequence
+from collections.abc import Collection, Iterator, Mapping, MutableSequence, Sequence
 
 from etl.metric import Kind, key_text
 from etl.report.totalling.sums import Group
@@ -32,16 +33,24 @@ def level_series(
     found: dict[Group, Levels] = {group: {level: zeros(bins) for level in levels} for group in groups}
     metrics = list(dict.fromkeys(metric for level in levels for metric in level))
     terms = [(level, metrics.index(metric)) for level in levels for metric in level]
-    for grid in rows.grids:
-        weight = grid.interval / bins.interval if kind is Kind.LEVEL else 1.0
+    for grid, (first, even) in itertools.product(rows.grids, _even_runs(bins)):
+        weight = grid.interval / even.interval if kind is Kind.LEVEL else 1.0
         selection = rows.wanted & grid.rows & Starting(*grid.hull)
-        for values, places, sums in rows.store.series(selection, grouping.keys, metrics, bins):
+        for values, places, sums in rows.store.series(selection, grouping.keys, metrics, even):
             if (group := grouping.group_of(tuple(map(key_text, values)))) is not None and group in found:
                 for level, metric in terms:
                     series = found[group][level]
                     for place, value in zip(places, sums[metric], strict=True):
-                        series[place] += weight * value
+                        series[first + place] += weight * value
     return found
+
+
+def _even_runs(bins: Window) -> Iterator[tuple[int, Window]]:
+    """Yield each run of bins that are equally long, with the place of its first."""
+    first = 0
+    for part, length in bins.even_parts():
+        yield first, Window(part.after, part.before, length)
+        first += part.bins
 
 
 def zeros(bins: Window) -> MutableSequence[float]:

@@ -21,6 +21,7 @@ class Measure(NamedTuple):
     name: str
     field: str
     kind: Kind
+    """A distribution's buckets are of its kind. Most are empty, and a line leaves those out."""
     only: Selection | None = None
     """Only these rows count."""
 
@@ -46,7 +47,7 @@ class Sums:
     def zero(cls, seconds: int, measures: Iterable[Measure]) -> "Sums":
         """For a group that has no rows."""
         sums = cls(seconds, {})
-        for measure in measures:
+        for measure in (own for own in measures if own.kind is not Kind.DISTRIBUTION):
             (sums.peaks if measure.kind is Kind.PEAK else sums.amounts)[measure.name] = 0.0
         return sums
 

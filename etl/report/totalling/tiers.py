@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from etl.errors import UsageError
 from etl.metric import Kind
-from etl.ranges import Range, intersect, merge, touching, union, widened
+from etl.ranges import Range, difference, intersect, merge, touching, union, widened
 from etl.report.totalling.coverage import Grid, filled_time
 from etl.report.totalling.sharing import Sharing, sharing_of
 from etl.report.totalling.totals import Selected
@@ -18,7 +18,7 @@ from etl.summaries.names import COARSENED_FROM, INDEX_NAME, ORIGIN, is_bookkeepi
 from etl.summaries.rebinning import Rebinner
 from etl.summaries.row import Tallies
 from etl.summaries.schema import Schema
-from etl.summaries.selection import Either, rows_in, with_value
+from etl.summaries.selection import Either, Starting, rows_in, with_value
 from etl.summaries.store import Store
 from etl.window import Window
 
@@ -28,6 +28,9 @@ def count_once(rows: Selected, schema: Schema) -> list[Grid]:
     store = rows.store
     grids = sorted(rows.grids, key=lambda grid: _precedence(store, grid))
     lineages = [_lineage(store, grid) for grid in grids]
+    for local, earlier in itertools.permutations(range(len(grids)), 2):
+        if lineages[local] & lineages[earlier] and _supersedes(grids[local], grids[earlier]):
+            grids[earlier] = _given_way(store, grids[earlier], grids[local], lineages[local])
     for position, coarse in enumerate(grids):
         finer = {
             place: grid
@@ -35,7 +38,7 @@ def count_once(rows: Selected, schema: Schema) -> list[Grid]:
             if grid.filled and grid.source == coarse.source and grid.index != coarse.index
             if lineages[place] & lineages[position]
             or sharing(store, schema, grid, coarse) is Sharing.EVERYTHING
-            if coarse.interval % grid.interval == 0
+            if _nests(grid, coarse)
         }
         if not finer or not coarse.filled:
             continue
@@ -43,7 +46,7 @@ def count_once(rows: Selected, schema: Schema) -> list[Grid]:
         for place, grid in finer.items():
             grids[place] = grid.without(thinned)
         held = filled_time(grids[place] for place in finer)
-        grids[position] = coarse.without(merge(widened(run, coarse.interval) for run in held))
+        grids[position] = coarse.without(merge(widened(run, coarse.ruler) for run in held))
     grids = [grid for grid in grids if grid.filled]
     for one, other in overlapping(grids):
         if sharing(store, schema, one, other) in (Sharing.EVERYTHING, Sharing.SOME):
@@ -66,6 +69,42 @@ def sharing(store: Store, schema: Schema, one: Grid, other: Grid) -> Sharing:
         return Sharing.NOTHING
     coverages = store.coverages
     return sharing_of(coverages[one.index].derivation, coverages[other.index].derivation, schema.metrics)
+
+
+def _nests(fine: Grid, coarse: Grid) -> bool:
+    """Say whether each fine bin lies wholly within a coarse one."""
+    if coarse.interval % fine.interval or fine.zone not in (None, coarse.zone):
+        return False
+    if fine.zone == coarse.zone or not coarse.filled:
+        return True
+    return not any(edge % fine.interval for edge in (*coarse.ruler.starts(*coarse.hull), coarse.hull.end))
+
+
+def _supersedes(local: Grid, other: Grid) -> bool:
+    """Say whether one tier has local days, and the other has bins of UTC that lie across their edges."""
+    is_pair = local.zone and not other.zone and local.source == other.source
+    return bool(is_pair and local.filled and other.filled) and not (
+        _nests(other, local) or _nests(local, other)
+    )
+
+
+def _given_way(store: Store, earlier: Grid, local: Grid, lineage: set[str]) -> Grid:
+    """Leave a tier only the bins that a tier of local days does not touch. Finer rows must join the two."""
+    first, last = store.extent(with_value(INDEX_NAME, local.index)) or local.hull
+    held = Range(first, local.ruler.end_of(last))
+    given_up = widened(held, earlier.ruler)
+    for seam in touching(difference([given_up], [held]), earlier.filled):
+        has_seam = (
+            store.coverages[index].pruned_until <= seam.start
+            or store.has_any(with_value(INDEX_NAME, index) & Starting(*seam))
+            for index in lineage.intersection(store.coverages) - {local.index, earlier.index}
+        )
+        if not any(has_seam):
+            raise UsageError(
+                f"the days of {earlier.index} and of {local.index} begin at different hours, and overlap.",
+                "Also name the finer index, which has the hours between them, or name only one of the two.",
+            )
+    return earlier.without([given_up])
 
 
 def _precedence(store: Store, grid: Grid) -> tuple[int, ...]:
@@ -103,12 +142,12 @@ def _thinned_bins(
             suspect.append(Range(last, last + 1))
     metrics = {name: kind for name, kind in schema.kinds.items() if kind is not Kind.PEAK}
     bins = (
-        Range(start, start + coarse.interval)
-        for run in intersect(coarse.filled, union(widened(run, coarse.interval) for run in suspect))
-        for start in range(*run, coarse.interval)
+        Range(start, coarse.ruler.end_of(start))
+        for run in intersect(coarse.filled, union(widened(run, coarse.ruler) for run in suspect))
+        for start in coarse.ruler.starts(*run)
     )
     for run in merge(touching(bins, filled_time(finer))):
-        window = Window(*run, coarse.interval)
+        window = coarse.ruler.window(*run)
         sample = store.any_row(coarse.rows & rows_in(window))
         keys = [key for key in schema.keys if key != ORIGIN and sample and key in sample.document]
         agreement = Agreement.within(schema.fields, keys, list(metrics))
@@ -119,7 +158,7 @@ def _thinned_bins(
         thinned = (
             start for start, tallies in kept.items() if agreement.is_thinned(left.get(start, ()), tallies)
         )
-        yield from (Range(start, start + coarse.interval) for start in thinned)
+        yield from (Range(start, coarse.ruler.end_of(start)) for start in thinned)
 
 
 def _bins_of(rebinner: Rebinner, window: Window) -> dict[int, Tallies]:

@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,12 +9,13 @@ from typing import NamedTuple
 from etl.errors import UsageError
 from etl.metric import Kind, key_text
 from etl.ranges import Range, touching, widened
-from etl.report.totalling.coverage import Grid, filled_time
+from etl.report.totalling.coverage import Grid, common_ruler, filled_time
 from etl.report.totalling.sums import Group, Measure, Sums
 from etl.summaries.grouping import How, Segments, Summed
 from etl.summaries.names import INDEX_NAME
 from etl.summaries.selection import Above, Either, Selection, Starting
 from etl.summaries.store import ENDS, Store
+from etl.window import Ruler
 
 MOST_GROUPS = 100_000
 # These bound an answer, and so the memory, however long the range is.
@@ -61,9 +61,8 @@ class Selected:
         return self.wanted & Either([grid.rows & Starting(*grid.hull) for grid in self.grids])
 
     @property
-    def interval(self) -> int:
-        """This is the length of the shortest bin that the bins of every grid fit into."""
-        return math.lcm(*(grid.interval for grid in self.grids))
+    def ruler(self) -> Ruler:
+        return common_ruler(self.grids)
 
     def matching(self, wanted: Selection) -> "Selected":
         return replace(self, wanted=self.wanted & wanted)
@@ -143,7 +142,7 @@ class _Tally:
         # What a straddling bin holds may lie wholly on either side of the edge.
         unsure_seconds = max(seconds, interval - seconds) if seconds < interval else 0
         for (name, _, kind, _), value in zip(self._measures, values, strict=True):
-            if value is None:
+            if value is None or (kind is Kind.DISTRIBUTION and not value):
                 continue
             if kind is Kind.PEAK:
                 for peaks in [self._peaks] if unsure_seconds else [self._peaks, self._peaks_of_whole_bins]:
@@ -173,7 +172,7 @@ def _segments(periods: list[Range], grid: Grid, now: int) -> dict[Range, list[_S
     """
     interval = grid.interval
     cuts = sorted(
-        {cut for period in periods for edge in period for cut in widened(Range(edge, edge), interval)}
+        {cut for period in periods for edge in period for cut in widened(Range(edge, edge), grid.ruler)}
     )
     ends = [period.end for period in periods]
     shares: dict[Range, list[_Share]] = {}

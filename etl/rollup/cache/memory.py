@@ -4,7 +4,7 @@ It says nothing about the output. A bin is passed over only if its stored rows, 
 what is remembered, so a bin that was held, cut off or edited is always looked at again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -59,6 +59,6 @@ class Memory:
         return parts, [known for start, known in agreed.items() if start not in computed]
 
 
-def _memorable(window: Window) -> range:
+def _memorable(window: Window) -> Sequence[int]:
     """Leave out the first bin, which also counts the records that began before it."""
     return window.starts[1:]

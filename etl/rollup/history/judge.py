@@ -12,7 +12,7 @@ from etl.rollup.job import AnyJob
 from etl.rollup.preparing.prepared import Prepared
 from etl.summaries.comparison import Comparer
 from etl.summaries.row import BinSums
-from etl.window import Window, snap
+from etl.window import Window
 
 _MOST_ROWS_READ_AT_ONCE = 50_000
 
@@ -27,11 +27,11 @@ class Judge:
     def __init__(self, job: AnyJob, prepared: Prepared) -> None:
         self._job = job
         self._prepared = prepared
-        self._comparer = Comparer(job.store, job.decoder, job.window.interval)
+        self._comparer = Comparer(job.store, job.decoder, job.window.ruler)
         self._reconciler = Reconciler(job)
         oldest, extent = prepared.scope.first_stored, job.source.extent
         self._has_seen_loss = bool(
-            extent and oldest is not None and oldest + job.window.interval <= extent.earliest_start
+            extent and oldest is not None and job.window.ruler.end_of(oldest) <= extent.earliest_start
         )
 
     def verdicts(self, computed: Computed) -> Iterator[Verdict]:
@@ -68,5 +68,5 @@ class Judge:
         scope, extent = self._prepared.scope, self._job.source.extent
         if not (self._has_seen_loss and (gap := scope.gap) and extent and scope.first_stored is not None):
             return None
-        last = snap(min(extent.earliest_end, self._job.now), gap.interval)
-        return replace(gap, before=min(gap.before, last + gap.interval)) if last > gap.after else None
+        last = gap.ruler.floor(min(extent.earliest_end, self._job.now))
+        return replace(gap, before=min(gap.before, gap.ruler.end_of(last))) if last > gap.after else None

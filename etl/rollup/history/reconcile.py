@@ -14,7 +14,7 @@ from etl.summaries.changes import Changes, Mark
 from etl.summaries.comparison import Fresh
 from etl.summaries.factory import RowFactory
 from etl.summaries.row import UNKNOWN_MEMBERS, BinSums, Comparison, Key, Rows, StoredRow, Tally, as_one_group
-from etl.window import Window, snap
+from etl.window import Window
 
 Stored = Mapping[int, Comparison]
 
@@ -44,8 +44,8 @@ class Plan:
 class Reconciler:
     def __init__(self, job: AnyJob) -> None:
         self._job = job
-        self._interval = job.window.interval
-        self._rules = Rules(job.source.shape, self._interval)
+        self._ruler = job.window.ruler
+        self._rules = Rules(job.source.shape, job.window.interval)
         self._keeper = Keeper(self._rules, job.manner)
         self._factory = RowFactory(job.source.shape, job.encoder)
 
@@ -211,7 +211,7 @@ class Reconciler:
         return changes, any(not row.tally.provisional for row in giving)
 
     def _marks(self, giving: list[StoredRow], bins: list[Rows]) -> list[Mark]:
-        starts = [snap(row.start, self._interval) for row in giving]
+        starts = [self._ruler.floor(row.start) for row in giving]
         totals = {start: as_one_group(_tallies(bins, start), self._rules.width) for start in set(starts)}
         return [Mark(row.id, totals[start]) for row, start in zip(giving, starts, strict=True)]
 
@@ -228,7 +228,7 @@ class Reconciler:
         )
 
     def _is_on_grid(self, row: StoredRow) -> bool:
-        return row.interval in (None, self._interval) and row.start % self._interval == 0
+        return row.interval in (None, self._ruler.interval) and row.start == self._ruler.floor(row.start)
 
 
 def _excused(row: StoredRow) -> StoredRow:

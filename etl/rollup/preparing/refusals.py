@@ -3,7 +3,6 @@
 These refusals come before anything is written.
 """
 
-import math
 import shlex
 from collections.abc import Collection
 
@@ -14,10 +13,11 @@ from etl.metric import Kind, amount_text
 from etl.rollup.job import AnyJob
 from etl.summaries import names
 from etl.summaries.grouping import Summed
-from etl.summaries.intervals import find_misfit, stored_intervals
-from etl.summaries.selection import Has, Selection, Starting, rows_in, with_value
+from etl.summaries.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals, stored_zone
+from etl.summaries.selection import ANY_ROW, Has, Selection, Starting, rows_in, with_value
 from etl.timetext import format_duration, format_instant
-from etl.window import LONGEST_INTERVAL, Window
+from etl.window import LONGEST_INTERVAL, Ruler, Window
+from etl.zones import zone_name
 
 _NAMES_SHOWN = 4
 _OTHER_INTERVAL_FIX = (
@@ -42,6 +42,7 @@ def check_output(job: AnyJob, window: Window, intervals: Collection[int]) -> Non
     """Refuse an output that was not made as this job makes it. `intervals` are the `other_intervals`."""
     if job.source.is_in(job.store):
         raise OccupancyError(f"{job.store} is the input itself.", "Name another index with -o.")
+    _check_zone(job)
     samples = [hit.document for hit in job.store.variants(rows_in(window))]
     for row in samples:
         _check_origin(job, row)
@@ -61,14 +62,28 @@ def foreign_rows_end(job: AnyJob, window: Window) -> int:
         for start, _, row in (job.store.variants(rows_in(window)) if window.bins else ())
         if row.get(names.ORIGIN, job.origin) != job.origin
         or row.get(names.INTERVAL, window.interval) != window.interval
-        or start % window.interval
+        or start != window.ruler.floor(start)
         or _is_redefined(job, row)
     ]
-    return math.ceil(max(ends, default=0) / window.interval) * window.interval
+    return window.ruler.ceil(max(ends)) if ends else 0
 
 
 def _reaching(interval: int, after: int, before: int) -> Selection:
     return with_value(names.INTERVAL, interval) & Starting(after - interval + 1, before)
+
+
+def _check_zone(job: AnyJob) -> None:
+    """No flag replaces local days by other bins, or the reverse, since they may share no edge at all."""
+    ours, theirs = job.window.zone, stored_zone(job.store)
+    if not (ours or theirs) or not (row := job.store.any_row(ANY_ROW)):
+        return
+    interval = row.document.get(names.INTERVAL, PREDECESSOR_INTERVAL)
+    if Ruler(interval, theirs) != job.window.ruler:
+        raise OccupancyError(
+            f"{job.store} has bins of {format_duration(interval)} in {zone_name(theirs)}, "
+            f"not of {format_duration(job.window.interval)} in {zone_name(ours)}.",
+            'A tier keeps its bins. Name a new index with -o; see "Local days" in docs/years.md.',
+        )
 
 
 def _check_origin(job: AnyJob, row: Json) -> None:
@@ -163,7 +178,7 @@ def _amounts_at_stake(job: AnyJob, row: Json, candidates: list[str], window: Win
     hours = row.get(names.INTERVAL, window.interval) / 3600
     totals = job.store.figures(rows_in(window), list(map(Summed, metrics))).figures
     amounts = [
-        amount_text(name, total, Kind.TOTAL)
+        amount_text(name, total, Kind.DISTRIBUTION if kinds[name] == Kind.DISTRIBUTION else Kind.TOTAL)
         if name in kinds
         else amount_text(name, total * hours, Kind.LEVEL)
         for name, total in zip(metrics, totals, strict=True)

@@ -10,7 +10,7 @@ from etl.summaries.coverage import Coverage
 from etl.summaries.selection import INCOMPLETE, Starting
 from etl.summaries.shape import LIVING_FOR
 from etl.timetext import format_duration, format_instant
-from etl.window import Window, check_size, snap
+from etl.window import Window, check_size
 
 LONGEST_REACH = 366 * 86400
 """One record with an absurd start must not make every run cover decades."""
@@ -49,7 +49,7 @@ def find_scope(job: AnyJob, coverage: Coverage) -> Scope:
         log.info("Catching up on %s.", hole)
         window, hole = check_size(replace(window, after=hole.after)), None
     if job.manner.catch_up and job.reaches_now and not (stored and _is_recent(stored[1], job)):
-        gap = window.since(max(window.after, stored[1] + window.interval)) if stored else window
+        gap = window.since(max(window.after, window.ruler.end_of(stored[1]))) if stored else window
     quiet_before = window.after
     reach = job.source.reach(window) if job.manner.catch_up and window.bins else None
     if reach is not None:
@@ -67,11 +67,11 @@ def find_scope(job: AnyJob, coverage: Coverage) -> Scope:
 def _pruned_until(job: AnyJob, coverage: Coverage) -> int:
     """Return the first edge from which neither the input nor the output has been pruned."""
     pruned = max(coverage.pruned_until, job.source.coverage.pruned_until if job.source.coverage else 0)
-    return math.ceil(pruned / job.window.interval) * job.window.interval
+    return job.window.ruler.ceil(pruned) if pruned else 0
 
 
 def _is_recent(start: int, job: AnyJob) -> bool:
-    return start + job.window.interval >= job.now - LIVING_FOR
+    return job.window.ruler.end_of(start) >= job.now - LIVING_FOR
 
 
 def _find_hole(job: AnyJob, coverage: Coverage, stored: tuple[int, int] | None, floor: int) -> Window | None:
@@ -85,14 +85,14 @@ def _find_hole(job: AnyJob, coverage: Coverage, stored: tuple[int, int] | None, 
     if stored and stored[1] < window.after and not _is_idle_since(stored[1], job):
         # The last rows before an outage were written while heartbeats were still due.
         starts.append(max(stored[0], stored[1] - LIVING_FOR))
-    after = max(floor, snap(min(starts, default=window.after), window.interval))
-    return Window(after, window.after, window.interval) if after < window.after else None
+    after = max(floor, window.ruler.floor(min(starts, default=window.after)))
+    return replace(window, after=after, before=window.after) if after < window.after else None
 
 
 def _is_idle_since(newest: int, job: AnyJob) -> bool:
     """Tell an idle pool, which leaves no rows either, and whose hole no run could ever fill."""
-    start = snap(newest, job.window.interval)
-    later = replace(job.window, after=start + job.window.interval)
+    start = job.window.ruler.floor(newest)
+    later = replace(job.window, after=job.window.ruler.end_of(start))
     return not (job.source.count_in(later) or job.store.has_any(Starting(start) & INCOMPLETE))
 
 
@@ -101,7 +101,7 @@ def _reach_back(job: AnyJob, window: Window, earliest: float, floor: int) -> int
     if earliest < window.after - LONGEST_REACH:
         limit = format_duration(LONGEST_REACH)
         log.info("A record began over %s before this window; --catch-up reaches back that far.", limit)
-    after = max(floor, snap(max(earliest, window.after - LONGEST_REACH), window.interval))
-    reach = Window(min(after, window.after), window.after, window.interval)
+    after = max(floor, window.ruler.floor(max(earliest, window.after - LONGEST_REACH)))
+    reach = replace(window, after=min(after, window.after), before=window.after)
     after = min(window.after, max(reach.after, 0 if job.manner.dry_run else foreign_rows_end(job, reach)))
     return check_size(replace(window, after=after)).after
