@@ -175,12 +175,14 @@ def kill_prune(tiers, proxy, before, step, chance):
     changes = []
 
     def cut_off(request):
-        if not (request.is_bulk or (changes and "/_refresh" in request.path)):
+        if not ("/_bulk" in request.path or (changes and "/_refresh" in request.path)):
             return None
         changes.append(request)
         if len(changes) <= step:
             return None
-        if request.is_bulk and (some := [each for each in request.bulk_actions() if chance.random() < 0.6]):
+        if "/_bulk" in request.path and (
+            some := [each for each in request.bulk_actions() if chance.random() < 0.6]
+        ):
             request.forward(b"".join(some))
         return STALL
 
