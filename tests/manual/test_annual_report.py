@@ -2,6 +2,7 @@
 
 import pytest
 
+from etl.timetext import parse_duration
 from tests.report.cluster import HOUR, at
 from tests.support.command import occupancy
 from tests.support.manual import Page, line_of
@@ -43,12 +44,21 @@ def last_cells(result, first_cell):
     return [line.split()[-1] for line in result.out.splitlines() if line.startswith(first_cell)]
 
 
-def test_annual_report(page, tmp_path):
+def test_annual_report(page, server, tmp_path):
     quarters, with_gpus = page.run("Hours, jobs and active users")
     assert last_cells(quarters, "FY2026-Q2") == ["360", "1", "1"]
     assert last_cells(quarters, "FY2026-Q3") == ["540", "3", "2"]
     assert quarters.out.splitlines()[-1].split() == ["Total", "3", "2"]
     assert last_cells(with_gpus, "Total") == ["20.0", "1"]
+
+    (waits,) = page.run("Waits and run times")
+    assert last_cells(waits, "main")[0] == "3h10m"
+    cells = [line.split()[1:] for line in waits.out.splitlines() if line.startswith("main")][-1]
+    expected = [1200, 9 * HOUR, 20 * HOUR, 48 * HOUR]
+    assert [parse_duration(cell, "") for cell in cells] == pytest.approx(expected, rel=0.05)
+    summaries = page.index("occupancy_accounting")
+    flags = ["--during=FY2026", "--only=run_seconds", "--stat=median", "--distinct=user", "--format=json"]
+    assert occupancy("report", "-i", server.target(summaries), *flags).rows[0]["distinct.user"] == 3
 
     (sizes,) = page.run("Job sizes")
     assert last_cells(sizes, "17-64") == ["360", "1"]

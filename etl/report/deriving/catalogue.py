@@ -114,7 +114,9 @@ def _left_out(report: Report, figures: Sequence[Figure], chosen: list[Figure]) -
         own = [figure for figure in figures if figure.name.startswith(start)]
         is_sorted_by = option.split()[1].casefold() in (report.layout.sort or "").casefold()
         if own and not is_sorted_by and not any(start in figure.name for figure in chosen):
-            name = next((figure for figure in own if figure.in_tables), own[0]).name
+            is_of_resources = any(figure.topic.is_resource for figure in chosen)
+            own.sort(key=lambda figure: (figure.topic.is_resource != is_of_resources, not figure.in_tables))
+            name = " or ".join(figure.name for figure in own[:2])
             yield f"--columns leaves out what {option} adds. To see it, name a column such as {name} too."
 
 
