@@ -424,7 +424,7 @@ def test_a_page_about_calls_uses_the_profiles_words(show, driver, server, saved,
 
 
 def test_a_queues_page_leads_with_the_wait(show, driver):
-    started = {"started.jobs": 2.0, "started.wait_seconds": 1200.0, "withdrawn.jobs": 1.0}
+    started = {"started.jobs": 2.0, "started.wait_seconds": 1200.0, "withdrawn.jobs": 0.0}
     rows = steady(
         {"user": "a", "waiting.Cpus": 4.0, **started, "_kinds": [f"at_end:{name}" for name in started]}
     )
@@ -434,7 +434,10 @@ def test_a_queues_page_leads_with_the_wait(show, driver):
     assert texts(driver, ".headlines p") == ["10m30s mean wait", "4.0 backlog CPUs"]
     assert texts(driver, ".timelines h3")[0].startswith("Mean wait in minutes")
     assert texts(driver, ".moments li")[0] == "Longest mean wait: 46m, 2026-03-01 02:00 to 02:20"
-    assert "144" in texts(driver, "dd")
+    assert dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True)) == {
+        "jobs started": "144",
+        "waiting": "96.0",
+    }
 
 
 def test_an_empty_page_says_which_dates_have_data_and_what_to_do(server, driver, tmp_path):

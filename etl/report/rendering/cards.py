@@ -2,16 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.readable import BYTES, amount, hours_of, percent
 from etl.report.rendering.view import AT_LEAST, ESTIMATE, MEANING_OF_MARKS, View
-from etl.report.resources import ratio
+from etl.report.resources import STARTED_JOBS, UNKNOWN_WAITS, ratio
 from etl.report.totalling.sums import Group, Sums
 from etl.summaries.names import ORIGIN
 from etl.summaries.shape import Label
 
+_USUAL_LABELS = {
+    STARTED_JOBS: Label("jobs started"),
+    UNKNOWN_WAITS: Label("waits not known"),
+    "ended.jobs": Label("jobs ended"),
+    "withdrawn.jobs": Label("jobs withdrawn"),
+    "energy.kWh": Label("energy", "kWh"),
+}
 _DEFINITIONS = {
     "offered": "Offered is the capacity that could take jobs.",
     "claimed": "Claimed is what was set aside for jobs, whether or not they used it.",
@@ -37,14 +45,25 @@ class Card(NamedTuple):
 
 class PageView(View):
     def label_of(self, metric: str) -> Label:
-        label = super().label_of(metric)
+        label = self.report.schema.labels.get(metric) or _USUAL_LABELS.get(metric, Label())
         is_of_bytes = not label.unit and re.split(r"[._ ]", metric.lower())[-1] == BYTES
         return label._replace(unit=BYTES) if is_of_bytes else label
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        """A total that is zero throughout is left out: a collector writes 0 for what it cannot know."""
+        lines, figures = self.ranking.groups.values(), self.ranking.figures
+        zeros = {
+            figure.name
+            for figure in figures
+            if figure.name in self.report.counted and not any(map(figure.value, lines))
+        }
+        return figures if self.report.layout.columns else [own for own in figures if own.name not in zeros]
 
     @property
     def parts(self) -> list[list[Figure]]:
         """Statistics and peaks are not hours, and get a table of their own unless --columns arranges them."""
-        figures = self.ranking.figures
+        figures = self.figures
         if self.report.layout.columns or not self.ranking.resource:
             return [figures]
         levels = [figure for figure in figures if figure.block is Block.LEVELS]
@@ -103,7 +122,7 @@ class PageView(View):
 
     def _lead(self) -> Figure | None:
         """A level of the profile's own leads with its mean, which is not among the figures."""
-        figures = self.ranking.figures
+        figures = self.figures
         if self.is_plain and not self.report.layout.columns:
             return None
         backlog = next((figure for figure in figures if figure.label == "backlog"), None)
@@ -113,7 +132,7 @@ class PageView(View):
         )
 
     def _others(self, lead: Figure | None) -> Iterator[Figure]:
-        figures, total = self.ranking.figures, self.ranking.total
+        figures, total = self.figures, self.ranking.total
         # One group's peak says little about the whole.
         partial = {own.draws_on for own in figures if own.form is Form.LEVEL and own.is_lower_bound(total)}
         for figure in sorted(figures, key=lambda figure: figure.block.value):

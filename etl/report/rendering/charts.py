@@ -104,7 +104,7 @@ def _candidates(asked: AnyPeriod | None) -> Sequence[AnyPeriod]:
 def timelines(report: Report, views: list[PageView], steps: Steps) -> list[Timeline]:
     """A queue's wait comes first, then each resource, and then each total, event and peak."""
     resources = _with_resources(views)
-    by_name = {figure.name: (view, figure) for view in views for figure in view.ranking.figures}
+    by_name = {figure.name: (view, figure) for view in views for figure in view.figures}
     counted = [by_name[name] for name in report.counted if name in by_name][:_MOST_COUNTED_CHARTS]
     waits = [by_name[MEAN_WAIT]] if MEAN_WAIT in by_name else []
     metrics = [metric for _, resource in resources for metric in resource.metrics]
