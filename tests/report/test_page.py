@@ -231,7 +231,7 @@ def test_a4_paper_gets_every_chart_and_table_whole(show, driver, saved, tmp_path
     words = browser.print_to_a4(driver, tmp_path / "report.pdf")
     printed = Counter(word for word, _ in words)
     assert len(cells) > 100
-    assert not Counter(filter(None, cells)) - printed
+    assert not Counter(" ".join(cells).split()) - printed
     # A label near the right end of the time axis, in four timelines and four heat maps.
     assert printed["22:00"] + printed["21:00"] == 8
     assert "Zoom" not in printed
@@ -453,3 +453,23 @@ def test_an_empty_page_says_which_dates_have_data_and_what_to_do(server, driver,
 def test_the_charts_go_by_a_step_of_the_clock(show, driver):
     show(pool(), *ONE_DAY, "--period", "6h")
     assert hover(driver, ".timeline", 0.5)[0] == "2026-03-01 12:00 to 18:00"
+
+
+def test_an_annual_reports_figures_fit_a_phone(show, driver, saved):
+    rows = [
+        row
+        for user, level in [("a", 2.0), ("b", 3.0)]
+        for row in steady({"user": user, "claimed.total.Cpus": level})
+    ]
+    rows[30]["claimed.total.Cpus"] = 9.0
+    capacity = saved("resource,capacity\nCpus,10\n")
+    show(rows, *ONE_DAY, "--distinct", "user", "--stat", "max", "--capacity", capacity, width=390)
+    assert texts(driver, ".headlines p")[0] == "2 distinct user"
+    lines = dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True))
+    assert (lines["utilisation"], lines["max CPUs"], lines["time of max"]) == (
+        "51%",
+        "12.0",
+        "2026-03-01 10:00",
+    )
+    assert traces(driver, ".timeline")[-1]["y"][0] == pytest.approx(10, 1e-3)
+    assert (cut_off(driver), broken_figures(driver)) == ([], [])

@@ -75,6 +75,8 @@ class PageView(View):
         return "Waits" if self.is_of_queue and self.wait else super().title(figures)
 
     def wording(self, figure: Figure) -> str:
+        if figure.form is Form.TIME:
+            return f"time of {super().wording(figure).removesuffix(' at')}"
         if not (self.is_plain and figure.name == self.ranking.topic.name):
             return super().wording(figure)
         has_unit = bool(self.label_of(figure.name).unit)
