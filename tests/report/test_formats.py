@@ -2,6 +2,7 @@ import csv
 import io
 import random
 import re
+from datetime import datetime
 
 import openpyxl
 import pytest
@@ -182,3 +183,22 @@ def test_a_table_marks_estimates_and_leaves_unmeasured_use_blank(server):
     assert line_of(out, "physics").split() == ["physics", "~24.0", "~12.0"]
     assert line_of(out, "biology").split() == ["biology", "~6.0"]
     assert "~ is an estimate" in out
+
+
+def test_the_time_of_a_peak_is_a_time_in_every_format(server, tmp_path):
+    rows = steady({"site": "A", **cpus(10, 1)})
+    rows[45] |= cpus(10, 9)
+    index, book = store(server, rows), tmp_path / "peak.xlsx"
+    asked = (
+        *ONE_DAY,
+        "--timezone",
+        "Europe/Paris",
+        "--stat",
+        "max",
+        "--columns",
+        "when.max.claimed.total.Cpus",
+    )
+    for form in ("csv", "json"):
+        assert "2026-03-01T16:00:00+01:00" in report(server, index, *asked, "--format", form).out
+    report(server, index, *asked, "--out", book)
+    assert datetime(2026, 3, 1, 16) in list(openpyxl.load_workbook(book)["Report"].values)[1]
