@@ -38,7 +38,7 @@ def command(
     ] = None,
     timezone: Annotated[
         str | None,
-        setting("timezone", "ZONE", "The zone in which Grafana shows times, such as America/Chicago."),
+        setting("timezone", "ZONE", "The zone of Grafana's times.  [default: a tier's own, else UTC]"),
     ] = None,
     connection: Connection,
     logging: LogOptions,
@@ -55,6 +55,6 @@ def command(
 
     logging.apply()
     seconds = None if interval is None else parse_interval(interval)
-    zone = parse_zone(timezone or "UTC")
+    zone = parse_zone(timezone) if timezone else None
     subject = read_subject(ClusterStore(connection.open(index)), seconds)
     print(json.dumps(dashboard(subject, PLUGINS[datasource], zone), indent=2))

@@ -23,7 +23,7 @@ _USUAL_GROUPS = ("site", "account", "user")
 _ON_LOAD, _ON_TIME_CHANGE = 1, 2
 
 
-def dashboard(subject: Subject, plugin: str, zone: tzinfo = UTC) -> Json:
+def dashboard(subject: Subject, plugin: str, zone: tzinfo | None = None) -> Json:
     """`plugin` is the id of the data source's type."""
     datasource = {"type": plugin, "uid": "${datasource}"}
     # Every tier has a dashboard of its own, and this link leads from one to the next.
@@ -40,7 +40,7 @@ def dashboard(subject: Subject, plugin: str, zone: tzinfo = UTC) -> Json:
         "title": f"Occupancy: {subject.index} ({format_duration(subject.interval)} bins)",
         "tags": [_TAG],
         "schemaVersion": 39,
-        "timezone": _zone_name(zone),
+        "timezone": _zone_name(zone or subject.zone or UTC),
         "graphTooltip": 1,
         "time": {"from": "now-7d" if subject.interval < 86400 else "now-1y", "to": "now"},
         "links": [tiers],

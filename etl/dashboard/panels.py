@@ -54,12 +54,23 @@ def bars(title: str, about: str, unit: str, behind: Sequence[Json], stacked: Seq
 
 
 def figures(
-    title: str, about: str, unit: str, queries: Sequence[Json], width: int = 12, height: int = 4
+    title: str,
+    about: str,
+    unit: str,
+    queries: Sequence[Json],
+    width: int = 12,
+    height: int = 4,
+    *,
+    has_zeros: bool = False,
 ) -> Json:
-    """One number for each query."""
+    """One number for each query. If it `has_zeros`, a zero is a figure like any other."""
     # A collector writes 0 for what it cannot know.
     nothing = {"type": "value", "options": {"0": {"text": "none recorded"}}}
-    defaults = {"unit": unit, "color": {"mode": "fixed", "fixedColor": "text"}, "mappings": [nothing]}
+    defaults = {
+        "unit": unit,
+        "color": {"mode": "fixed", "fixedColor": "text"},
+        "mappings": [] if has_zeros else [nothing],
+    }
     options = {
         "reduceOptions": {"values": False, "calcs": ["lastNotNull"]},
         "textMode": "value_and_name",

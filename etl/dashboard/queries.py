@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from etl.dashboard.subject import Subject
+from etl.distribution import TOO_LARGE, ZERO, bucket_of, value_of
 from etl.documents import Json
 from etl.fields import STRING_TYPES
 from etl.metric import UNKNOWN
-from etl.summaries.names import COMPLETE, INTERVAL, SOURCE, TIMESTAMP
+from etl.summaries.names import COMPLETE, INTERVAL, SOURCE, TIMESTAMP, bucket_field
 
 GROUP_BY = "group_by"
 """The variable that holds the field by which the top groups are told apart."""
@@ -30,18 +31,39 @@ _IS_OPEN = f"doc.containsKey('{COMPLETE}') && doc['{COMPLETE}'].size() > 0 && !d
 # The mean level is the sum of the rows over the number of bins, with or without a row. That number is
 # counted, for it differs between buckets, and is smaller at the ends of the range and before the open bin.
 # One incomplete bin is left out. Several cannot be counted, and are drawn with what their rows have.
+# In a tier of local days, buckets begin at summer's midnight, and bins are counted at winter's later one.
 _MEAN = """
 long bin = %(bin)dL, width = ${__interval_ms}L, now = System.currentTimeMillis();
-long newest = (long) params.newest, start = newest - newest %% width;
+long early = %(early)dL, late = %(late)dL;
+long newest = (long) params.newest, start = newest - (newest - early) %% width;
 long open = (long) params.lastOpen;
 boolean several = params.firstOpen < open;
-long ended = open == newest ? open + (several ? bin : 0) : (long) Math.max(newest + bin, now - now %% bin);
+long ended = open == newest ? open + (several ? bin : 0)
+    : (long) Math.max(newest + bin, now - (now - late) %% bin);
 long first = (long) Math.max(start, ${__from}L);
 long last = (long) Math.min(ended, Math.min(start + width, ${__to}L));
-long bins = (last + bin - 1) / bin - (first + bin - 1) / bin
+long bins = (last - late + bin - 1) / bin - (first - late + bin - 1) / bin
     - (open > 0 && open < newest && !several ? 1 : 0);
 return bins > 0 ? (several ? %(whole)s : %(complete)s) * %(scale)r / bins : null;
 """
+
+# A distribution's own buckets are called slots here. The first holds the zeros. Records that are in none of
+# those summed may be low or high, so they are tried as both, and the percentile must be the same either way.
+_PERCENTILE = """
+double records = %(records)s, wanted = records * %(rank)d / 100, unseen = records, below = 0;
+for (int slot = 1; slot <= %(slots)d; slot++) { unseen -= params['sum' + slot]; }
+for (int slot = 1; records > 0 && slot <= %(slots)d; slot++) {
+    below += params['sum' + slot];
+    if (slot == 1 && below >= wanted) { return 0; }
+    if (slot > 1 && below + unseen >= wanted) {
+        return below >= wanted && below - params['sum' + slot] + unseen < wanted
+            ? %(lowest)r * Math.pow(%(factor)r, slot - 2) : null;
+    }
+}
+return null;
+"""
+_SPARE_SLOTS = 16
+"""These leave room for amounts four times as large, and as small, as any that the index holds yet."""
 
 
 def escape(text: str) -> str:
@@ -77,10 +99,10 @@ class Queries:
         top, bottom = _addition(sums[: len(part)]), _addition(sums[len(part) : len(part) + len(whole)])
         bottom += "".join(f" - params.sum{each['id']}" for each in sums[len(part) + len(whole) :])
         quotient = _formula(sums, f"{bottom} > 0 ? ({top}) / ({bottom}) : null")
-        return self._query(label, quotient, [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
+        return self._query(label, quotient, [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
 
     def highest(self, label: str, metric: str, *, of_whole_range: bool = False) -> Json:
-        buckets = [_histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]
+        buckets = [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]
         scale = self.subject.scale_of(metric)
         script = None if scale == 1 else f"_value * {scale!r}"
         return self._query(label, [_metric("1", "max", metric, script)], buckets)
@@ -90,11 +112,30 @@ class Queries:
         sums = _sums(metrics)
         scale = self._to_hours(metrics) if as_hours else 1.0
         formula = _formula(sums, f"({_addition(sums)}) * {scale!r}")
-        return self._query(label, formula, [_histogram(_WHOLE_RANGE)])
+        return self._query(label, formula, [self._histogram(_WHOLE_RANGE)])
+
+    def percentile(self, label: str, name: str, rank: int, *, of_whole_range: bool = False) -> Json:
+        """A percentile of a distribution. It is blank where the amounts lie beyond those that are summed."""
+        used = set(self.subject.schema.distributions[name]) - {ZERO}
+        lowest, highest = min(used, default=bucket_of(1)), max(used, default=bucket_of(1))
+        slots = [
+            ZERO,
+            *range(max(lowest - _SPARE_SLOTS, ZERO + 1), min(highest + _SPARE_SLOTS + 1, TOO_LARGE)),
+        ]
+        *counts, records = _sums([*(bucket_field(name, slot) for slot in slots), name])
+        script = _PERCENTILE % {
+            "rank": rank,
+            "slots": len(counts),
+            "records": _addition([records]),
+            "lowest": value_of(slots[1]),
+            "factor": value_of(ZERO + 2) / value_of(ZERO + 1),
+        }
+        formula = _formula([*counts, records], " ".join(script.split()))
+        return self._query(label, formula, [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
 
     def extreme_bin(self, label: str, kind: str) -> Json:
         """The start of the first ("min") or the last ("max") bin of the range that has a row."""
-        return self._query(label, [_time("1", kind)], [_histogram(_WHOLE_RANGE)])
+        return self._query(label, [_time("1", kind)], [self._histogram(_WHOLE_RANGE)])
 
     def hours_by_group(self, metrics: Sequence[str]) -> Json:
         """A table with a column of resource-hours for each metric, ranked by the first."""
@@ -130,6 +171,8 @@ class Queries:
             "whole": _addition(whole),
             "complete": _addition(complete),
             "scale": scale,
+            "early": self.subject.midnights[0] * 1000,
+            "late": self.subject.midnights[1] * 1000,
         }
         times = {
             "newest": _time("1003", "max"),
@@ -137,10 +180,17 @@ class Queries:
             "lastOpen": _time("1005", "max", f"{_IS_OPEN} ? _value : 0"),
         }
         formula = _formula([*whole, *complete], " ".join(script.split()), **times)
-        buckets = [*([self._groups(TOP_GROUPS)] if by_group else []), _histogram(_BUCKET)]
+        buckets = [*([self._groups(TOP_GROUPS)] if by_group else []), self._histogram(_BUCKET)]
         # The predecessor's rows do not say that their bin is open, so the clock has to.
         has_ended = f"(_exists_:{COMPLETE} OR {TIMESTAMP}:[* TO now-{self.subject.interval}s])"
         return self._query(label, formula, buckets, has_ended)
+
+    def _histogram(self, width: str) -> Json:
+        # An empty bucket gets no point: it could be idle, but also pruned or not yet summarized.
+        settings = {"interval": width, "min_doc_count": "1"}
+        if early := self.subject.midnights[0]:
+            settings["offset"] = f"{early // 60:+}m"
+        return {"id": "1002", "type": "date_histogram", "field": TIMESTAMP, "settings": settings}
 
     def _groups(self, size: int) -> Json:
         settings = {"size": str(size), "min_doc_count": "1", "order": "desc", "orderBy": "1"}
@@ -163,12 +213,6 @@ class Queries:
             "metrics": metrics,
             "bucketAggs": buckets,
         }
-
-
-def _histogram(width: str) -> Json:
-    # An empty bucket gets no point: it could be idle, but also pruned or not yet summarized.
-    settings = {"interval": width, "min_doc_count": "1"}
-    return {"id": "1002", "type": "date_histogram", "field": TIMESTAMP, "settings": settings}
 
 
 def _sums(metrics: Sequence[str], script: str | None = None, first_id: int = 1) -> list[Json]:

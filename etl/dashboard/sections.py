@@ -1,4 +1,4 @@
-"""Which panels an index gets: a section for each resource, then for waits, totals and peaks."""
+"""An index gets a section for each resource, and then for waits, distributions, totals and peaks."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,12 @@ _GROUP = f"${{{GROUP_BY}:text}}"
 
 _MEAN = "Each bar is the mean over the bins that start in it. The bin that is still open is left out."
 _RANGE = "Over the bins that start in the time range, including the one that is still open."
+_SPREAD = (
+    "Of the records that started then, within 5%. If it is blank although some did, "
+    "their amounts are far from any that the index held: print the dashboard again."
+)
+# The higher comes first, since each bar stands in front of the one before.
+_RANKS = {"p95": 95, "median": 50}
 _PEAK = (
     "The highest level that any one group reached, where a group is one value of every key. "
     "The peaks of different groups do not add up."
@@ -42,6 +48,8 @@ def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
     if waiting or has_waits:
         backlogs = [_backlog(queries, metric) for metric in waiting]
         yield "Waiting", [*backlogs, *([_mean_wait(queries)] if has_waits else [])]
+    if subject.schema.distributions:
+        yield "Distributions", list(_distributions(queries))
     if summed := [metric for metric, kind in kinds.items() if kind not in (Kind.LEVEL, Kind.PEAK)]:
         yield "Totals and events", list(_totals(queries, summed))
     if peaks := [metric for metric, kind in kinds.items() if kind is Kind.PEAK]:
@@ -115,6 +123,19 @@ def _mean_wait(queries: Queries) -> Json:
     return panels.bars(
         "Mean wait", "Of the jobs that started within each bar, and whose wait is known.", "s", [wait]
     )
+
+
+def _distributions(queries: Queries) -> Iterator[Json]:
+    subject = queries.subject
+    for name in subject.schema.distributions:
+        is_time = subject.unit_of(name) in ("s", "seconds") or (
+            name.endswith("seconds") and not subject.unit_of(name)
+        )
+        title, unit = subject.label_of(name), "s" if is_time else _unit(subject, name)
+        whole = [queries.percentile(label, name, rank, of_whole_range=True) for label, rank in _RANKS.items()]
+        yield panels.figures(f"{title} in the range", _SPREAD, unit, whole, height=9, has_zeros=True)
+        bars = [queries.percentile(label, name, rank) for label, rank in _RANKS.items()]
+        yield panels.bars(f"{title}: p95 and median", _SPREAD, unit, bars)
 
 
 def _totals(queries: Queries, metrics: list[str]) -> Iterator[Json]:

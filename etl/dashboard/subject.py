@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 
 from etl.errors import UsageError
@@ -9,10 +10,10 @@ from etl.log import log
 from etl.metric import Kind
 from etl.report.resources import BYTES_PER_STORED_UNIT
 from etl.summaries.cluster_store import ClusterStore
-from etl.summaries.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals
-from etl.summaries.names import ORIGIN, SOURCE
+from etl.summaries.intervals import PREDECESSOR_INTERVAL, find_misfit, stored_intervals, stored_zone
+from etl.summaries.names import INTERVAL, ORIGIN, SOURCE
 from etl.summaries.schema import Schema, read_schema
-from etl.summaries.selection import Has
+from etl.summaries.selection import Has, with_value
 from etl.summaries.shape import Label
 from etl.summaries.store import Store
 from etl.timetext import format_duration
@@ -27,6 +28,15 @@ class Subject:
     """Whether the rows that record no interval are drawn."""
     sources: tuple[str, ...]
     """The values of the key `source`, with the one to show first at the front."""
+    zone: tzinfo | None = None
+    """The bins are days of this zone."""
+
+    @cached_property
+    def midnights(self) -> tuple[int, int]:
+        """Bins begin so many seconds after the days of UTC do: in summer, and in winter."""
+        seasons = (datetime.now(self.zone or UTC).replace(month=month, day=1) for month in (1, 7))
+        summer, winter = sorted(-int((day.utcoffset() or timedelta()).total_seconds()) for day in seasons)
+        return summer, winter
 
     @cached_property
     def keys(self) -> dict[str, str]:
@@ -56,7 +66,7 @@ class Subject:
 
     def scale_of(self, metric: str) -> float:
         """Return what turns a stored amount of memory or disk into GiB. Anything else is shown as stored."""
-        is_level = self.schema.kinds[metric] in (Kind.LEVEL, Kind.PEAK)
+        is_level = self.schema.kinds.get(metric) in (Kind.LEVEL, Kind.PEAK)
         stored = BYTES_PER_STORED_UNIT.get(metric.rpartition(".")[2])
         return stored / 2**30 if stored and is_level and not self.unit_of(metric) else 1.0
 
@@ -68,7 +78,8 @@ def read_subject(store: ClusterStore, interval: int | None) -> Subject:
     stored = stored_intervals(store)
     drawn = _the_interval(store, stored, interval)
     takes_unstated = None not in stored or _unstated_fit(store, stored, drawn, interval)
-    return Subject(store.name, schema, drawn, takes_unstated, _sources(store, schema))
+    zone = stored_zone(store, with_value(INTERVAL, drawn)) if drawn in stored else None
+    return Subject(store.name, schema, drawn, takes_unstated, _sources(store, schema), zone)
 
 
 def _unstated_fit(store: Store, stored: set[int | None], drawn: int, chosen: int | None) -> bool:

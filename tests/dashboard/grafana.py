@@ -140,6 +140,7 @@ class View:
                     "extended_bounds": bounds,
                     "format": "epoch_millis",
                 }
+                body |= {"offset": settings["offset"]} if "offset" in settings else {}
             else:
                 ranking = metrics[settings["orderBy"]]
                 body |= {"size": int(settings["size"]), "order": {ranking["id"]: settings["order"]}}

@@ -1,9 +1,12 @@
 """The searches that Grafana would send, replayed against the engine. Grafana itself is not run."""
 
 import json
+import math
 import random
 import time
+from datetime import datetime
 from fractions import Fraction
+from zoneinfo import ZoneInfo
 
 import pytest
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
@@ -11,7 +14,7 @@ from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from tests.dashboard.grafana import DAY, HOUR, View, panels
-from tests.report.rows import MARCH, as_predecessor, cpus, spans_rows, steady, store
+from tests.report.rows import MARCH, ONE_DAY, as_predecessor, cpus, spans_rows, steady, store
 from tests.support import oracle
 from tests.support.command import occupancy
 from tests.support.glideins import MAPPING, glidein
@@ -295,6 +298,68 @@ def test_the_time_zone_is_one_that_grafana_knows(server, queue):
     assert (
         "America/Chicago?"
         in occupancy("dashboard", "-i", server.target(queue), "--timezone", "Chicago", code=2).err
+    )
+
+
+@pytest.mark.compatibility
+def test_percentiles_are_within_five_percent_and_blank_where_they_cannot_be_told(server, tmp_path):
+    chance = random.Random(25)
+    waits = {hour: [0.0] * 3 * hour + [chance.lognormvariate(6, 2) for _ in range(10)] for hour in range(6)}
+    source = server.create({"start": {"type": "date"}, "wait": {"type": "double"}})
+    index, profile = server.name("rows"), tmp_path / "waits.toml"
+    profile.write_text(
+        'start = "start"\nduration = 60\ngroup_by = []\nmetrics.jobs = 1\ndistributions.wait_seconds = "wait"'
+    )
+
+    def summarize(waits):
+        started = {
+            f"{hour}-{n}": {"start": oracle.stamp(MARCH + hour * HOUR), "wait": wait}
+            for hour in waits
+            for n, wait in enumerate(waits[hour])
+        }
+        occupancy(
+            "summarize",
+            "--profile",
+            profile,
+            "-i",
+            server.target(server.load(source, started)),
+            "-o",
+            index,
+            *ONE_DAY,
+        )
+
+    def near(amounts, rank):
+        return pytest.approx(sorted(amounts)[math.ceil(len(amounts) * rank / 100) - 1], rel=0.05)
+
+    summarize(waits)
+    seen, everything = view(server, index), [wait for own in waits.values() for wait in own]
+    assert seen.figures("wait_seconds in") == {"p95": near(everything, 95), "median": near(everything, 50)}
+    summarize({8: [1e9] * 3, 9: [600.0] * 9 + [1e9]})
+    bars = seen.series("wait_seconds: p95")
+    for label, rank in [("p95", 95), ("median", 50)]:
+        later = {MARCH + 9 * HOUR: near([600], 50)} if label == "median" else {}
+        assert bars[label] == {MARCH + hour * HOUR: near(own, rank) for hour, own in waits.items()} | later
+
+
+@pytest.mark.parametrize("name", ["America/Chicago", "Europe/Berlin"])
+def test_a_tier_of_local_days_is_drawn_on_its_own_days(server, name):
+    zone, daily = ZoneInfo(name), server.name("daily")
+    fine = store(server, steady({"site": "A", **cpus(10)}, MARCH - DAY, 36 * DAY, HOUR))
+    days = ("--after", "2026-03-01", "--before", "2026-04-03")
+    occupancy(
+        "coarsen", "-i", server.target(fine), "-o", daily, "--interval", "1d", "--timezone", name, *days
+    )
+    board = board_of(server, daily)
+    assert board["timezone"] == name
+    after, before = (datetime(2026, *day, tzinfo=zone).timestamp() for day in [(3, 2), (4, 2)])
+    seen = View(server, daily, board, after, before)
+    assert seen.figures(HOURS)["offered"] == pytest.approx(10 * (31 * 24 - 1))
+    bars = seen.series(CHART)["offered"]
+    assert [datetime.fromtimestamp(start + HOUR, zone).day for start in sorted(bars)] == [*range(2, 32), 1]
+    assert sorted(bars.values()) == pytest.approx([10 * 23 / 24] + [10] * 30)
+    weeks = View(server, daily, board, after, after + 5 * YEAR).series(CHART)["offered"]
+    assert [level for _, level in sorted(weeks.items())][:-1] == pytest.approx(
+        [10] * (len(weeks) - 1), rel=0.02
     )
 
 
