@@ -201,4 +201,6 @@ def test_the_time_of_a_peak_is_a_time_in_every_format(server, tmp_path):
     for form in ("csv", "json"):
         assert "2026-03-01T16:00:00+01:00" in report(server, index, *asked, "--format", form).out
     report(server, index, *asked, "--out", book)
-    assert datetime(2026, 3, 1, 16) in list(openpyxl.load_workbook(book)["Report"].values)[1]
+    assert (
+        datetime.fromisoformat("2026-03-01T16:00") in list(openpyxl.load_workbook(book)["Report"].values)[1]
+    )

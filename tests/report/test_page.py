@@ -473,3 +473,20 @@ def test_an_annual_reports_figures_fit_a_phone(show, driver, saved):
     )
     assert traces(driver, ".timeline")[-1]["y"][0] == pytest.approx(10, 1e-3)
     assert (cut_off(driver), broken_figures(driver)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "asked", [(), ("--only", "wait_seconds,size", "--stat", "median,p95")], ids=["usual", "only"]
+)
+def test_distributions_get_a_card_that_leads_with_the_median_wait(show, driver, server, saved, asked):
+    spread = """distributions = { wait_seconds = 128, size = "bytes" }
+        labels.size = "call size"
+        units.size = "bytes"
+    """
+    profile = saved(calls.PROFILE + spread, "calls.toml")
+    show(calls.summarize(server, calls.load(server), server.name("calls"), profile), *calls.TEN_DAYS, *asked)
+    assert "2m8s median wait" in texts(driver, ".headlines p")
+    lines = dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True))
+    assert (lines["call size count"], lines["p95 wait"]) == ("37", "2m8s")
+    assert float(lines["median call size (MB)"]) == pytest.approx(100, rel=0.05)
+    assert len(texts(driver, ".timelines h3")) == (0 if asked else 4)

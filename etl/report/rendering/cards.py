@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from etl.report.deriving.distributions import DISTRIBUTIONS
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.readable import BYTES, amount, hours_of, percent
 from etl.report.rendering.view import AT_LEAST, ESTIMATE, MEANING_OF_MARKS, View
@@ -13,6 +14,7 @@ from etl.report.totalling.sums import Group, Sums
 from etl.summaries.names import ORIGIN
 from etl.summaries.shape import Label
 
+MEAN_WAIT = "mean_wait_seconds"
 _USUAL_LABELS = {
     STARTED_JOBS: Label("jobs started"),
     UNKNOWN_WAITS: Label("waits not known"),
@@ -90,7 +92,7 @@ class PageView(View):
 
     @property
     def wait(self) -> Figure | None:
-        waits = (own for own in self.ranking.figures if own.form is Form.SECONDS and not own.looks_back)
+        waits = (own for own in self.ranking.figures if own.name == MEAN_WAIT)
         return next((own for own in waits if own.value(self.ranking.total) is not None), None)
 
     @property
@@ -127,6 +129,8 @@ class PageView(View):
         figures = self.figures
         if self.is_plain and not self.report.layout.columns:
             return None
+        if self.ranking.topic == DISTRIBUTIONS:
+            return min(figures, key=lambda figure: (figure.form is Form.COUNT, "wait" not in figure.name))
         backlog = next((figure for figure in figures if figure.label == "backlog"), None)
         of_queue = self.wait or backlog if self.is_of_queue else None
         return of_queue or min(
@@ -169,6 +173,10 @@ def explanations(views: Sequence[PageView], most_rows: int) -> list[str]:
     if any(figure.percentile for figure in figures):
         words.append(
             "A percentile, such as p95, is the level that was not exceeded for that share of the time."
+        )
+    if any(view.ranking.topic == DISTRIBUTIONS for view in views):
+        words.append(
+            "A distribution's median or p95 is what half or 95% of its records do not exceed, within 5%."
         )
     marks = {
         meaning

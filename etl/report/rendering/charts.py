@@ -13,7 +13,7 @@ from etl.report.deriving.figure import Figure
 from etl.report.periods import CALENDAR, WEEKDAYS, AnyPeriod, Period, calendar, hour_of_week_name, slots
 from etl.report.readable import duration, fitting_unit, with_unit
 from etl.report.rendering import moments
-from etl.report.rendering.cards import PageView
+from etl.report.rendering.cards import MEAN_WAIT, PageView
 from etl.report.rendering.moments import describe_period
 from etl.report.rendering.view import View
 from etl.report.report import Report
@@ -22,7 +22,6 @@ from etl.report.totalling.sums import Group, Sums
 from etl.timetext import format_duration
 
 MOST_HEAT_ROWS = 50
-MEAN_WAIT = "mean_wait_seconds"
 _MOST_HEAT_COLUMNS = 400
 _MOST_STEPS_ASKED_FOR = 2300
 # These keep the page small whatever the number of sources and metrics.
@@ -67,7 +66,7 @@ class Steps:
 
 def choose_steps(report: Report) -> tuple[Steps, Steps]:
     """For the timeline and for the heat map: the period asked for, or else the finest that stays legible."""
-    affordable = _TIMELINE_VALUES // (len(report.metrics) * max(len(report.sources), 1))
+    affordable = _TIMELINE_VALUES // max(len(report.metrics) * len(report.sources), 1)
     is_asked_for = report.period not in (None, Period.HOUR_OF_WEEK)
     wanted = _MOST_STEPS_ASKED_FOR if is_asked_for else 2 * _MOST_HEAT_COLUMNS
     timeline = _finest(report, max(min(wanted, affordable), 1))
@@ -109,7 +108,7 @@ def timelines(report: Report, views: list[PageView], steps: Steps) -> list[Timel
     waits = [by_name[MEAN_WAIT]] if MEAN_WAIT in by_name else []
     metrics = [metric for _, resource in resources for metric in resource.metrics]
     metrics += [metric for _, figure in (*waits, *counted) for metric in figure.draws_on]
-    found = {period: sums for period, _, sums in report.totals(steps.periods, [], metrics)}
+    found = {period: sums for period, _, sums in report.totals(steps.periods if metrics else [], [], metrics)}
     lines = [found.get(period) for period in steps.periods]
     of_waits = [_wait_timeline(figure, steps, lines) for _, figure in waits]
     of_resources = [_resource_timeline(view, resource, lines) for view, resource in resources]
@@ -240,7 +239,7 @@ def weeks(report: Report, views: list[PageView]) -> list[Chart]:
     resources = _with_resources(views)
     loads = [metric for _, resource in resources for metric in resource.load_metrics]
     hours = calendar(report.span, Period.HOUR, report.zone)
-    found = {part: sums.amounts for part, _, sums in report.totals(hours, [], loads)}
+    found = {part: sums.amounts for part, _, sums in report.totals(hours if loads else [], [], loads)}
     parts = {slot.name: slot.parts for slot in slots(report.span, Period.HOUR_OF_WEEK, report.zone)}
 
     def mean(view: View, resource: Resource, own: tuple[Range, ...]) -> float | None:

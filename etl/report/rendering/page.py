@@ -13,6 +13,7 @@ from etl import __version__
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
 from etl.report.deriving.figure import Block, Figure, Form
+from etl.report.deriving.notes import find_notes
 from etl.report.deriving.ranking import rank
 from etl.report.periods import describe_range
 from etl.report.rendering import charts
@@ -20,7 +21,7 @@ from etl.report.rendering.cards import PageView, explanations
 from etl.report.rendering.empty import why_empty
 from etl.report.rendering.templates import templates_of
 from etl.report.rendering.view import View, comparison
-from etl.report.report import Report
+from etl.report.report import Report, Statistic
 from etl.report.totalling.sums import add_up
 from etl.summaries.names import ORIGIN
 from etl.summaries.selection import key_in
@@ -68,13 +69,16 @@ class Section:
 
 
 def write_page(report: Report, out: TextIO) -> None:
+    for own in _usual_percentiles(report):
+        report.note(*find_notes(own))
     timeline, heat = charts.choose_steps(report)
     sections = []
     for source in report.sources:
         part = report.of_source(source)
         if not part.own_keys and not part.allocations:
             part = replace(part, keys=[*part.keys, *_default_keys(part)])
-        if views := [PageView(part, ranking) for ranking in rank(part, with_periods=False)]:
+        asked = [part, *_usual_percentiles(part)]
+        if views := [PageView(own, ranking) for own in asked for ranking in rank(own, with_periods=False)]:
             drawn = charts.timelines(part, views, timeline), charts.heat_maps(part, views, heat)
             sections.append(Section(source, part.own_keys, views, *drawn, charts.weeks(part, views)))
 
@@ -108,6 +112,28 @@ def write_page(report: Report, out: TextIO) -> None:
     raise UsageError(
         "the page would be larger than 5 MB.", "Choose resources with --only, or sources with --where."
     )
+
+
+def _usual_percentiles(report: Report) -> list[Report]:
+    """Return a report of each distribution's median and p95, unless the question chose its own figures."""
+    has_chosen = (
+        report.statistics or report.layout.columns or set(report.schema.metrics) - set(report.metrics)
+    )
+    if has_chosen or not (report.schema.distributions and report.rows.grids):
+        return []
+    own = replace(
+        report,
+        resources=[],
+        counted=[],
+        distinct=[],
+        capacity=None,
+        rates=None,
+        allocations=None,
+        distributions=list(report.schema.distributions),
+        statistics=[Statistic("median", 50.0), Statistic("p95", 95.0)],
+        layout=report.layout._replace(sort=None),
+    )
+    return [own]
 
 
 def _default_keys(report: Report) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from etl.metric import Kind
 from etl.report import readable
+from etl.report.deriving.distributions import DISTRIBUTIONS
 from etl.report.deriving.figure import Block, Figure, Form
 from etl.report.deriving.ranking import Ranking
 from etl.report.periods import describe_range
@@ -78,7 +79,11 @@ class View:
     def wording(self, figure: Figure) -> str:
         """Return the figure's label, in the profile's own words where it has some."""
         metric = figure.draws_on[0] if len(figure.draws_on) == 1 else ""
-        if not (text := self.label_of(metric).text) or metric == self.ranking.topic.name:
+        if (
+            not (text := self.label_of(metric).text)
+            or metric == self.ranking.topic.name
+            or text in figure.label
+        ):
             return figure.label
         return text if figure.name == metric else figure.label.replace(metric, text)
 
@@ -91,6 +96,10 @@ class View:
         """Return the unit that a figure's heading names, and how many stored units make one."""
         if figure.form is Form.LEVEL:
             return self.unit.level, self.unit.size
+        if self.ranking.topic == DISTRIBUTIONS:
+            value = figure.value(self.ranking.total)
+            unit = self.label_of(figure.draws_on[0]).unit if figure.form is Form.NUMBER else ""
+            return readable.fitting_unit(unit, value if isinstance(value, float) else 0)
         if figure.form in (Form.NUMBER, Form.COUNT) and len(figure.draws_on) == 1:
             (metric,), total = figure.draws_on, self.ranking.total
             usual = total.amounts.get(metric, total.peaks.get(metric, 0))
