@@ -52,6 +52,19 @@ def test_a_title_names_the_units_of_hours_and_of_peaks(server):
         assert lines_of(report(server, index, *ONE_DAY, "--columns", columns))[2] == title
 
 
+@pytest.mark.parametrize(
+    ("interval", "step", "when"),
+    [(86400, "day", "2026-03-02"), (21600, "6h bin", "2026-03-01 06:00 to 12:00")],
+)
+def test_a_page_tells_times_no_finer_than_its_bins(server, interval, step, when):
+    rows = steady({"site": "A", **cpus(10, 4)}, seconds=3 * 86400, interval=interval)
+    rows[1] |= cpus(10, 8)
+    page = report(server, store(server, rows), *calls.TEN_DAYS, "--format", "html").out
+    assert f"the mean level in each {step}<" in page
+    assert f"Highest mean claimed: <em>8 CPUs</em>, <time>{when}</time>" in page
+    assert "Busiest hour" not in page
+
+
 def test_an_empty_table_says_which_dates_have_data_and_what_to_do(server):
     def said(index, *arguments):
         return " ".join(report(server, index, *arguments).out.split())

@@ -82,22 +82,25 @@ def choose_steps(report: Report) -> tuple[Steps, Steps]:
 def _finest(report: Report, most: int) -> Steps:
     span = report.span
     interval = max((grid.interval for grid in report.rows.grids), default=3600)
-    if not report.period and interval < 3600 and span.seconds <= min(_SHORT_RANGE, (most - 1) * interval):
+    suits_bins = span.seconds <= _SHORT_RANGE if interval < 3600 else 3600 < interval < 86400
+    if not report.period and suits_bins and span.seconds <= (most - 1) * interval:
         inner = range(span.start // interval * interval + interval, span.end, interval)
         bins = itertools.starmap(Range, itertools.pairwise([span.start, *inner, span.end]))
         return Steps(f"{format_duration(interval)} bin", list(bins), report.zone)
-    for period in _candidates(report.period):
+    for period in _candidates(report.period, interval):
         periods = list(itertools.islice(calendar(span, period, report.zone), most + 1))
         if len(periods) <= most:
             return Steps(period, periods, report.zone)
     return Steps("equal slice", span.slices(most), report.zone)
 
 
-def _candidates(asked: AnyPeriod | None) -> Sequence[AnyPeriod]:
+def _candidates(asked: AnyPeriod | None, interval: int) -> Sequence[AnyPeriod]:
     """Return the period that was asked for, and then those to fall back on."""
     if asked in CALENDAR:
         return CALENDAR[CALENDAR.index(asked) :]
-    return CALENDAR if asked is None or asked is Period.HOUR_OF_WEEK else [asked, *CALENDAR]
+    # Longer bins cannot tell one hour from the next.
+    usual = CALENDAR if interval <= 3600 else CALENDAR[CALENDAR.index(Period.DAY) :]
+    return usual if asked is None or asked is Period.HOUR_OF_WEEK else [asked, *usual]
 
 
 def timelines(report: Report, views: list[PageView], steps: Steps) -> list[Timeline]:

@@ -25,7 +25,8 @@ def of_resource(view: PageView, resource: Resource) -> Iterator[Moment]:
     unit, load = (view.unit.level, view.unit.size), resource.load_metrics
     waiting = resource.others.get("waiting")
     if resource.load_label != "waiting" and (found := highest(view.report, load)):
-        what = "Highest level" if view.is_plain else f"Highest level {resource.load_label}"
+        what = "Highest level" if found.bin.seconds <= 3600 else "Highest mean"
+        what += "" if view.is_plain else f" {resource.load_label}"
         yield from _told(view, what + ", in the busiest hour" * (found.bin.seconds == 3600), found, *unit)
         if found.bin.seconds < 3600:
             yield from _told(view, "Busiest hour", highest(view.report, load, hourly=True), *unit)
