@@ -11,7 +11,8 @@ from typing import Any
 
 import orjson
 
-from benchmarks.stage import DAY, END, ROOT, Program, Stage, figure
+from benchmarks.stage import DAY, END, ROOT, Program, Stage, command_from, figure
+from benchmarks.tiers import size
 from benchmarks.timing import Timing, in_turns, time_process
 from etl.cluster import bulk, indices
 from etl.cluster.client import Index
@@ -145,6 +146,27 @@ def kinds(stage: Stage) -> None:
     cases = {case: partial(run, profile) for case, profile in profiles.items()}
     for case, timing in in_turns(stage.runs, cases).items():
         stage.row(case, timing, stage.times(timing, plain))
+
+
+def distribution(stage: Stage) -> None:
+    """Time each kind of run without and with a distribution of run times, and weigh the rows."""
+    source, daily = pool(stage, "jobs"), stage.index("daily")
+    output, coarsen = stage.index("output"), command_from(ROOT, "coarsen")
+    plain = "jobs: {} of levels alone"
+    for profile, case in {"jobs": plain, "jobs-distribution": "jobs: {} with a distribution"}.items():
+        dry_run = partial(_dry_run, stage, stage.ours, source, profile)
+        timings = in_turns(stage.runs, {"dry run": dry_run})
+        timings["first write (once)"] = stage.ours.into_empty(
+            source, output, END - SPAN, END, *_flags(profile)
+        )
+        weight = size(output)
+        timings["coarsening (once)"] = coarsen.into_empty(output, daily, END - SPAN, END)
+        for work, timing in timings.items():
+            notes = [weight] if "write" in work else []
+            notes += [] if case == plain else [stage.times(timing, plain.format(work))]
+            stage.row(case.format(work), timing, *notes)
+    for index in (output, daily):
+        indices.drop(index)
 
 
 def tenfold(stage: Stage) -> None:

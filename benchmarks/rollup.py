@@ -14,6 +14,7 @@ from etl.sandbox import engine
 CASES = {
     "jobs": jobs.beside_the_peer,
     "kinds": jobs.kinds,
+    "distribution": jobs.distribution,
     "jobs-tenfold": jobs.tenfold,
     "glideins": glideins.standard,
     "glideins-tenfold": glideins.tenfold,

@@ -52,7 +52,7 @@ class Distribution(float):
     counts: Mapping[int, int]
 
     def __new__(cls, counts: Mapping[int, int]) -> Self:
-        self = super().__new__(cls, sum(counts.values()))
+        self = float.__new__(cls, sum(counts.values()))
         self.counts = counts
         return self
 

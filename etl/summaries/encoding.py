@@ -55,10 +55,15 @@ class Encoder:
     def documents(self, rows: Rows) -> list[bytes]:
         tallies = rows.tallies
         provisional = b",%b:%%d" % orjson.dumps(names.PROVISIONAL)
+        # A distribution's buckets are among the extras, and its own field has only its count.
+        columns = [
+            list(map(float, column)) if place in self._bucket_forms else column
+            for place, column in enumerate(tallies.columns)
+        ]
         # In the order of the template's gaps.
         gaps = [
             repeat(orjson.dumps(format_instant(rows.start))),
-            *map(_texts, (tallies.records, *tallies.columns)),
+            *map(_texts, (tallies.records, *columns)),
             repeat(orjson.dumps(rows.is_complete)),
             *map(_texts, (rows.digests, tallies.members)),
             [
@@ -67,7 +72,7 @@ class Encoder:
             ],
         ]
         documents = list(map(operator.mod, rows.templates, zip(*gaps, strict=False)))
-        is_whole = not any(math.isnan(sum(column)) for column in tallies.columns)
+        is_whole = not any(math.isnan(sum(column)) for column in columns)
         return documents if is_whole else list(map(self._without_unknowns, documents))
 
     def extras(self, tallies: Tallies, kept: Kept | None = None) -> list[bytes]:
@@ -123,4 +128,4 @@ def template_of(fields: Json) -> bytes:
 
 def _texts(numbers: Sequence[float]) -> list[bytes]:
     """Return each number as JSON, in which NaN is null."""
-    return orjson.dumps(list(numbers), default=float)[1:-1].split(b",")
+    return orjson.dumps(list(numbers))[1:-1].split(b",")
