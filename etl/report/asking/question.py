@@ -200,7 +200,8 @@ def _choose(
                 f'--only: the rows have no resource "{word[:100]}".',
                 offer_choices(word, [*by_name, *counted, *schema.distributions], "resources"),
             )
-        chosen.append(owners[name].name if name in owners else name)
+        if name not in schema.distributions:
+            chosen.append(owners[name].name if name in owners else name)
     return (
         [by_name[name] for name in dict.fromkeys(chosen) if name in by_name],
         [
