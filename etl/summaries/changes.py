@@ -70,6 +70,9 @@ def carry_out(store: Store, encoder: Encoder, changes: Sequence[Changes]) -> Wri
         encoded = (zip(rows.ids, encoder.documents(rows), strict=True) for rows in bins if rows)
         return done(store.put(chain.from_iterable(encoded)))
 
+    store.expect_counts(
+        encoder.bucket_fields([rows for own in changes for rows in (*own.gains, *own.reductions)])
+    )
     done(store.amend((id, encoder.settling_mark(total)) for own in changes for id, total in own.marks))
     written.rows += put(rows for own in going_on() for rows in own.gains)
     written.rows += put(rows for own in going_on() for rows in own.reductions)

@@ -32,6 +32,7 @@ _NO_FIELDS = Fields((), {})
 _AGGREGATIONS = {How.SUM: aggs.Sum, How.KNOWN_SUM: aggs.Stats, How.LOWEST: aggs.Min, How.HIGHEST: aggs.Max}
 _MOST_DOCUMENTS = 10_000
 _USUAL_MOST_FIELDS = 1000
+_PASSING_ID = "occupancy-note-fields"
 
 
 class ClusterStore(Store):
@@ -42,6 +43,7 @@ class ClusterStore(Store):
         self._read_fields = functools.cache(lambda: read_fields(index))
         self._field = functools.cache(lambda name: self.fields.groupable(name) or name)
         self._is_created = False
+        self._expected: set[str] = set()
         self._refuses_scripts = False
 
     @classmethod
@@ -149,6 +151,15 @@ class ClusterStore(Store):
                 )
             indices.create(self.index, mapping(shape), settings)
             self._is_created = True
+
+    def expect_counts(self, fields: set[str]) -> None:
+        """Have one passing document map all the new fields, since each change of a mapping stalls a write.
+
+        That needs no right beyond what the rows need. If it is rejected, they will say why.
+        """
+        if new := {name for name in fields - self._expected if not self.maps(name)}:
+            bulk.send(self.index, [bulk.put(_PASSING_ID, dict.fromkeys(new, 0)), bulk.delete(_PASSING_ID)])
+            self._expected |= new
 
     def put(self, documents: Iterable[tuple[str, bytes]]) -> bulk.Applied:
         return bulk.send_overlapping(self.index, (bulk.put_encoded(*entry) for entry in documents))

@@ -102,6 +102,16 @@ class Encoder:
         text = orjson.dumps([*facts, kept.is_accepted, values]).decode()
         return [b"%b,%b:%b" % (*extras, orjson.dumps(names.KEPT), orjson.dumps(text))]
 
+    def bucket_fields(self, bins: Sequence[Rows]) -> set[str]:
+        """Name the fields of the buckets that some rows have."""
+        return {
+            names.bucket_field(name, bucket)
+            for name, place in self._shape.distributions.items()
+            for bucket in set().union(
+                *(counts_of(own) for rows in bins for own in rows.tallies.columns[place])
+            )
+        }
+
     def settling_mark(self, whole_bin: Tally) -> Json:
         """Return the fields that a row gains while its records move to other rows of the bin."""
         values = dict(zip(self._shape.metrics, whole_bin.values, strict=True))

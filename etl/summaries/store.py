@@ -90,6 +90,10 @@ class Store(ABC):
     def create(self, shape: Shape) -> None:
         """Create the index, unless it exists."""
 
+    def expect_counts(self, fields: set[str]) -> None:
+        """Prepare for rows that have whole numbers in these fields, if that saves time."""
+        return
+
     @abstractmethod
     def put(self, documents: Iterable[tuple[str, bytes]]) -> Applied: ...
 

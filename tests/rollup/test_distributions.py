@@ -90,6 +90,7 @@ def test_a_row_keeps_the_buckets_of_lost_records_and_takes_in_new_ones(server):
     cron.add(job(1, 10) | job(2, 300, HOUR + 60) | job(3, 0, HOUR + 90, 2 * HOUR))
     cron.tick(DAY)
     assert buckets(cron.rows()) == of(10, 300, 0)
+    assert len(server.documents(cron.output, notes=True)) == len(cron.rows()) + 1
     assert buckets(cron.rows(), "run_seconds") == of(600, 600, 2 * HOUR)
     cron.remove("2")
     cron.follow(cron.tick(DAY + HOUR, code=3).err, "--keep")
