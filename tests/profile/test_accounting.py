@@ -63,12 +63,13 @@ def test_spans_accounting(server):
             ("lab", "alice", "physics", "main", "high", "a100", "17-64"): counted
             | {"claimed.total.Billing": 128 * HOUR, "claimed.finished.Billing": 128 * HOUR, "energy.kWh": 2}
             | {"started.wait_seconds": 600, "used.Cpus": 8 * HOUR, "measured.Cpus": 32 * HOUR}
+            | {"wait_seconds": 1, "run_seconds": 1}
             | {"metered.Cpus": 32 * HOUR, "unweighted.Cpus": 0},
             ("lab", "alice", "physics", "main", "unknown", "none", "5-16"): counted
             | {"claimed.total.Cpus": 2 * HOUR, "claimed.total.Billing": 8 * HOUR, "metered.Cpus": 0},
             ("lab", "bob", "physics", "main", "unknown", "none", "2-4"): counted | {"unweighted.Cpus": 2400},
             ("lab", "cy", "physics", "main", "unknown", "none", "1"): counted
-            | {"ended.jobs": 0, "started.unknown_waits": 1},
+            | {"ended.jobs": 0, "started.unknown_waits": 1, "wait_seconds": 0, "run_seconds": 0},
         },
     )
 
@@ -102,6 +103,7 @@ def test_spans_accounting_of_htcondor(server, tmp_path):
     assert (whole["started.jobs"], whole["ended.jobs"]) == (10, 10)
     # The first runs waited 9 s, and one job's third run 3 s. Its second epoch tells of its own eviction only.
     assert (whole["started.wait_seconds"], whole["started.unknown_waits"]) == (12, 1)
+    assert (whole["wait_seconds"], whole["run_seconds"]) == (whole["started.jobs"] - 1, whole["ended.jobs"])
 
 
 def test_jobcomp_accounting_keeps_clusters_apart(server):
@@ -143,6 +145,7 @@ def test_adstash_accounting(server):
         rolled_up(server, index, "adstash-accounting", document["QDate"], document["QDate"] + HOUR, by=KEYS),
         {
             (*place, "L40", "1"): {"claimed.total.Billing": 24, "started.wait_seconds": 3, "ended.jobs": 1},
-            (*place, "none", "2-4"): {"unweighted.Cpus": 18, "started.jobs": 1, "started.unknown_waits": 1},
+            (*place, "none", "2-4"): {"unweighted.Cpus": 18, "started.jobs": 1, "started.unknown_waits": 1}
+            | {"wait_seconds": 0, "run_seconds": 1},
         },
     )

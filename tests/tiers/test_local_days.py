@@ -9,8 +9,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from tests.report.rows import cpus, steady, store
 from tests.support import oracle
 from tests.support.cron import CPUS, DAY, HOUR, MIDNIGHT, Cron, jobcomp
+from tests.support.manual import Page
 
 CHICAGO, SYDNEY = "America/Chicago", "Australia/Sydney"
 
@@ -32,14 +34,14 @@ class Site:
             start = chance.choice(
                 [chance.randrange(self.edges[0], self.edges[-2]), chance.choice(self.edges[:-1])]
             )
-            end, cpus, wait = (
+            end, size, wait = (
                 start + chance.randrange(60, 20 * HOUR),
                 chance.randrange(1, 9),
                 chance.randrange(9000),
             )
             user = chance.choice(["ann", "bob"])
-            documents[str(number)] = jobcomp(number, start, end, user, cpus, **{"@queue_wait": wait})
-            self.lives.append(oracle.Life(start, end, (user,), {CPUS: cpus, "wait_seconds": wait}))
+            documents[str(number)] = jobcomp(number, start, end, user, size, **{"@queue_wait": wait})
+            self.lives.append(oracle.Life(start, end, (user,), {CPUS: size, "wait_seconds": wait}))
         self.cron.add(documents)
         self.cron.tick(self.edges[-1] + 5 * DAY, *flags)
 
@@ -159,6 +161,15 @@ def test_a_day_is_open_until_its_own_end_and_local_days_make_local_weeks(server)
         "do not add up to those of UTC"
         in cron.coarsen(server.name("x"), "--timezone=UTC", source=site.daily, code=2).err
     )
+
+
+def test_the_manuals_command_makes_local_days(server, tmp_path):
+    page = Page("years.md", server, tmp_path)
+    page.indices["glidein_resources"] = store(server, steady(cpus(6), interval=HOUR))
+    daily = page.index("glidein_chicago")
+    page.run("Local days")
+    levels = {row["timestamp"]: row["offered.Cpus"] for row in server.documents(daily).values()}
+    assert levels == {"2026-02-28T06:00:00": 1.5, "2026-03-01T06:00:00": 4.5}
 
 
 def test_what_cannot_be_exact_is_refused(server):
