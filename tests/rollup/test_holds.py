@@ -120,6 +120,17 @@ def test_a_gain_that_may_be_the_lost_records_is_withheld_and_reported(cron):
     assert "were withheld" not in cron.report()[1]
 
 
+def test_a_gain_that_a_loss_of_its_own_group_hides_stays_flagged_after_keep(cron):
+    cron.add({"old": jobcomp(9, 0, HOUR, "old"), 1: jobcomp(1, 3 * DAY, 3 * DAY + 3000, cpus=6)})
+    cron.tick(4 * DAY)
+    cron.remove(1)
+    cron.add({2: jobcomp(2, 3 * DAY + 600, 3 * DAY + 1200, cpus=6)})
+    cron.follow(cron.tick(4 * DAY + HOUR, code=3).err, "--keep")
+    cron.tick(4 * DAY + 2 * HOUR, "--no-cache")
+    assert cron.hours(user="ann") == 5
+    assert "were withheld" in cron.report()[1]
+
+
 def test_a_span_stops_being_provisional_with_time(server):
     def span(start, end, cpus):
         times = {"start": stamp(MIDNIGHT + start), "end": stamp(MIDNIGHT + end)}

@@ -184,6 +184,9 @@ class Year:
                 self.tally["figures compared"] += 1
                 if not math.isclose(stored.get(place, 0), expected[place], rel_tol=1e-9, abs_tol=1e-9):
                     self._uncompared.add(place)
+                    if "were withheld" in self._cron.report(after=day * DAY, before=(day + 1) * DAY)[1]:
+                        self.tally["figures that report flags as short"] += 1
+                        continue
                     figures = f"{stored.get(place, 0)} hours for {expected[place]}"
                     self._note(WRONG, f"{owner} has {figures} on day {day}\n{messages}")
 

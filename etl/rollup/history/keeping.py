@@ -158,13 +158,15 @@ class Keeper:
         is_quiet = is_accepted or (
             evidence.is_expected(start, began) if risk.is_loss else not evidence.is_asked_for(start)
         )
-        is_tangled = bool(lost) and not is_accepted and self._is_tangled(start, finding, evidence)
+        is_tangled = bool(lost) and self._is_tangled(start, finding, evidence)
+        # --keep ends the alarm, but cannot tell how much of such a gain the loss has hidden.
+        decision.is_short |= is_tangled and is_accepted
         is_foreign = not all(row.is_exact and not row.lacking_keys for row in family.rows)
         is_short = False
         if finding in doubtful:
             if self._is_all_back(family, finding.rest):
                 return
-        elif not risk.is_loss or is_tangled or (lost and is_foreign and not is_accepted):
+        elif not risk.is_loss or (lost and (is_tangled or is_foreign) and not is_accepted):
             is_short = self._has_gained(finding)
             self._hold(finding, decision, is_short)
         elif kept:
