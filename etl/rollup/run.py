@@ -66,7 +66,7 @@ class Run:
             return outcome
         pruned, wanted_after = prepared.coverage.pruned, prepared.scope.wanted_after
         if pruned and wanted_after < pruned.before and not job.source.coverage:
-            outcome.latecomers = find_latecomers(job, pruned, wanted_after)
+            outcome.latecomers = find_latecomers(job, pruned, prepared.coverage.summarized, wanted_after)
         writer.finish(outcome.rejected, outcome.miscounted, outcome.latecomers)
         # The next run must see an erased group's oldest bins too, to print the same command.
         if prepared.recall and job.manner.is_writing and not outcome.erased:

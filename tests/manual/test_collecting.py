@@ -49,7 +49,7 @@ def test_logins_and_logouts_give_the_peak_and_stay_right_from_cron(server, tmp_p
 
     log(("a", "login", 600), ("a", "logout", 540), ("b", "login", 570), ("c", "login", 90))
     *_, table = page.run("Collect what is there")
-    assert re.search(r"most_sessions\n.*\nTotal +2\b", table.out)
+    assert re.search(r"most_sessions.*\n.*\nTotal +2\b", table.out)
 
     log(("b", "logout", 60), ("c", "logout", 30), ("d", "logout", 50))
     page.run("Keep it up")

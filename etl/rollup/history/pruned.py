@@ -23,10 +23,12 @@ class Latecomers(NamedTuple):
     """The summaries lack this much of the noted metric, as a sum over bins."""
 
 
-def find_latecomers(job: AnyJob, pruned: Pruned, after: int) -> Latecomers | None:
+def find_latecomers(job: AnyJob, pruned: Pruned, summarized: list[Range], after: int) -> Latecomers | None:
     """Compare the source with the pruned days from `after` on, unless it still has as many records there."""
     interval, shape = job.window.interval, job.source.shape
-    window = Window(snap(snap(after, DAY), interval), snap(pruned.before, interval), interval)
+    # Whole days are compared, but what lies before the first bin that was ever summarized has not come late.
+    first = max(snap(after, DAY), min([after, *(run.start for run in summarized)]))
+    window = Window(snap(first, interval), snap(pruned.before, interval), interval)
     checked = (window.after, window.before, job.source.count_in(window))
     if checked == pruned.checked or not checked[2]:
         return None
