@@ -141,6 +141,7 @@ def kinds(stage: Stage) -> None:
         plain: "jobs",
         "jobs: with an expression and a total": "jobs-total",
         "jobs: with a peak": "jobs-peak",
+        "jobs: with an identity": "jobs-identity",
     }
     run = partial(_dry_run, stage, stage.ours, pool(stage, "jobs"))
     cases = {case: partial(run, profile) for case, profile in profiles.items()}
