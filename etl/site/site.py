@@ -2,6 +2,7 @@
 
 import glob
 import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -190,15 +191,23 @@ def load_site(
     report = (
         Table.read(file, ("report",), _REPORT_KEYS, advice=_ADVICE) if "report" in file.settings else None
     )
-    for table in filter(None, (top, report)):
-        with table.blamed():
-            parse_zone(table.values.get("timezone", "UTC"))
+    with top.blamed():
+        parse_zone(top.values.get("timezone", "UTC"))
+    if report:
+        _check_times(report)
     collectors = [_collector(file, place, own) for place, own in _listed(file.settings, (), "collect")]
     named = file.settings.get("summaries", {})
     if not isinstance(named, dict) or not all(isinstance(one, dict) for one in named.values()):
         raise file.error(("summaries",), "each index of summaries needs a name.", "Write [summaries.usage].")
     summaries = [_summaries(file, name, written) for name, written in named.items()]
     return Site(top, collectors, summaries, report, variables or {}, flags or {})
+
+
+def _check_times(report: Table) -> None:
+    from etl.report.asking.question import read_times
+
+    with report.blamed():
+        read_times(build(Question, report.values), int(time.time()))
 
 
 def _listed(table: Values, place: Place, key: str) -> list[tuple[Place, Any]]:

@@ -95,7 +95,8 @@ MISTAKES = [
     ('profile = "jobcomp"', 'profile = "spans"\noutput_index = "usage"', 27, "already written"),
     ("[summaries.usage]", "[summaries]", 16, "needs a name"),
     ("[report]", "[reports]", 28, 'Did you mean "report"?'),
-    ('rates = "rates.csv"', 'period = "eon"', 29, "one of"),
+    ('rates = "rates.csv"', 'period = "eon"', 29, "eon"),
+    ('rates = "rates.csv"', 'fiscal_start = "Smarch"', 29, "Smarch"),
     ('["owners.csv"]', '["owners.csv"', 30, "not TOML"),
 ]
 

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from datetime import tzinfo
 
 from etl.errors import UsageError
 from etl.metric import Kind
@@ -14,7 +15,7 @@ from etl.report.asking.names import list_some, match_name, offer_choices, split_
 from etl.report.asking.options import Question
 from etl.report.asking.sources import read_nesting
 from etl.report.asking.terms import COST, Terms, find_charges, read_allocations, read_rates
-from etl.report.asking.when import parse_division, parse_month, resolve_when
+from etl.report.asking.when import When, parse_division, parse_month, resolve_when
 from etl.report.periods import AnyPeriod, Fiscal, Period
 from etl.report.report import END, Presentation, Report, Statistic
 from etl.report.resources import SECONDS_WAITED, STARTED_JOBS, UNKNOWN_WAITS, Resource, find_resources
@@ -32,12 +33,18 @@ _FISCAL_GUESS = "The fiscal year is taken to begin in October. Give --fiscal-sta
 _NAMED_STATISTICS = {"mean": None, "min": 0.0, "median": 50.0, "max": 100.0, END: None}
 
 
-def prepare(store: Store, question: Question, clock: float) -> Report:
-    """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
-    now, zone = math.ceil(clock), parse_zone(question.timezone)
-    fiscal_start = parse_month(question.fiscal_start)
+def read_times(question: Question, now: int) -> tuple[tzinfo, When, AnyPeriod | None]:
+    """Return the question's zone, range and period, which need no index to be checked."""
+    zone, fiscal_start = parse_zone(question.timezone), parse_month(question.fiscal_start)
     when = resolve_when(question.after, question.before, question.during, now, zone, fiscal_start)
     period = None if question.period is None else parse_division(question.period, when, fiscal_start)
+    return zone, when, period
+
+
+def prepare(store: Store, question: Question, clock: float) -> Report:
+    """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
+    now = math.ceil(clock)
+    zone, when, period = read_times(question, now)
     is_guessed = question.fiscal_start is None and any(
         isinstance(own, Fiscal) for own in (period, when.period)
     )
