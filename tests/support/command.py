@@ -32,6 +32,8 @@ def environment(extra=None):
         if not name.startswith(("OCCUPANCY_", "APPLICATIONINSIGHTS_", "APP_INSIGHTS_"))
         or name in ("OCCUPANCY_CACHE_DIR", "OCCUPANCY_STATE_DIR")
     }
+    # The workers of pytest-xdist are told the width of its terminal.
+    kept.pop("COLUMNS", None)
     return kept | (extra or {})
 
 
