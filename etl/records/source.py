@@ -18,6 +18,7 @@ from etl.records.binning.tuning import Tuning
 from etl.records.checks import fractions, mapping, patterns, values
 from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
+from etl.records.reading import RecordReader
 from etl.records.survey import Extent, Sketch
 from etl.summaries.chunk import Chunk
 from etl.summaries.cluster_store import ClusterStore
@@ -146,6 +147,10 @@ class RecordSource:
     def newcomers(self, bin: Window, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
         (chunk,) = self._binner(bin).chunks(bin, horizons)
         return {tally.key: tally for tally in chunk.bins.get(bin.after, ())}
+
+    def has_record_starting(self, millisecond: int) -> bool:
+        records = RecordReader(self.mapped, self.now).starting_in([millisecond // 1000])
+        return any(record.start // 1_000_000 == millisecond for record in records)
 
     def as_formerly(self, bin: Window) -> list[Tally] | None:
         if self._former is None:

@@ -32,6 +32,9 @@ class Source(Protocol):
         """Compute one bin for some groups, from only the records that are beyond each group's horizon."""
         return {}
 
+    def has_record_starting(self, millisecond: int) -> bool:
+        return True
+
     def as_formerly(self, bin: Window) -> list[Tally] | None:
         """Compute one bin as earlier releases did, if that was another way."""
         return None

@@ -27,6 +27,11 @@ def session(start, end, user="ann", **fields):
     return times | {"user": user, "cpus": 1.0, "bytes": 1000} | fields
 
 
+def span(start, end, cpus, account="physics", status="finished"):
+    times = {"start": stamp(MIDNIGHT + start), "end": stamp(MIDNIGHT + end)}
+    return times | {"source": "slurm", "account": account, f"claimed.{status}.Cpus": cpus, CPUS: cpus}
+
+
 @pytest.fixture
 def sessions(server, tmp_path):
     (tmp_path / "sessions.toml").write_text(SESSIONS)
@@ -132,10 +137,6 @@ def test_a_gain_that_a_loss_of_its_own_group_hides_stays_flagged_after_keep(cron
 
 
 def test_a_span_stops_being_provisional_with_time(server):
-    def span(start, end, cpus):
-        times = {"start": stamp(MIDNIGHT + start), "end": stamp(MIDNIGHT + end)}
-        return times | {"source": "slurm", "account": "physics", "claimed.finished.Cpus": cpus, CPUS: cpus}
-
     cron = Cron(server, "spans", after="2d")
     cron.add({"short": span(HOUR, 11 * HOUR, 100.0), "long": span(0, 25 * HOUR, 1.0)})
     cron.tick(26 * HOUR)
@@ -143,6 +144,50 @@ def test_a_span_stops_being_provisional_with_time(server):
     cron.now = 32 * DAY
     assert "fewer records" in cron.run("summarize", "--after=40d", code=3).err
     assert cron.hours() == 1025
+
+
+class TestSpansInIndicesByTheirStart:
+    """The oldest span runs on and on, so the source's earliest start says nothing of its retention."""
+
+    @pytest.fixture
+    def cron(self, server):
+        cron = Cron(server, "spans", after="6d")
+        cron.add({"other": span(5 * DAY, 5 * DAY + HOUR, 1.0, "optics")})
+        return cron
+
+    def run_on(self, cron, now, account="optics"):
+        cron.add({"oldest": span(0, now, 1.0, account, "running")})
+        cron.tick(now)
+
+    def test_a_long_span_expires_just_after_it_has_ended(self, cron):
+        cron.add({"long": span(DAY, 10 * DAY, 2.0)})
+        self.run_on(cron, 10 * DAY + HOUR)
+        cron.remove("long")
+        self.run_on(cron, 11 * DAY)
+        assert cron.hours(account="physics") == 2 * 9 * 24
+
+    def test_a_span_expires_as_another_of_its_group_settles(self, cron):
+        cron.add({"long": span(DAY, 12 * DAY, 2.0), "short": span(5 * DAY, 7 * DAY, 10.0)})
+        self.run_on(cron, 12 * DAY + HOUR)
+        cron.remove("short")
+        self.run_on(cron, 15 * DAY)
+        cron.tick(15 * DAY, "--no-cache")
+        assert cron.hours(account="physics") == 2 * 11 * 24 + 480
+
+    def test_a_span_that_began_before_the_window_expires_beside_an_older_one(self, cron):
+        cron.add({"long": span(DAY, 7 * DAY, 2.0)})
+        self.run_on(cron, 10 * DAY, "physics")
+        cron.remove("long")
+        self.run_on(cron, 11 * DAY, "physics")
+        self.run_on(cron, 11 * DAY + HOUR, "physics")
+        assert cron.hours(account="physics") == 11 * 24 + 1 + 2 * 6 * 24
+
+    def test_a_runaway_span_is_cut_to_before_the_window(self, cron):
+        cron.add({"runaway": span(DAY, 10 * DAY, 2.0, status="running")})
+        self.run_on(cron, 10 * DAY)
+        cron.add({"runaway": span(DAY, DAY + HOUR, 2.0)})
+        self.run_on(cron, 11 * DAY)
+        assert cron.hours(account="physics") == 2
 
 
 def test_indices_that_are_named_by_the_start_expire_with_no_alarm(server):

@@ -1,7 +1,7 @@
 """Evidence is what a run knows besides a bin's tallies, and what more it can ask the source."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from etl.ranges import holds
@@ -24,6 +24,7 @@ class Evidence:
     coverage: Coverage
     """It is the store's, as the run found it."""
     chunk: Window
+    _starts: dict[int, bool] = field(default_factory=dict)
 
     @cached_property
     def lacking(self) -> Collection[str]:
@@ -68,8 +69,23 @@ class Evidence:
     def may_vanish(self, start: int, first_start: int) -> bool:
         """Say whether a provisional record that is gone was replaced, and not taken by retention."""
         extent, end = self.job.source.extent, self.bin(start).before
-        is_old = end < self.job.now - self.job.source.shape.mutability.living_for - _PROVISIONAL_FOR_LONGER
-        return bool(extent and extent.earliest_start < end and not (is_old and self.edge(start, first_start)))
+        is_at_edge = self.is_old(start) and self.edge(start, first_start)
+        return bool(extent and extent.earliest_start < end and not is_at_edge)
+
+    def is_old(self, start: int) -> bool:
+        living_for = self.job.source.shape.mutability.living_for
+        return self.bin(start).before < self.job.now - living_for - _PROVISIONAL_FOR_LONGER
+
+    def has_expired(self, began: int) -> bool:
+        """Say whether a record is gone that began long ago, so that retention may have taken it."""
+        extent = self.job.source.extent
+        if not (extent and began and self.is_old(began // 1000)):
+            return False
+        if began < int(extent.earliest_start * 1000):
+            return True
+        if began < self.scope.quiet_before * 1000 and began not in self._starts:
+            self._starts[began] = self.job.source.has_record_starting(began)
+        return not self._starts.get(began, True)
 
     def edge(self, start: int, first_start: int, last_end: int = 0) -> Horizon | None:
         """Return the source's old edge, if a bin's lost records may lie behind it."""

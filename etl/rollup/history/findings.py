@@ -105,7 +105,7 @@ class Examiner:
 
     def _is_suspect(self, start: int, family: Family, ignored: Collection[int], evidence: Evidence) -> bool:
         """Say whether a closer look is worth a search, since new records can hide a loss."""
-        old, new = self._believed(start, family.live, evidence), family.fresh
+        old, new = self._believed(start, family, evidence), family.fresh
         if not old.records:
             return False
         if self._rules.loss(old, new) or self._rules.degradation(
@@ -127,7 +127,7 @@ class Examiner:
         former: Sequence[Tally] | None = ()
         for one in suspects:
             family, rest = one.family, one.rest
-            old = self._believed(start, family.live, evidence)
+            old = self._believed(start, family, evidence)
             risk = rules.loss(old, rest) or self._replacement(start, old, rest, family.fresh, evidence)
             one.is_shortened = risk is Risk.FEWER_RECORDS and self._is_shortened(start, family, rest)
             if risk and old.lives == UNKNOWN_LIVES and former is not None:
@@ -143,9 +143,25 @@ class Examiner:
             degradation = rules.degradation(old, rest, evidence.job.source.truncated_metrics)
             one.risk = risk or (Risk.MISSING_FIELD if is_unlabelled else degradation)
 
-    def _believed(self, start: int, live: Tally, evidence: Evidence) -> Tally:
-        is_stale = live.provisional and not evidence.may_vanish(start, live.lives.first_start)
-        return live._replace(provisional=0) if is_stale else live
+    def _believed(self, start: int, family: Family, evidence: Evidence) -> Tally:
+        """Return the stored tally, with no provisional records if those cannot explain what is missing."""
+        live = family.live
+        if not live.provisional:
+            return live
+        first_start, has_fewer = live.lives.first_start, family.fresh.records < live.records
+        is_explained = evidence.may_vanish(start, first_start) and not (
+            has_fewer and (evidence.has_expired(first_start) or self._lacks_settled(start, family, evidence))
+        )
+        return live if is_explained else live._replace(provisional=0)
+
+    def _lacks_settled(self, start: int, family: Family, evidence: Evidence) -> bool:
+        """Say whether a record that has just settled hides the loss of one that had settled before."""
+        live, fresh = family.live, family.fresh
+        if not (evidence.is_old(start) and fresh.lives.horizon > live.lives.horizon > 0):
+            return False
+        horizons = {group.key: Horizon(live.lives.horizon, False) for group in family.groups if group.fresh}
+        later = sum(tally.records for tally in evidence.newcomers(start, horizons).values())
+        return fresh.records - later < live.records - live.provisional
 
     def _replacement(
         self, start: int, old: Tally, rest: Tally, new: Tally, evidence: Evidence

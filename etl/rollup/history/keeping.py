@@ -63,6 +63,8 @@ class Keeper:
         self.examiner = Examiner(rules)
         self._rules = rules
         self._manner = manner
+        self._lost_until: dict[Key, tuple[int, int]] = {}
+        """Each group has the end of the last bin in which it lost records, and when those had begun."""
         self._chosen = manner.overrides.chosen_groups(rules.shape.keys)
 
     def decide(
@@ -133,15 +135,28 @@ class Keeper:
 
     def _lost(self, start: int, finding: Finding, evidence: Evidence) -> Kept:
         family = finding.family
-        first_start, fresh = family.live.lives.first_start, family.fresh
-        # Where the oldest record is still there, nothing says when the lost ones began.
-        began = first_start if not fresh.records or fresh.lives.first_start != first_start else 0
+        fresh, began = family.fresh, self._began(start, finding, evidence)
         lost = without(family.live, finding.rest)._replace(lives=UNKNOWN_LIVES._replace(first_start=began))
         own = family.horizon(self._rules.shape.mutability.may_all_live)
         is_last_gone = own and not own.by_start and fresh.lives.horizon < own.at
         last_end = own.at if own and is_last_gone else 0
         edge = evidence.is_expected(start, began) and evidence.edge(start, began, last_end)
         return Kept(lost, edge or own)
+
+    def _began(self, start: int, finding: Finding, evidence: Evidence) -> int:
+        """Return a time by which a lost record had begun, in milliseconds, or 0 if nothing tells."""
+        family, began = finding.family, 0
+        lives, keys = family.live.lives, [group.key for group in family.groups]
+        if not family.fresh.records or family.fresh.lives.first_start != lives.first_start:
+            began = lives.first_start
+        elif finding.rest.lives.begun >= lives.begun:
+            # The oldest record is still there, but the lost ones reach in from the bin before.
+            known = (self._lost_until[key] for key in keys if key in self._lost_until)
+            began = next((first for end, first in known if end == start), 0)
+            if start <= evidence.scope.quiet_before:
+                began = began or start * 1000 - 1
+        self._lost_until |= dict.fromkeys(keys, (evidence.bin(start).before, began))
+        return began
 
     def _settle(
         self,
