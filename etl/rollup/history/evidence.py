@@ -31,6 +31,11 @@ class Evidence:
         """No record of the chunk has the fields that these keys and metrics draw on."""
         return self.job.source.lacking(self.chunk)
 
+    @cached_property
+    def truncated(self) -> Collection[str]:
+        """These metrics draw on a field whose fractions the index has cut."""
+        return self.job.source.truncated_metrics
+
     def newcomers(self, start: int, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
         return self.job.source.newcomers(self.bin(start), horizons) if horizons else {}
 

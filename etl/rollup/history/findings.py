@@ -108,9 +108,7 @@ class Examiner:
         old, new = self._believed(start, family, evidence), family.fresh
         if not old.records:
             return False
-        if self._rules.loss(old, new) or self._rules.degradation(
-            old, new, evidence.job.source.truncated_metrics
-        ):
+        if self._rules.loss(old, new) or self._rules.degradation(old, new, evidence.truncated):
             return True
         if len(family.groups) > 1 and loses_labels(family, ignored):
             return True
@@ -140,7 +138,7 @@ class Examiner:
             if one.is_shortened or evidence.is_followed(start):
                 continue
             is_unlabelled = len(family.groups) > 1 and loses_labels(family, ignored)
-            degradation = rules.degradation(old, rest, evidence.job.source.truncated_metrics)
+            degradation = rules.degradation(old, rest, evidence.truncated)
             one.risk = risk or (Risk.MISSING_FIELD if is_unlabelled else degradation)
 
     def _believed(self, start: int, family: Family, evidence: Evidence) -> Tally:
