@@ -2,13 +2,12 @@
 
 import sys
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from etl.cli.configured import reads_summaries
-from etl.cli.options import LogOptions
+from etl.cli.options import LogOptions, OutFile, file_to_write
 from etl.cluster.connection import Connection
 from etl.errors import UsageError
 from etl.log import log
@@ -32,9 +31,7 @@ def command(
             help="By default, what the suffix of --out says, or else table.",
         ),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", readable=False, help="Write here, not to standard output.")
-    ] = None,
+    out: OutFile = None,
     connection: Connection,
     logging: LogOptions,
 ) -> None:
@@ -53,7 +50,7 @@ def command(
     from etl.summaries.cluster_store import ClusterStore
 
     logging.apply()
-    out = None if str(out) in ("-", "/dev/stdout") else out and out.expanduser()
+    out = file_to_write(out)
     chosen, about_name = choose_format(format, out)
     if chosen is Format.HTML or (chosen is Format.XLSX and not out and sys.stdout.isatty()):
         raise UsageError(

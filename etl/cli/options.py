@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -32,3 +33,13 @@ class LogOptions:
     def apply(self) -> None:
         level = logging.DEBUG if self.verbose else logging.WARNING if self.quiet else logging.INFO
         log.configure(level, as_json=self.log_format is LogFormat.JSON)
+
+
+OutFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", readable=False, help="Write here, not to standard output.")
+]
+
+
+def file_to_write(out: Path | None) -> Path | None:
+    """Return the file that --out names, or None if it means standard output."""
+    return None if str(out) in ("-", "/dev/stdout") else out and out.expanduser()

@@ -1,13 +1,12 @@
 """`occupancy report`"""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from etl.cli.configured import reads_summaries
-from etl.cli.options import LogOptions
+from etl.cli.options import LogOptions, OutFile, file_to_write
 from etl.cluster.connection import Connection
 from etl.log import log
 from etl.options import with_option_groups
@@ -26,9 +25,7 @@ def command(
         Format | None,
         typer.Option(case_sensitive=False, help="By default, what the suffix of --out says, or else table."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", readable=False, help="Write here, not to standard output.")
-    ] = None,
+    out: OutFile = None,
     connection: Connection,
     logging: LogOptions,
 ) -> None:
@@ -56,7 +53,7 @@ def command(
         after=unless_overruled("after", question.after),
         before=unless_overruled("before", question.before),
     )
-    out = None if str(out) in ("-", "/dev/stdout") else out and out.expanduser()
+    out = file_to_write(out)
     for note in write_report(ClusterStore(connection.open(index)), question, format, out).notes:
         log.warning("%s", note)
     if out:
