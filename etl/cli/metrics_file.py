@@ -49,7 +49,7 @@ class Reading:
     newest_record: float | None = None
 
     def values(self, earlier: Mapping[str, float]) -> dict[str, float]:
-        """What this run did not get far enough to learn is kept from the last."""
+        """Return each metric's value, or its `earlier` one if this run ended before learning it."""
         if self.exit_code is None:
             return dict(earlier)
         ended = time.time()

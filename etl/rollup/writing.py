@@ -38,7 +38,7 @@ class Writer:
         return carry_out(job.store, job.encoder, [_flagged(own, verdict.doubtful) for own in changes])
 
     def finish(self, rejected: dict[str, str], unread: list[Range], latecomers: Latecomers | None) -> None:
-        """`unread` are the bins that could not be computed."""
+        """Note what the run has covered, without the `unread` bins, and raise if a row was refused."""
         job = self._job
         has_changed = False
         if job.manner.is_writing and not rejected and (job.store.exists or self._prepared.window.bins):

@@ -75,7 +75,7 @@ class Billing:
     issuer: str
     statements: list[Statement]
     ledger: Ledger
-    """Its last issue is this one."""
+    """The ledger records all that has been issued, and ends with these statements."""
     compared: list[Range]
     """These months were issued before, and have been priced again."""
     may_grow: bool

@@ -58,7 +58,7 @@ class Percentile(Fact):
     metrics: tuple[str, ...]
     """Their sum is the level that is ranked."""
     is_time: bool = False
-    """The fact is not the highest level, but when it was first reached."""
+    """This says that the fact is the time at which the highest level was first reached."""
 
 
 @dataclass(frozen=True)
