@@ -25,7 +25,8 @@ def read(tmp_path, content, expected=()):
         "Trips, March\n\nstart-time\tid\tnote\n1\ta\tx\n2\tb\n",
         'Trips,,\nid,start_time,note\na,1,"two\nlines"\n\ufeffid,start_time,note\nb,2,\n',
         '{"id": "a", "start_time": "1"}\n\n{"_source": {"id": "b", "start_time": "2"}}',
-        gzip.compress(b"id|start_time\ra|1\rb|2\r"),
+        # The bytes hold the time, and each worker must collect the same names.
+        pytest.param(gzip.compress(b"id|start_time\ra|1\rb|2\r"), id="gzip"),
     ],
 )
 def test_the_same_documents_however_they_were_saved(tmp_path, content, expected):
