@@ -10,6 +10,7 @@ from etl.timetext import parse_duration
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 FOREVER = "forever"
 FOREVER_SECONDS = 10**11
+_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?", re.A)
 
 
 def likely_unit(time: float) -> str | None:
@@ -23,6 +24,13 @@ def constant_seconds(text: str) -> float | None:
         return parse_duration(text, "duration") if re.match(r"\s*[\d.]", text) else None
     except UsageError:
         return None
+
+
+def constant_nanoseconds(duration: str, unit: str) -> float | None:
+    """Return the length of a `duration` such as "20m" or 1200, or None if it names a field."""
+    if _NUMBER.fullmatch(duration):
+        return float(duration) * NANOSECONDS_IN[unit]
+    return None if (seconds := constant_seconds(duration)) is None else seconds * 1e9
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
-"""What a profile's settings mean: a lifetime, and an expression for each key and column of a row."""
+"""A profile gives its settings their meaning: a lifetime, and an expression for each key and column."""
 
-import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property, partial, reduce
@@ -8,9 +7,9 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
-from etl.distribution import MOST_DISTRIBUTIONS
 from etl.metric import Kind
 from etl.profile.collect import STORED_END, STORED_START, Collect, Form, read_collect
+from etl.profile.consistency import check_consistency
 from etl.profile.expression import (
     Call,
     Expression,
@@ -19,31 +18,21 @@ from etl.profile.expression import (
     Number,
     Op,
     Place,
-    ProfileError,
     Text,
     canonical,
     field_names,
     walk,
 )
-from etl.profile.lifetime import FOREVER, FOREVER_SECONDS, NANOSECONDS_IN, Lifetime, constant_seconds
+from etl.profile.lifetime import FOREVER, FOREVER_SECONDS, Lifetime, constant_nanoseconds
 from etl.profile.parser import parse
 from etl.profile.resolution import resolve_all
-from etl.profile.settings import METRIC_TABLES, MOST_METRICS, ProfileSettings, as_list, instant_of
+from etl.profile.settings import METRIC_TABLES, ProfileSettings, instant_of
 from etl.profile.value_types import FieldTypes, require_number, type_of
-from etl.summaries.names import is_bookkeeping
 from etl.summaries.shape import Label, Mutability, Shape
 from etl.text import printable
 from etl.timetext import parse_duration
 
-# A line that is added at the end of a file lands in its last table. The other settings make likely metrics.
-_ONLY_SETTINGS = (
-    *("id", "filter", "fractions", "extends", "group_by"),
-    *("time_unit", "duration_unit", "changing_keys", "provisional_for", "guessed", "still_open"),
-)
-_DURATION = re.compile(rf"(\d+[smhd])+|{FOREVER}")
-_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?", re.A)
 _LEFT_OUT = Number(-1.0)
-_LONGEST_CONSTANT = 100 * 366 * 86400 * 10**9
 
 # A late event or sample shortens or splits a collected record, which for so many seconds is no loss.
 _MENDED_FOR = 7 * 86400
@@ -61,7 +50,7 @@ class Profile(ProfileSettings):
 
     @cached_property
     def lifetime(self) -> Lifetime:
-        constant = self._constant(self.duration[0]) if self.duration else None
+        constant = constant_nanoseconds(self.duration[0], self.duration_unit) if self.duration else None
         return Lifetime(
             tuple(self.start),
             tuple(self.end),
@@ -96,10 +85,6 @@ class Profile(ProfileSettings):
             for table, kind in METRIC_TABLES.items()
             for name, factors in getattr(self, table).items()
         }
-
-    @property
-    def keys(self) -> list[str]:
-        return [*self.group_by, *self.split]
 
     @cached_property
     def key_expressions(self) -> dict[str, Expression]:
@@ -254,12 +239,6 @@ class Profile(ProfileSettings):
     def _computed(self) -> dict[str, Expression]:
         return resolve_all(self._written)
 
-    def _constant(self, duration: str) -> float | None:
-        """Return the nanoseconds of a `duration` such as "20m" or 1200, or None if it names a field."""
-        if _NUMBER.fullmatch(duration):
-            return float(duration) * NANOSECONDS_IN[self.duration_unit]
-        return None if (seconds := constant_seconds(duration)) is None else seconds * 1e9
-
     def _expression(self, text: str, setting: str) -> Expression:
         # No entry of [fields] can have the empty name.
         return resolve_all({**self._written, "": parse(text, setting)})[""]
@@ -289,113 +268,12 @@ class Profile(ProfileSettings):
         return settings
 
     @model_validator(mode="after")
-    def _check_collect(self) -> Self:
-        if (collect := self.collecting) is None:
-            return self
-        if (self.start, self.end, self.duration) != ([STORED_START], [STORED_END], []):
-            raise _fault(
-                "duration" if self.duration else "start" if self.start != [STORED_START] else "end",
-                f'collected records have start = "{STORED_START}" and end = "{STORED_END}". '
-                "Name the documents' own times under [collect]",
-            )
-        if "input" not in self.model_fields_set:
-            raise _fault("input", '"input" is missing: above [collect], it names the index for the records')
-        if collect.input == self.input:
-            raise _fault(
-                "collect.input", "the records need an index of their own, so the two inputs must differ"
-            )
-        if collect.form != Form.LIFETIME and "identity" not in self.model_fields_set:
-            raise _fault(
-                "identity",
-                f'"identity" is missing: it names the fields that the {collect.form}s of one thing share. '
-                "Write identity = [] if all of them tell of the same thing",
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _check_placement(self) -> Self:
-        for table in ("fields", *METRIC_TABLES, "labels", "units"):
-            for name, value in getattr(self, table).items():
-                is_duration = name == "running" and _DURATION.fullmatch(str(as_list(value)[0]))
-                if name in _ONLY_SETTINGS or is_duration:
-                    raise _fault(f"{table}.{name}", f'"{name}" is under [{table}], but is a setting')
-        return self
-
-    @model_validator(mode="after")
-    def _check_lifetime(self) -> Self:
-        missing = [role for role in ("start", "end", "duration") if not getattr(self, role)]
-        if not missing:
-            raise _fault("duration", 'give two of "start", "end" and "duration", not all three')
-        if len(missing) > 1:
-            needs = 'a lifetime needs two of "start", "end" and "duration"'
-            raise _fault(missing[0], f'"{missing[0]}" is missing: {needs}')
-        if self.running and not self.start:
-            reason = "a running record has no end to count back from"
-            raise _fault("running", f'"running" needs a "start", since {reason}')
-        if self.still_open and not (self.end and self.running):
-            raise _fault(
-                "still_open", f'"still_open" needs an "end", and "running", as in running = "{FOREVER}"'
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _check_constant(self) -> Self:
-        constants = [found for found in map(self._constant, self.duration) if found is not None]
-        if constants and len(self.duration) > 1:
-            raise _fault("duration", "a constant duration stands alone, and not in a list")
-        if constants and not 0 <= constants[0] <= _LONGEST_CONSTANT:
-            raise _fault("duration", "a constant duration must be from 0 to 100 years")
-        if constants and self.running:
-            raise _fault("running", 'no record is "running" where the duration is a constant')
-        return self
-
-    @model_validator(mode="after")
-    def _check_row_fields(self) -> Self:
-        metrics = [(name, f"{table}.{name}") for table in METRIC_TABLES for name in getattr(self, table)]
-        if not 1 <= len(metrics) <= MOST_METRICS:
-            tables = ", ".join(f"[{table}]" for table in METRIC_TABLES)
-            raise _fault("metrics", f"give at least 1 and at most {MOST_METRICS} metrics, under {tables}")
-        keys = [(key, "group_by") for key in self.group_by] + [(key, f"split.{key}") for key in self.split]
-        names = [name for name, _ in (*keys, *metrics)]
-        for place, (name, setting) in enumerate((*keys, *metrics)):
-            if is_bookkeeping(name):
-                raise _fault(setting, f'"{name}" is reserved in a row, and cannot be a key or a metric')
-            if name in names[:place]:
-                raise _fault(setting, f'"{name}" is named twice among the keys and metrics')
-            if child := next((other for other in names if other.startswith(f"{name}.")), None):
-                raise _fault(setting, f'an index cannot hold both "{name}" and "{child}"; rename one')
-        for setting, chosen in (("id", self.id_keys), ("changing_keys", self.changing_keys)):
-            if stray := [key for key in chosen if key not in self.keys]:
-                raise _fault(
-                    setting, f'{setting} names "{stray[0]}", which is neither in group_by nor a split'
-                )
-        return self
-
-    @model_validator(mode="after")
-    def _check_distributions(self) -> Self:
-        if len(self.distributions) > MOST_DISTRIBUTIONS:
-            raise _fault("distributions", f"give at most {MOST_DISTRIBUTIONS} distributions")
-        if len(self.distributions) == len(self.columns):
-            raise _fault("distributions", "give another metric too, such as started = 1 under [at_start]")
-        return self
-
-    @model_validator(mode="after")
-    def _check_labels(self) -> Self:
-        for table, names in (("labels", self.labels), ("units", self.units)):
-            if stray := [name for name in names if name not in self.columns]:
-                raise _fault(f"{table}.{stray[0]}", f'[{table}] names "{stray[0]}", which is not a metric')
-        return self
-
-    @model_validator(mode="after")
-    def _check_expressions(self) -> Self:
+    def _check(self) -> Self:
+        check_consistency(self, self.collecting)
         for expression in self._computed.values():
             type_of(expression, lambda _: None)
         self.check_types(lambda _: None)
         return self
-
-
-def _fault(setting: str, fault: str) -> ProfileError:
-    return ProfileError(Place(setting), fault, names_place=True)
 
 
 def _seconds(duration: str | None) -> int | None:

@@ -231,5 +231,9 @@ class ProfileSettings(BaseModel):
     units: WordTable = {}
     formerly: Formerly | None = None
 
+    @property
+    def keys(self) -> list[str]:
+        return [*self.group_by, *self.split]
+
 
 SETTINGS = ("extends", *ProfileSettings.model_fields)
