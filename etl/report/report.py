@@ -1,14 +1,12 @@
-"""A checked question, bound to the rows that answer it."""
+"""A report is a checked question, bound to the rows that answer it."""
 
-import bisect
-import heapq
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import partial
 from typing import NamedTuple
 
-from etl.errors import UsageError
 from etl.metric import UNKNOWN, Kind
 from etl.ranges import Range
 from etl.report.asking.capacity import Capacity, Offer
@@ -16,12 +14,14 @@ from etl.report.asking.conditions import Condition
 from etl.report.asking.keys import Keys
 from etl.report.asking.sources import inner_sources
 from etl.report.asking.terms import Terms
-from etl.report.periods import AnyPeriod, local_day, period_before
+from etl.report.periods import AnyPeriod, period_before
 from etl.report.resources import Resource
+from etl.report.totalling.eras import Eras
 from etl.report.totalling.finding import Summaries
-from etl.report.totalling.series import Level, Levels, level_series, zeros
-from etl.report.totalling.sums import Group, Measure, Sums
-from etl.report.totalling.totals import Grouping, Selected, Total, check_group_count
+from etl.report.totalling.offered import offered_totals, together, with_offered_series
+from etl.report.totalling.series import Level, Levels, level_series
+from etl.report.totalling.sums import Group, Measure
+from etl.report.totalling.totals import Selected, Total, check_group_count
 from etl.summaries.names import SOURCE
 from etl.summaries.schema import Schema
 from etl.summaries.selection import (
@@ -30,7 +30,6 @@ from etl.summaries.selection import (
     Either,
     Every,
     Selection,
-    Starting,
     groups_in,
     key_in,
 )
@@ -152,24 +151,15 @@ class Report:
         """Say whether --where admits some keys' values. It does not judge the keys that are left out."""
         return all(own.allows(row[own.key]) for own in self.conditions if own.key in row)
 
-    def eras(self, keys: Sequence[str]) -> list[Range]:
-        """Cut the range where a lookup's dates move rows from one group to another."""
-        return self.span.cut(self._changes(keys))
-
-    def grouping(self, keys: Sequence[str], era: Range | None = None) -> Grouping:
-        """Return the grouping that holds in one of the `eras`, or else throughout the range."""
-        if era is None and len(eras := self.eras(keys)) > 1:
-            raise UsageError(
-                f"a lookup changes on {local_day(eras[1].start, self.zone)}, "
-                "and levels such as those of --stat cannot be taken across that.",
-                "Choose a range on one side of that day, or go by the rows' own keys.",
-            )
+    def eras(self, keys: Sequence[str]) -> Eras:
+        """Say how the rows that --where admits fall into groups of some keys, at any time."""
         allowed = {
             condition.key: set(filter(condition.allows, self.known.values(condition.key)))
             for condition in self.conditions
             if condition.key not in self.schema.keys
         }
-        return self.known.grouping(keys, allowed, (era or self.span).start)
+        changes = self.known.changes([*keys, *(condition.key for condition in self.conditions)])
+        return Eras(changes, partial(self.known.grouping, keys, allowed))
 
     def totals(
         self, periods: Iterable[Range], keys: Sequence[str], names: Collection[str] | None = None
@@ -179,29 +169,21 @@ class Report:
         if not (self.capacity and self.capacity.metrics & {measure.name for measure in measures}):
             return self.stored_totals(periods, keys, measures)
         for_rows, for_file = itertools.tee(periods)
-        return _together(
-            self.stored_totals(for_rows, keys, measures), self._offered(for_file, keys, measures)
-        )
+        offered = offered_totals(self.offers(), for_file, keys, measures)
+        return together(self.stored_totals(for_rows, keys, measures), offered)
 
     def stored_totals(
         self, periods: Iterable[Range], keys: Sequence[str], measures: list[Measure]
     ) -> Iterator[Total]:
         """Yield the sums of any measures, from the rows alone."""
-        if changes := self._changes(keys):
-            return self._totals_across(changes, periods, keys, measures)
-        return self.rows.totals(periods, self.grouping(keys), measures)
+        return self.eras(keys).totals(self.rows, periods, measures)
 
     def series(self, bins: Window, groups: Collection[Group], levels: Sequence[Level]) -> dict[Group, Levels]:
         """Return some levels in each bin, for groups of a report of one source."""
-        found = level_series(self.rows, bins, self.grouping(self.keys), groups, levels)
+        found = level_series(self.rows, bins, self.eras(self.keys).by_start(self.span), groups, levels)
         given = {offer.metric for offer in self.offers()}
         for metric in (level[0] for level in levels if level[0] in given):
-            found = {group: {**own, (metric,): zeros(bins)} for group, own in found.items()}
-            each_bin = (Range(start, bins.ruler.end_of(start)) for start in bins.starts)
-            for own, group, sums in self._offered(each_bin, self.keys, [Measure(metric, metric, Kind.LEVEL)]):
-                if group in found:
-                    place = bisect.bisect_left(bins.starts, own.start)
-                    found[group][metric,][place] = sums.amounts[metric] * 3600 / own.seconds
+            found = with_offered_series(found, self.offers(), bins, self.keys, metric)
         return found
 
     def offers(self) -> Iterator[Offer]:
@@ -262,18 +244,16 @@ class Report:
 
     def around(self, groups: Collection[Group]) -> "Report":
         """With fewer rows, but still all those of `groups`."""
-        keys, members = self.grouping(self.keys, self.span).keys, self._members_of(groups)
+        keys, members = self.eras(self.keys).stored_keys, self._members_of(groups)
         each_key = [key_in(key, (own[at] for own in members)) for at, key in enumerate(keys)]
         return replace(self, rows=self.rows.matching(Every(each_key)))
 
     def without(self, groups: Collection[Group]) -> "Report":
-        """Leave out some groups. Across a lookup's change, a row goes by the time at which it starts."""
-        eras, members = self.eras(self.keys), self._members_of(groups)
-        parts = []
-        for era in eras:
-            keys, group_of = self.grouping(self.keys, era)
-            when = Starting(0 if era == eras[0] else era.start, era.end)
-            parts.append(when & groups_in(keys, [own for own in members if group_of(own) in groups]))
+        members = self._members_of(groups)
+        parts = [
+            when & groups_in(keys, [own for own in members if group_of(own) in groups])
+            for when, (keys, group_of) in self.eras(self.keys).by_start(self.span)
+        ]
         offers = [own for own in self.offers() if tuple(own.values[key] for key in self.keys) not in groups]
         capacity = self.capacity and replace(self.capacity, offers=offers)
         return replace(self, rows=self.rows.matching(~Either(parts)), capacity=capacity)
@@ -284,22 +264,6 @@ class Report:
             return None
         return ~key_in(SOURCE, self.capacity.sources_of(metric)) if self.schema.has_sources else Either([])
 
-    def _offered(
-        self, periods: Iterable[Range], keys: Sequence[str], measures: list[Measure]
-    ) -> Iterator[Total]:
-        """Yield the totals of --capacity alone, in which every other measure is zero."""
-        names = {measure.name for measure in measures}
-        offers = [own for own in self.offers() if own.metric in names]
-        for period in periods:
-            lines: dict[Group, Sums] = {}
-            for metric, values, span, level in offers:
-                if seconds := span.overlap(period):
-                    line = lines.setdefault(
-                        tuple(values[key] for key in keys), Sums.zero(period.seconds, measures)
-                    )
-                    line.amounts[metric] += level * seconds / 3600
-            yield from (Total(period, group, lines[group]) for group in sorted(lines))
-
     def _members_of(self, groups: Collection[Group]) -> Collection[Group]:
         if not self.known.lookups:
             return groups
@@ -307,37 +271,9 @@ class Report:
 
     def _members(self) -> Iterator[tuple[Group, Group]]:
         """Each combination of stored values, with each group that it falls in."""
-        groupings = [self.grouping(self.keys, era) for era in self.eras(self.keys)]
+        groupings = [grouping for _, grouping in self.eras(self.keys).within(self.span)]
         found = self.rows.store.distinct(self.rows.selection, groupings[0].keys)
         for count, stored in enumerate(found, 1):
             check_group_count(count)
             groups = {grouping.group_of(stored) for grouping in groupings}
             yield from ((stored, group) for group in groups if group is not None)
-
-    def _changes(self, keys: Sequence[str]) -> set[int]:
-        return self.known.changes([*keys, *(condition.key for condition in self.conditions)])
-
-    def _totals_across(
-        self, changes: set[int], periods: Iterable[Range], keys: Sequence[str], measures: list[Measure]
-    ) -> Iterator[Total]:
-        """Total by the stored keys between the changes, and give each sum to the group that it had then."""
-        period_of = {piece: period for period in periods for piece in period.cut(changes)}
-        as_stored = Grouping(self.grouping(keys, self.span).keys, lambda stored: stored)
-        found = self.rows.totals(period_of, as_stored, measures)
-        for period, in_period in itertools.groupby(found, lambda total: period_of[total.period]):
-            lines: dict[Group, Sums] = {}
-            for piece, in_piece in itertools.groupby(in_period, lambda total: total.period):
-                group_of = self.grouping(keys, piece).group_of
-                for _, stored, sums in in_piece:
-                    if (group := group_of(stored)) is not None:
-                        lines.setdefault(group, Sums(period.seconds, {})).take_in(sums)
-            yield from (Total(period, group, lines[group]) for group in sorted(lines))
-
-
-def _together(*streams: Iterator[Total]) -> Iterator[Total]:
-    """Add up totals that each come in order of period and group."""
-    for _, alike in itertools.groupby(heapq.merge(*streams, key=lambda own: own[:2]), lambda own: own[:2]):
-        first, *others = alike
-        for other in others:
-            first.sums.take_in(other.sums)
-        yield first

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import pandas
 import pytest
 
 import occupancy
@@ -62,11 +63,19 @@ def test_one_owners_page_names_nobody_elses_account(ask, saved, tmp_path):
     assert not [name for name in ("biology", "chemistry", "zoo", "Mendel") if name in page.read_text()]
 
 
-def test_statistics_are_refused_only_across_a_change(ask, saved):
-    options = {"by": "pi", "lookup": saved(OWNERS), "stat": "max", "only": "Cpus"}
-    assert "Curie" in {row["pi"] for row in ask(during="2026-02", **options)}
-    with pytest.raises(occupancy.UsageError, match="a lookup changes on 2026-03-10"):
-        ask(**options)
+def test_statistics_follow_the_dates(ask, saved):
+    question = {"stat": "max,p90,mean", "only": "Cpus"}
+    columns = [f"{statistic}.{CLAIMED}" for statistic in ("max", "p90", "mean")]
+    levels = [
+        float(hours(jobs_of("physics"), (start, start + 3600))) if start >= LATE[0] else 0.0
+        for start in range(*MARCH, 3600)
+    ]
+    (row,) = (own for own in ask(by="pi", lookup=saved(OWNERS), **question) if own["pi"] == "Meitner")
+    series = pandas.Series(levels)
+    assert [row[name] for name in columns] == pytest.approx(
+        [series.max(), series.quantile(0.9), series.mean()]
+    )
+    assert series.max() > 0
 
 
 def test_a_column_from_that_holds_no_dates_is_a_key(ask, saved):

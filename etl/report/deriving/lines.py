@@ -107,8 +107,7 @@ class _LineMaker:
     def _find_mixed(self, report: Report) -> _Mixed:
         mixed: _Mixed = {}
         for peak in (measure for measure in self._measures if measure.kind is Kind.PEAK):
-            for era in report.eras(report.keys):
-                grouping = report.grouping(report.keys, era)
+            for _, grouping in report.eras(report.keys).within(report.span):
                 for group in report.rows.mixed_groups(peak.field, grouping, report.schema.keys):
                     mixed[group] = mixed.get(group, frozenset()) | {peak.name}
         return mixed

@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -85,8 +84,7 @@ def _rows_with(
 ) -> Iterator[Highest]:
     """Yield the first bin, or every bin, in which each group's peak has one of some values."""
     earliest = [Summed(TIMESTAMP, How.LOWEST)]
-    for era in replace(report, span=span).eras(report.keys) if values else ():
-        grouping = report.grouping(report.keys, era)
+    for era, grouping in report.eras(report.keys).within(span) if values else ():
         by = [*grouping.keys, peak, *[TIMESTAMP] * every_bin]
         for grid in (grid for grid in report.rows.grids if grid.hull.overlap(era)):
             rows = report.rows.wanted & grid.rows & Starting(*widened(era, grid.ruler)) & Among(peak, values)
@@ -105,14 +103,12 @@ def _highest_row(report: Report, peak: str) -> Highest | None:
 
 def _each_bin(report: Report, metrics: tuple[str, ...], kind: Kind) -> Iterator[Highest]:
     """Yield the value of each bin. One that straddles an edge is cut down to the part inside."""
-    ruler = report.rows.ruler
-    for era in report.eras([]):
-        bins = ruler.window(*era)
-        found = level_series(report.rows, bins, report.grouping([], era), [()], [metrics], kind)
-        for start, value in zip(bins.starts, found[()][metrics], strict=True):
-            end = ruler.end_of(start)
-            own = Range(max(start, era.start), min(end, era.end))
-            yield Highest(value if kind is Kind.LEVEL else value * own.seconds / (end - start), own)
+    span, bins = report.span, report.rows.ruler.window(*report.span)
+    found = level_series(report.rows, bins, report.eras([]).by_start(span), [()], [metrics], kind)
+    for start, value in zip(bins.starts, found[()][metrics], strict=True):
+        end = bins.ruler.end_of(start)
+        own = Range(max(start, span.start), min(end, span.end))
+        yield Highest(value if kind is Kind.LEVEL else value * own.seconds / (end - start), own)
 
 
 def _each_hour(report: Report, bins: list[Highest], kind: Kind) -> Iterator[Highest]:

@@ -20,7 +20,7 @@ MOST_BINS = 1_000_000
 def level_series(
     rows: Selected,
     bins: Window,
-    grouping: Grouping,
+    eras: Sequence[tuple[Starting, Grouping]],
     groups: Collection[Group],
     levels: Sequence[Level],
     kind: Kind = Kind.LEVEL,
@@ -33,9 +33,9 @@ def level_series(
     found: dict[Group, Levels] = {group: {level: zeros(bins) for level in levels} for group in groups}
     metrics = list(dict.fromkeys(metric for level in levels for metric in level))
     terms = [(level, metrics.index(metric)) for level in levels for metric in level]
-    for grid, (first, even) in itertools.product(rows.grids, _even_runs(bins)):
+    for grid, (when, grouping), (first, even) in itertools.product(rows.grids, eras, _even_runs(bins)):
         weight = grid.interval / even.interval if kind is Kind.LEVEL else 1.0
-        selection = rows.wanted & grid.rows & Starting(*grid.hull)
+        selection = rows.wanted & grid.rows & Starting(*grid.hull) & when
         for values, places, sums in rows.store.series(selection, grouping.keys, metrics, even):
             if (group := grouping.group_of(tuple(map(key_text, values)))) is not None and group in found:
                 for level, metric in terms:
