@@ -19,7 +19,7 @@ from etl.cluster import bulk, indices
 from etl.cluster.connection import Connection
 from etl.profile import build_profile
 from etl.sandbox.engine import running
-from etl.summaries.cluster_store import mapping
+from etl.summaries.mapping import mapping
 from etl.summaries.names import COMPLETE, COUNT, INTERVAL, TIMESTAMP
 from etl.timetext import format_instant
 

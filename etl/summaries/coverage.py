@@ -14,6 +14,7 @@ from etl.summaries.shape import Label
 ID = "occupancy-note-coverage"
 PRUNED_ID, RESUME_ID = "occupancy-note-pruned", "occupancy-note-resume"
 """Format 2 kept two of these facts in notes of their own."""
+NOTE_IDS = (ID, PRUNED_ID, RESUME_ID)
 
 FIELD = "_coverage"
 DAY = 86400

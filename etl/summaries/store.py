@@ -77,14 +77,12 @@ class Store(ABC):
     def any_row(self, rows: Selection) -> Hit | None: ...
 
     @abstractmethod
-    def notes(self, ids: Iterable[str]) -> list[Note]:
-        """Return each note that has one of the ids. Several indices may each have one."""
+    def notes(self) -> list[Note]:
+        """Return the notes of today's format and of earlier ones. Several indices may each have some."""
 
     @abstractmethod
-    def rewrite_note(
-        self, id: str, rewritten: Callable[[list[Note]], Json], read: Callable[[], list[Note]]
-    ) -> None:
-        """Store what is `rewritten` from the notes that are `read`, afresh if another run comes between."""
+    def rewrite_note(self, id: str, rewritten: Callable[[list[Note]], Json]) -> None:
+        """Store what is `rewritten` from all the notes, afresh if another run comes between."""
 
     @abstractmethod
     def create(self, shape: Shape) -> None:
@@ -232,7 +230,7 @@ class Store(ABC):
     @cached_property
     def coverages(self) -> dict[str, Coverage]:
         """Each concrete index has its coverage here. That of an earlier format is empty."""
-        notes = self._read_notes()
+        notes = self.notes()
         return {
             name: _coverage_of([n for n in notes if n.index_name == name]) for name in self.fields.indices
         }
@@ -251,12 +249,9 @@ class Store(ABC):
             self.coverages = {self.name: change(_coverage_of(notes))}
             return self.coverage.document()
 
-        self.rewrite_note(coverage.ID, rewritten, self._read_notes)
+        self.rewrite_note(coverage.ID, rewritten)
         self.refresh()
         return True
-
-    def _read_notes(self) -> list[Note]:
-        return self.notes([coverage.ID, coverage.PRUNED_ID, coverage.RESUME_ID])
 
 
 def _bin_sums(bucket: Bucket) -> BinSums:

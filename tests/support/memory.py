@@ -12,6 +12,7 @@ from etl.fields import Fields
 from etl.records.survey import Extent, Signature
 from etl.rollup.source import Source
 from etl.summaries.chunk import Chunk
+from etl.summaries.coverage import NOTE_IDS
 from etl.summaries.grouping import Bucket, How, Segments, Steps
 from etl.summaries.row import Lives, Tallies, Tally
 from etl.summaries.selection import Above, Among, Either, Every, Has, Not, Starting
@@ -60,12 +61,12 @@ class MemoryStore(Store):
     def any_row(self, rows):
         return self.read(rows, lambda hits: next(hits, None))
 
-    def notes(self, ids):
-        return [Note(self.name, id, self._documents[id], (0, 0)) for id in ids if id in self._documents]
+    def notes(self):
+        return [Note(self.name, id, self._documents[id], (0, 0)) for id in NOTE_IDS if id in self._documents]
 
-    def rewrite_note(self, id, rewritten, read):
+    def rewrite_note(self, id, rewritten):
         self.indices.setdefault(self.name, {})
-        self.apply([(id, rewritten(read()))])
+        self.apply([(id, rewritten(self.notes()))])
 
     def create(self, shape):
         self.indices.setdefault(self.name, {})
