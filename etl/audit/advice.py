@@ -64,8 +64,8 @@ class Advice:
                 f"They were not made with these options: {refusal.cause}",
                 "Give `verify` the --profile, --interval and --origin that `summarize` is given.",
             ]
-        if truncation := self._job.source.truncation:
-            return [truncation]
+        if truncation := self._job.source.truncation(self._job.window):
+            return [truncation.message]
         steps = []
         if self._thinned.rows:
             thinned = self._thinned.window(window.interval)

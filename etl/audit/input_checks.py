@@ -17,9 +17,8 @@ def field_types(job: RecordJob) -> Findings:
 
 
 def fractions(job: RecordJob) -> Findings:
-    job.source.look_for_truncation(job.window)
-    if truncation := job.source.truncation:
-        yield Verdict.FAULT, truncation
+    if truncation := job.source.truncation(job.window):
+        yield Verdict.FAULT, truncation.message
     else:
         yield Verdict.OK, "none of the profile's, and none in a sample of records, is mapped as an integer."
 

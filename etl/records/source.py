@@ -19,7 +19,7 @@ from etl.records.checks import fractions, mapping, patterns, values
 from etl.records.copies import Copies
 from etl.records.mapped import MappedIndex
 from etl.records.reading import RecordReader
-from etl.records.survey import Extent, Sketch
+from etl.records.survey import Extent, Sketch, Truncation
 from etl.summaries.chunk import Chunk
 from etl.summaries.cluster_store import ClusterStore
 from etl.summaries.coverage import Coverage, Derivation
@@ -38,7 +38,6 @@ class RecordSource:
     now: float
     is_built_in: bool = False
     tuning: Tuning = field(default_factory=Tuning)
-    _truncated: list[str] = field(default_factory=list, init=False)
 
     def __str__(self) -> str:
         return str(self.index)
@@ -61,17 +60,14 @@ class RecordSource:
     def check(self, window: Window | None) -> None:
         if faults := self.faults(window):
             raise faults[0]
-        if window:
-            self.look_for_truncation(window)
         for warning in [
             *mapping.warnings(self.mapped),
             *(values.warnings(self.mapped, window) if window else ()),
         ]:
             log.warning("%s", warning)
 
-    def look_for_truncation(self, window: Window) -> None:
-        """Sample the window's records, after which `truncation` tells what was found."""
-        self._truncated[:] = fractions.truncated_fields(self.mapped, window)
+    def truncation(self, window: Window) -> Truncation | None:
+        return fractions.truncation(self.mapped, window)
 
     def check_is_whole(self, window: Window, origin: str, *, allows_closed: bool) -> None:
         if not allows_closed:
@@ -104,15 +100,6 @@ class RecordSource:
     @property
     def coverage(self) -> Coverage | None:
         return None
-
-    @property
-    def truncation(self) -> str | None:
-        return fractions.describe(self.mapped, self._truncated) if self._truncated else None
-
-    @property
-    def truncated_metrics(self) -> list[str]:
-        cut = set(self._truncated)
-        return [name for name in self.shape.metrics if cut.intersection(self.profile.fields_of(name))]
 
     def lacking(self, window: Window) -> list[str]:
         absent, fields_of = set(values.fields_without_values(self.mapped, window)), self.profile.fields_of

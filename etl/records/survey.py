@@ -26,3 +26,11 @@ class Signature(NamedTuple):
 
 Sketch = Mapping[str, Signature]
 """A sketch has each slice's signature under its name. The slices hold every record that touches a window."""
+
+
+class Truncation(NamedTuple):
+    """An index has cut the fractions of some fields to whole numbers."""
+
+    metrics: list[str]
+    """These draw on such a field."""
+    message: str

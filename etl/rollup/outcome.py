@@ -141,7 +141,7 @@ class Outcome(Progress):
         scope, extent = prepared.scope, job.source.extent
         self.window, self.done_until = scope.window, prepared.window.after
         self.quiet_before, self.hole = scope.quiet_before, scope.hole
-        self.truncation = job.source.truncation
+        self.truncation = prepared.truncation.message if prepared.truncation else None
         self.newest_record = extent.newest if extent else None
         if job.max_silence:
             newest = _newest_by_value(job, job.silence_by) if job.silence_by else {}

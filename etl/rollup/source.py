@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
-from etl.records.survey import Extent, Sketch
+from etl.records.survey import Extent, Sketch, Truncation
 from etl.summaries.chunk import Chunk
 from etl.summaries.coverage import Coverage, Derivation
 from etl.summaries.row import Horizon, Key, Tally
@@ -62,14 +62,9 @@ class Source(Protocol):
         """A finer tier has one."""
         return None
 
-    @property
-    def truncation(self) -> str | None:
-        """This message says that the index has cut fractions to whole numbers, if it has."""
+    def truncation(self, window: Window) -> Truncation | None:
+        """Sample the window's records for fractions that the index has cut."""
         return None
-
-    @property
-    def truncated_metrics(self) -> list[str]:
-        return []
 
     def lacking(self, window: Window) -> list[str]:
         """Return the keys and metrics that draw on a field which no record of the window has."""

@@ -9,6 +9,7 @@ from etl.fields import INTEGER_TYPES
 from etl.profile.evaluation import read_number
 from etl.records.lifetimes import records_in
 from etl.records.mapped import MappedIndex
+from etl.records.survey import Truncation
 from etl.window import Window
 
 # Where another index has the field as a fraction, an integer is far more likely to be an accident.
@@ -17,7 +18,14 @@ _SAMPLED, _SAMPLED_IF_MIXED = 100, 2000
 _NOTICEABLE_SHARE = 1e-4
 
 
-def truncated_fields(source: MappedIndex, window: Window) -> list[str]:
+def truncation(source: MappedIndex, window: Window) -> Truncation | None:
+    if not (cut := _truncated_fields(source, window)):
+        return None
+    metrics = [name for name in source.profile.columns if set(cut) & set(source.profile.fields_of(name))]
+    return Truncation(metrics, _describe(source, cut))
+
+
+def _truncated_fields(source: MappedIndex, window: Window) -> list[str]:
     """Name the integer fields that the profile lists as `fractions`, or in which a sample has some."""
     types, listed = source.fields.types, source.profile.fraction_fields
     names = dict.fromkeys([*source.profile.number_fields, *source.profile.lifetime.duration])
@@ -31,7 +39,7 @@ def truncated_fields(source: MappedIndex, window: Window) -> list[str]:
     return [name for name in whole if name in listed or name in found]
 
 
-def describe(source: MappedIndex, cut: list[str]) -> str:
+def _describe(source: MappedIndex, cut: list[str]) -> str:
     where = sorted({name for field in cut for name in source.fields.indices_with(field, INTEGER_TYPES)})
     return (
         f"{', '.join(where[:3])}{' and others' if where[3:] else ''} maps these fractions as integers, "

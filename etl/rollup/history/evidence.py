@@ -23,6 +23,8 @@ class Evidence:
     scope: Scope
     coverage: Coverage
     """It is the store's, as the run found it."""
+    truncated: Collection[str]
+    """These metrics draw on a field whose fractions the index has cut."""
     chunk: Window
     _starts: dict[int, bool] = field(default_factory=dict)
 
@@ -30,11 +32,6 @@ class Evidence:
     def lacking(self) -> Collection[str]:
         """No record of the chunk has the fields that these keys and metrics draw on."""
         return self.job.source.lacking(self.chunk)
-
-    @cached_property
-    def truncated(self) -> Collection[str]:
-        """These metrics draw on a field whose fractions the index has cut."""
-        return self.job.source.truncated_metrics
 
     def newcomers(self, start: int, horizons: Mapping[Key, Horizon]) -> dict[Key, Tally]:
         return self.job.source.newcomers(self.bin(start), horizons) if horizons else {}

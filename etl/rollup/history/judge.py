@@ -41,7 +41,8 @@ class Judge:
             yield Verdict([Plan(window, holds=(Risk.MISCOUNTED,))], self._doubtful())
             return
         sums = self._job.store.bins(window) if not recall or recall.stored is None else recall.stored
-        evidence = Evidence(self._job, self._prepared.scope, self._prepared.coverage, window)
+        truncated = self._prepared.truncation.metrics if self._prepared.truncation else []
+        evidence = Evidence(self._job, self._prepared.scope, self._prepared.coverage, truncated, window)
         for blocks in self._batches(window, sums):
             starts = (start for block in blocks for start in block.starts)
             stored = self._comparer.compare(
