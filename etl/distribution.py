@@ -48,13 +48,24 @@ class Distribution(float):
     Its buckets follow it through addition and subtraction. A plain 0.0 is an empty one.
     """
 
-    __slots__ = ("counts",)
-    counts: Mapping[int, int]
+    __slots__ = ("text",)
+    text: str
+    """This has each bucket with its records, in order, as in "81:2,137:1". Most are only ever written out."""
 
     def __new__(cls, counts: Mapping[int, int]) -> Self:
-        self = float.__new__(cls, sum(counts.values()))
-        self.counts = counts
+        text = ",".join(f"{bucket}:{records:.0f}" for bucket, records in sorted(counts.items()))
+        return cls.from_text(text, sum(counts.values()))
+
+    @classmethod
+    def from_text(cls, text: str, records: float) -> Self:
+        self = float.__new__(cls, records)
+        self.text = text
         return self
+
+    @property
+    def counts(self) -> dict[int, int]:
+        numbers = map(int, self.text.replace(",", " ").replace(":", " ").split())
+        return dict(zip(numbers, numbers, strict=True))
 
     def __add__(self, other: float) -> float:
         if math.isnan(other):

@@ -45,6 +45,8 @@ _GROUPS = {
     "collect": "Load records from a scheduler, from files or from events.",
     "engine": "Keep a local OpenSearch, for use without a cluster.",
 }
+# Rows make few cycles.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
@@ -122,6 +124,7 @@ def _root(
 def _run(app: typer.Typer, program: str) -> None:
     streams.protect()
     log.configure()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     code = _exit_code_of(app, program)
     # Searching all that was imported for garbage, on the way out, would take 0.07 s.
     gc.freeze()

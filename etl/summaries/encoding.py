@@ -8,7 +8,7 @@ from itertools import repeat
 
 import orjson
 
-from etl.distribution import BUCKETS, counts_of
+from etl.distribution import Distribution, counts_of
 from etl.documents import Json
 from etl.metric import Kind
 from etl.summaries import names
@@ -28,11 +28,9 @@ class Encoder:
         self._shape = shape
         kinds = [f"{kind}:{name}" for name, kind in shape.kinds.items() if kind is not Kind.LEVEL]
         lists = {names.KINDS: kinds, names.COARSENED_FROM: list(shape.coarsened_from)}
-        self._bucket_forms = {
-            place: [
-                b",%b:%%d" % orjson.dumps(names.bucket_field(name, bucket)).replace(b"%", b"%%")
-                for bucket in BUCKETS
-            ]
+        # Each is a bucket's field up to its number, after a comma.
+        self._bucket_stems = {
+            place: "," + orjson.dumps(names.bucket_stem(name)).decode().removesuffix('"')
             for name, place in shape.distributions.items()
         }
         self._after_keys: Json = {
@@ -57,7 +55,7 @@ class Encoder:
         provisional = b",%b:%%d" % orjson.dumps(names.PROVISIONAL)
         # A distribution's buckets are among the extras, and its own field has only its count.
         columns = [
-            list(map(float, column)) if place in self._bucket_forms else column
+            list(map(float, column)) if place in self._bucket_stems else column
             for place, column in enumerate(tallies.columns)
         ]
         # In the order of the template's gaps.
@@ -82,10 +80,10 @@ class Encoder:
         else:
             form = b",%b:[%%d,%%d,%%d,%%d]" % orjson.dumps(names.LIVES)
             extras = list(map(form.__mod__, zip(*tallies.lives, strict=True)))
-        for place, forms in self._bucket_forms.items():
+        for place, stem in self._bucket_stems.items():
             for row, value in enumerate(tallies.columns[place]):
-                if value:
-                    extras[row] += b"".join([forms[at] % n for at, n in sorted(counts_of(value).items())])
+                if value and isinstance(value, Distribution):
+                    extras[row] += (stem + value.text.replace(":", '":').replace(",", stem)).encode()
         if kept is None:
             return extras
         values = {

@@ -40,13 +40,17 @@ INDEX_NAME: Final = "_index"
 RESERVED: Final = (TIMESTAMP, COUNT, INTERVAL, COMPLETE, ORIGIN, DIGEST, SETTLING_COUNT)
 
 
+def bucket_stem(distribution: str) -> str:
+    return f"{BUCKETS}.{distribution}."
+
+
 def bucket_field(distribution: str, bucket: int) -> str:
-    return f"{BUCKETS}.{distribution}.{bucket}"
+    return f"{bucket_stem(distribution)}{bucket}"
 
 
 def bucket_fields(fields: Iterable[str], distribution: str) -> dict[int, str]:
     """Pick a distribution's fields from those of a row or an index, by bucket."""
-    prefix = f"{BUCKETS}.{distribution}."
+    prefix = bucket_stem(distribution)
     numbers = (field.removeprefix(prefix) for field in fields if field.startswith(prefix))
     return {int(number): prefix + number for number in numbers if number.isdecimal()}
 

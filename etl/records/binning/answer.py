@@ -3,7 +3,6 @@
 import binascii
 import sys
 from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -15,9 +14,6 @@ from urllib.parse import unquote
 from etl.distribution import Distribution
 from etl.documents import Json
 from etl.summaries.row import Key, Tallies, Tally
-
-_SLOT_BITS = 9
-_SLOT_MASK = (1 << _SLOT_BITS) - 1
 
 
 class Overflow(StrEnum):
@@ -124,7 +120,12 @@ def _tallies_by_bin(value: Json) -> dict[int, Tallies]:
     """Cut the lists, which have the rows bin after bin, where `stops` says that each bin's rows end."""
     keys = list(map(_key, value["keys"]))
     columns = [_numbers("d", column) for column in value["columns"]]
-    _fill_in_distributions(columns, _numbers("q", value["slots"]))
+    for place, texts in enumerate(value["buckets"]):
+        if texts:
+            columns[place] = [
+                Distribution.from_text(text, records) if text else 0.0
+                for text, records in zip(texts, columns[place], strict=True)
+            ]
     lives = _numbers("q", value["lives"])
     bins = {
         bin: Tallies(
@@ -140,18 +141,6 @@ def _tallies_by_bin(value: Json) -> dict[int, Tallies]:
     }
     # The script sorts keys as it writes them, in UTF-16, which puts a few rare characters elsewhere.
     return bins if keys == sorted(keys) else {bin: _in_key_order([found]) for bin, found in bins.items()}
-
-
-def _fill_in_distributions(columns: list[Sequence[float]], slots: Sequence[int]) -> None:
-    """Read the slots as `putSlots` writes them: a row, a column and a bucket in one number, then a count."""
-    cells: dict[int, dict[int, int]] = defaultdict(dict)
-    for slot, records in zip(slots[::2], slots[1::2], strict=True):
-        cells[slot >> _SLOT_BITS][slot & _SLOT_MASK] = records
-    filled = {place: list(columns[place]) for place in {cell & _SLOT_MASK for cell in cells}}
-    for cell, counts in cells.items():
-        filled[cell & _SLOT_MASK][cell >> _SLOT_BITS] = Distribution(counts)
-    for place, column in filled.items():
-        columns[place] = column
 
 
 def _in_key_order(parts: Iterable[Tallies]) -> Tallies:
