@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from etl.cluster import bulk, indices, queries, searching
@@ -11,11 +11,12 @@ from etl.cluster.errors import ClusterError, MissingIndexError, TransientError
 from etl.documents import Json
 from etl.fields import DATE_TYPES, Fields
 from etl.log import log
-from etl.summaries import coverage, names, series
+from etl.summaries import coverage, names
 from etl.summaries.aggregating import Aggregator
-from etl.summaries.grouping import Bucket, Dimension, Series, Summed
+from etl.summaries.grouping import Bucket, Counted, Dimension, Series, Summed
 from etl.summaries.mapping import mapping, settings
-from etl.summaries.selection import Has, Selection, rows_in
+from etl.summaries.selection import Has, Selection
+from etl.summaries.series import KEY_TYPES, Gatherer
 from etl.summaries.shape import Shape
 from etl.summaries.store import Hit, Note, Store
 from etl.window import Window
@@ -63,23 +64,14 @@ class ClusterStore(Store):
     def series(
         self, rows: Selection, keys: Sequence[str], metrics: Sequence[str], bins: Window
     ) -> Iterator[Series]:
-        fields = list(map(self._aggregator.field_of, keys))
-        is_plain = all(self.fields.types(field) <= series.KEY_TYPES for field in fields)
-        if is_plain and self.maps(names.TIMESTAMP) and not self._refuses_scripts:
-            found = series.gather(
-                self.index, lambda own: self._aggregator.query(rows & rows_in(own)), fields, metrics, bins
-            )
-            try:
-                first = list(itertools.islice(found, 1))
-            except TransientError:
-                raise
-            except ClusterError as error:
-                log.debug("%s Going on without a script, which takes longer.", error.cause)
-                self._refuses_scripts = True
-            else:
-                yield from itertools.chain(first, found)
-                return
-        yield from super().series(rows, keys, metrics, bins)
+        scripted = Gatherer(self._aggregator, rows, keys, bins).sums(metrics)
+        return self._by_script(keys, scripted, super().series(rows, keys, metrics, bins))
+
+    def counts(
+        self, rows: Selection, keys: Sequence[str], distribution: str, fields: Mapping[int, str], bins: Window
+    ) -> Iterator[Counted]:
+        scripted = Gatherer(self._aggregator, rows, keys, bins).counts(distribution, fields)
+        return self._by_script(keys, scripted, super().counts(rows, keys, distribution, fields, bins))
 
     def read(self, rows: Selection, fold: Callable[[Iterator[Hit]], T], *, ids_only: bool = False) -> T:
         if not self.maps(names.TIMESTAMP):
@@ -163,6 +155,22 @@ class ClusterStore(Store):
 
     def shards(self) -> int:
         return int(self.index.search(queries.search_for(queries.EVERYTHING))["_shards"]["total"])
+
+    def _by_script(self, keys: Sequence[str], scripted: Iterator[T], plain: Iterator[T]) -> Iterator[T]:
+        """Yield what a script finds or, where none can be used, the same from plain aggregations."""
+        are_readable = all(self.fields.types(self._aggregator.field_of(key)) <= KEY_TYPES for key in keys)
+        if are_readable and self.maps(names.TIMESTAMP) and not self._refuses_scripts:
+            try:
+                first = list(itertools.islice(scripted, 1))
+            except TransientError:
+                raise
+            except ClusterError as error:
+                log.debug("%s Going on without a script, which takes longer.", error.cause)
+                self._refuses_scripts = True
+            else:
+                yield from itertools.chain(first, scripted)
+                return
+        yield from plain
 
 
 def _fields_of_output(index: Index) -> Fields:

@@ -62,3 +62,12 @@ class Series(NamedTuple):
     """These count the bins from the first of the window. One may come twice."""
     sums: list[Sequence[float]]
     """Each metric has one sum for each place."""
+
+
+class Counted(NamedTuple):
+    """This holds some of a group's distribution, as three columns. What comes twice adds up."""
+
+    values: tuple[Any, ...]
+    places: Sequence[int]
+    buckets: Sequence[int]
+    records: Sequence[int]

@@ -1,10 +1,12 @@
 """A rebinner adds summary rows up into longer bins, each of which holds its rows whole."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from etl.background import in_background
 from etl.distribution import Distribution
 from etl.log import log
 from etl.metric import Kind, key_text
@@ -24,6 +26,10 @@ _COUNTS = (
     *map(Summed, (names.COUNT, names.FINE_COUNT, names.PROVISIONAL)),
     Summed(names.SETTLING_COUNT, How.HIGHEST),
 )
+
+_Cell = tuple[int, Key]
+"""A cell is a group in the bin of that start."""
+_Counts = dict[_Cell, dict[int, int]]
 
 
 @dataclass(frozen=True)
@@ -57,20 +63,25 @@ class Rebinner:
     def chunk(self, window: Window) -> tuple[Chunk, list[int]]:
         """Return the window's bins, and the starts of those that hold a row which is half done."""
         for _ in range(_READS):
-            buckets, is_steady = self._read(window)
-            if is_steady:
+            before = self._rows_in(window)
+            # The engine gathers these while the client reads the other figures.
+            counts = in_background(lambda: self._counts_by_place(window))
+            groups = self._groups(window)
+            tallies = {
+                (start, key): self._tally(key, parts, window.interval)
+                for (start, key), parts in groups.items()
+            }
+            are_whole = [_fill_in(tallies, *own) for own in counts.result().items()]
+            rows = {cell: sum(bucket.rows for bucket in parts) for cell, parts in groups.items()}
+            if is_steady := all(are_whole) and before == sum(rows.values()) == self._rows_in(window):
                 break
-        groups: dict[tuple[int, Key], list[Bucket]] = defaultdict(list)
-        for bucket in buckets:
-            groups[bucket.values[0], tuple(map(key_text, bucket.values[1:-1]))].append(bucket)
-        half_done = sorted({bucket.values[0] for bucket in buckets if bucket.figures[-1] is not None})
+        half_done = {start for (start, _), parts in groups.items() if any(map(_is_half_done, parts))}
         chunk = Chunk(window, is_miscounted=bool(half_done) or not is_steady)
-        bins: dict[int, list[Tally]] = defaultdict(list)
-        for (start, key), parts in sorted(groups.items()):
-            chunk.begun[start] = chunk.begun.get(start, 0) + sum(bucket.rows for bucket in parts)
-            bins[start].append(self._tally(key, parts, window.interval))
-        chunk.bins = {start: Tallies.of(tallies) for start, tallies in bins.items()}
-        return chunk, half_done
+        for start, cells in itertools.groupby(sorted(tallies), lambda cell: cell[0]):
+            own = list(cells)
+            chunk.begun[start] = sum(map(rows.__getitem__, own))
+            chunk.bins[start] = Tallies.of(map(tallies.__getitem__, own))
+        return chunk, sorted(half_done)
 
     def _parts(self, window: Window) -> Iterator[Window]:
         """Cut the window into chunks. A half-done bin is one by itself, so that it holds up no other."""
@@ -86,36 +97,44 @@ class Rebinner:
         if after < window.before:
             yield replace(window, after=after)
 
-    def _read(self, window: Window) -> tuple[list[Bucket], bool]:
-        """Return the buckets, and whether they hold as many rows as there were before and after."""
-        rows, spread = self.rows & rows_in(window), self._bucket_fields()
+    def _rows_in(self, window: Window) -> int:
+        return self.store.figures(self.rows & rows_in(window), []).rows
+
+    def _groups(self, window: Window) -> dict[_Cell, list[Bucket]]:
         figures = [
             *(
                 Summed(name, How.HIGHEST if kind is Kind.PEAK else How.KNOWN_SUM)
                 for name, kind in self.metrics.items()
             ),
             *_COUNTS,
-            *(Summed(field) for fields in spread.values() for field in fields.values()),
         ]
-        before = self.store.figures(rows, []).rows
-        found = self.store.binned(self.rows, window, [*self.keys, names.INTERVAL], figures, self.page_size)
-        buckets, is_whole = [], True
-        for bucket in found:
-            sums = iter(bucket.figures[len(self.metrics) + len(_COUNTS) :])
-            own = bucket.figures[: len(self.metrics) + len(_COUNTS)]
-            for place, fields in spread.items():
-                counted = Distribution({at: round(records) for at in fields if (records := next(sums))})
-                is_whole &= counted == (own[place] or 0)
-                own[place] = counted or own[place]
-            buckets.append(bucket._replace(figures=own))
-        is_steady = before == sum(bucket.rows for bucket in buckets) == self.store.figures(rows, []).rows
-        return buckets, is_steady and is_whole
+        groups = defaultdict(list)
+        for bucket in self.store.binned(
+            self.rows, window, [*self.keys, names.INTERVAL], figures, self.page_size
+        ):
+            groups[bucket.values[0], tuple(map(key_text, bucket.values[1:-1]))].append(bucket)
+        return groups
 
-    def _bucket_fields(self) -> dict[int, dict[int, str]]:
-        """Return the fields of each distribution, by its place. A run may map new ones at any time."""
-        places = {name: at for at, name in enumerate(self.metrics) if self.metrics[name] is Kind.DISTRIBUTION}
-        mapped = self.store.neighbour(self.store.name).fields.capabilities if places else {}
-        return {place: names.bucket_fields(mapped, name) for name, place in places.items()}
+    def _counts_by_place(self, window: Window) -> dict[int, _Counts]:
+        return {
+            place: self._counts(name, window)
+            for place, (name, kind) in enumerate(self.metrics.items())
+            if kind is Kind.DISTRIBUTION
+        }
+
+    def _counts(self, distribution: str, window: Window) -> _Counts:
+        # A run may map new buckets at any time.
+        mapped = self.store.neighbour(self.store.name).fields.capabilities
+        fields = names.bucket_fields(mapped, distribution)
+        found: _Counts = {}
+        for part, length in window.even_parts():
+            bins = Window(part.after, part.before, length)
+            for values, *columns in self.store.counts(self.rows, self.keys, distribution, fields, bins):
+                key = tuple(map(key_text, values))
+                for place, bucket, records in zip(*columns, strict=True):
+                    counts = found.setdefault((bins.after + place * length, key), {})
+                    counts[bucket] = counts.get(bucket, 0) + records
+        return found
 
     def _tally(self, key: Key, buckets: list[Bucket], interval: int) -> Tally:
         """Join a group's buckets, which differ in their interval, or in how they lack a key."""
@@ -132,14 +151,28 @@ class Rebinner:
         )
 
 
+def _fill_in(tallies: dict[_Cell, Tally], place: int, counts: _Counts) -> bool:
+    """Give one distribution its buckets, and say whether they always hold as many records as it counts."""
+    is_whole = True
+    for cell, tally in tallies.items():
+        if (records := tally.values[place]) > 0:
+            counted = Distribution(counts.get(cell, {}))
+            is_whole &= counted == records
+            values = (*tally.values[:place], counted or records, *tally.values[place + 1 :])
+            tallies[cell] = tally._replace(values=values)
+    return is_whole
+
+
+def _is_half_done(bucket: Bucket) -> bool:
+    return bucket.figures[-1] is not None
+
+
 def _combined(kind: Kind, parts: Sequence[float | None], lengths: list[int], interval: int) -> float:
     known = [(value, length) for value, length in zip(parts, lengths, strict=True) if value is not None]
     if not known:
         return math.nan
     if kind is Kind.PEAK:
         return float(max(value for value, _ in known))
-    if kind is Kind.DISTRIBUTION:
-        return sum(value for value, _ in known)
     if kind is Kind.LEVEL:
         return math.fsum(value * length for value, length in known) / interval
     return math.fsum(value for value, _ in known)

@@ -5,7 +5,7 @@ A kind of store implements the few abstract methods, and every other question is
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -16,7 +16,7 @@ from etl.fields import Fields
 from etl.metric import key_text
 from etl.summaries import coverage, names
 from etl.summaries.coverage import Coverage
-from etl.summaries.grouping import Bucket, Dimension, How, Series, Steps, Summed
+from etl.summaries.grouping import Bucket, Counted, Dimension, How, Series, Steps, Summed
 from etl.summaries.row import BinSums, Key
 from etl.summaries.selection import (
     ANY_ROW,
@@ -35,7 +35,8 @@ from etl.window import Window
 T = TypeVar("T")
 
 ENDS = (Summed(names.TIMESTAMP, How.LOWEST), Summed(names.TIMESTAMP, How.HIGHEST))
-_SERIES_PAGE = 10_000
+# A page of a series has at most so many buckets, and so many sums.
+_SERIES_PAGE, _SERIES_SUMS = 10_000, 100_000
 _BIN_SUMS = tuple(map(Summed, (names.COUNT, names.FINE_COUNT, names.DIGEST)))
 
 
@@ -168,17 +169,31 @@ class Store(ABC):
         """Sum some metrics in each bin of each group. A row belongs to the bin in which it starts."""
         by: list[Dimension] = [*keys, Steps(names.TIMESTAMP, bins.interval, bins.after % bins.interval)]
         figures = list(map(Summed, metrics))
-        start, count = bins.after, 1
+        start, count, page = bins.after, 1, min(_SERIES_PAGE, _SERIES_SUMS // max(len(metrics), 1))
         while start < bins.before:
             end, seen = min(bins.before, start + count * bins.interval), 0
-            found = self.buckets(rows & Starting(start, end), by, figures, _SERIES_PAGE)
+            found = self.buckets(rows & Starting(start, end), by, figures, page)
             for values, of_group in itertools.groupby(found, lambda bucket: bucket.values[:-1]):
                 own = list(of_group)
                 seen += len(own)
                 places = [(bucket.values[-1] - bins.after) // bins.interval for bucket in own]
                 yield Series(values, places, list(zip(*(bucket.figures for bucket in own), strict=True)))
             # Each further page of a search scans its rows again, so the next stretch is to fill most of one.
-            start, count = end, max(1, min(8 * count, int(0.8 * _SERIES_PAGE * count / max(seen, 1))))
+            start, count = end, max(1, min(8 * count, int(0.8 * page * count / max(seen, 1))))
+
+    def counts(
+        self, rows: Selection, keys: Sequence[str], distribution: str, fields: Mapping[int, str], bins: Window
+    ) -> Iterator[Counted]:
+        """Count the records in each of a distribution's buckets, which have these `fields`, in that way."""
+        for values, places, sums in Store.series(self, rows, keys, list(fields.values()), bins):
+            cells = [
+                (place, bucket, round(records))
+                for bucket, column in zip(fields, sums, strict=True)
+                for place, records in zip(places, column, strict=True)
+                if records
+            ]
+            if cells:
+                yield Counted(values, *zip(*cells, strict=True))
 
     def sums(self, rows: Selection, by: Sequence[Dimension]) -> Iterator[tuple[tuple[int, ...], BinSums]]:
         return ((bucket.values, _bin_sums(bucket)) for bucket in self.buckets(rows, by, _BIN_SUMS))
