@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from benchmarks.stage import DAY, END, ROOT, Program, Stage, command_from, figure
+from benchmarks.stage import DAY, END, ROOT, Program, Stage, beside_the_release, command_from, figure
 from benchmarks.tiers import size
 from benchmarks.timing import Timing, in_turns, time_process
 from etl.cluster import bulk, indices
@@ -168,6 +168,17 @@ def distribution(stage: Stage) -> None:
             stage.row(case.format(work), timing, *notes)
     for index in (output, daily):
         indices.drop(index)
+
+
+def statistics(stage: Stage) -> None:
+    """Time a report of each user's statistics over the month, beside the plain totals."""
+    output = stage.index("output")
+    stage.ours.into_empty(pool(stage, "jobs"), output, END - SPAN, END, *_flags())
+    window = ["--after", format_instant(END - SPAN), "--before", format_instant(END)]
+    words = ["report", "-i", str(output), *window, "--by=user", "--format=csv"]
+    beside_the_release("jobs: totals by user", *words, runs=stage.runs)
+    beside_the_release("jobs: mean, p95 and max by user", *words, "--stat=mean,p95,max", runs=stage.runs)
+    indices.drop(output)
 
 
 def tenfold(stage: Stage) -> None:

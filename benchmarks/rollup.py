@@ -15,6 +15,7 @@ CASES = {
     "jobs": jobs.beside_the_peer,
     "kinds": jobs.kinds,
     "distribution": jobs.distribution,
+    "statistics": jobs.statistics,
     "jobs-tenfold": jobs.tenfold,
     "glideins": glideins.standard,
     "glideins-tenfold": glideins.tenfold,

@@ -1,7 +1,7 @@
 """A comparison finds the stored rows that differ from fresh ones, and reads as few of them as it can."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from etl.summaries import names
 from etl.summaries.decoding import Decoder, record_count
@@ -19,6 +19,7 @@ _MOST_DIGESTS_LEFT_OUT = 60_000
 
 Fresh = Mapping[int, Rows]
 """The rows of each bin that has some stand under its start."""
+_Place = tuple[Rows, int]
 
 
 class Comparer:
@@ -43,28 +44,24 @@ class Comparer:
     def _rows_in(self, starts: list[int]) -> Selection:
         return rows_in(*join_bins(starts, self._ruler.interval, self._ruler.zone))
 
-    def _in_equal_ranges(self, fresh: Fresh, sums: Mapping[int, BinSums]) -> list[tuple[Rows, int]]:
-        """Return the bin and the place of each row whose whole range of digests is stored already."""
+    def _in_equal_ranges(self, fresh: Fresh, sums: Mapping[int, BinSums]) -> list[_Place]:
+        """Find the rows whose whole range of digests is stored already, and then the single ones."""
         large = [start for start, stored in sums.items() if stored.rows > _LARGE_BIN_ROWS and start in fresh]
         if not (large and self._store.maps(names.DIGEST)):
             return []
-        by_range = (names.TIMESTAMP, Steps(names.DIGEST, _RANGE_WIDTH))
-        stored = dict(self._store.sums(self._rows_in(large), by_range))
-        agreed: list[tuple[Rows, int]] = []
-        for rows in map(fresh.__getitem__, large):
-            records, digests = rows.tallies.records, rows.digests
-            ranges = defaultdict(list)
-            for place, digest in enumerate(digests):
-                ranges[digest - digest % _RANGE_WIDTH].append(place)
-            for low, places in ranges.items():
-                own = BinSums(
-                    len(places), sum([records[p] for p in places]), sum([digests[p] for p in places])
-                )
-                if own == stored.get((rows.start, low)):
-                    agreed += [(rows, place) for place in places]
+        agreed: list[_Place] = []
+        doubted: dict[int, Sequence[int]] = {start: range(len(fresh[start])) for start in large}
+        for width in (_RANGE_WIDTH, 1):
+            by_range = (names.TIMESTAMP, Steps(names.DIGEST, width))
+            stored = dict(self._store.sums(self._rows_in(large) & ~_having_digests(agreed), by_range))
+            for start, places in doubted.items():
+                equal, doubted[start] = _sort_by_range(fresh[start], places, width, stored)
+                agreed += [(fresh[start], place) for place in equal]
+            if not 0 < len(agreed) < _MOST_DIGESTS_LEFT_OUT:
+                break
         return agreed[:_MOST_DIGESTS_LEFT_OUT]
 
-    def _read(self, fresh: Fresh, starts: list[int], agreed: list[tuple[Rows, int]]) -> dict[int, Comparison]:
+    def _read(self, fresh: Fresh, starts: list[int], agreed: list[_Place]) -> dict[int, Comparison]:
         expected = {
             id: figures
             for rows in filter(None, map(fresh.get, starts))
@@ -81,8 +78,27 @@ class Comparer:
                     comparison.differing.append(self._decoder.row(hit))
             return found
 
-        left_out = Among(names.DIGEST, [rows.digests[place] for rows, place in agreed])
-        found = self._store.read(self._rows_in(starts) & ~left_out, sort_out)
+        found = self._store.read(self._rows_in(starts) & ~_having_digests(agreed), sort_out)
         for rows, place in agreed:
             found[rows.start].equal_ids.add(rows.ids[place])
         return found
+
+
+def _having_digests(places: list[_Place]) -> Selection:
+    return Among(names.DIGEST, [rows.digests[place] for rows, place in places])
+
+
+def _sort_by_range(
+    rows: Rows, places: Sequence[int], width: int, stored: Mapping[tuple[int, ...], BinSums]
+) -> tuple[list[int], list[int]]:
+    """Divide some rows into those whose range of digests has the `stored` sums, and the others."""
+    records, digests = rows.tallies.records, rows.digests
+    ranges = defaultdict(list)
+    for place in places:
+        ranges[digests[place] - digests[place] % width].append(place)
+    equal: list[int] = []
+    unequal: list[int] = []
+    for low, own in ranges.items():
+        sums = BinSums(len(own), sum([records[p] for p in own]), sum([digests[p] for p in own]))
+        (equal if sums == stored.get((rows.start, low)) else unequal).extend(own)
+    return equal, unequal
