@@ -23,6 +23,7 @@ from tests.support.server import Server
 FOLDER = Path(__file__).parent
 WINDOW = ["--after", stamp(T0), "--before", stamp(T0 + HOUR), "--origin=pool"]
 LATER = ["--after", stamp(T0), "--before", stamp(T0 + 2 * HOUR), "--origin=pool"]
+LOCAL_DAY = ["--after=2026-03-01", "--before=2026-03-02", "--origin=fine"]
 
 GLIDEINS = [
     glidein(T0 + 900, T0 + 1500, **{"occupancy.total.Cpus": 0.5}),
@@ -49,6 +50,8 @@ class Scenario:
     """None where a collector writes them."""
     mapping: dict | None = None
     is_pruned: bool = False
+    zone: str | None = None
+    """A tier has the days of this zone."""
 
 
 SCENARIOS = {
@@ -66,6 +69,9 @@ JOBS = [
 ]
 CORRECTED = {name: Scenario(name, JOBS) for name in ("jobcomp", "jobcomp-queue")}
 PRUNED = Scenario("glidein", [*GLIDEINS, glidein(T0 + 1800, T0 + HOUR + 1800, "C")], MAPPING, is_pruned=True)
+# Hawaii's day begins with the window.
+LOCAL = Scenario("spans-accounting", zone="Pacific/Honolulu")
+OTHERS = {"pruned": PRUNED, "local": LOCAL}
 
 
 def capture(server, checkout, scenario):
@@ -87,6 +93,9 @@ def capture(server, checkout, scenario):
         run("summarize", f"--profile={scenario.profile}", "-i", server.target(source), "-o", output, *LATER)
         run("coarsen", "-i", fine, "-o", tier, "--interval=1h", "--before", LATER[3], "--origin=fine")
         run("prune", "-i", fine, "--kept-in", tier, "--before", edge)
+    if scenario.zone:
+        indices["tier"] = tier = server.name("tier")
+        run("coarsen", "-i", server.target(output), "-o", tier, f"--timezone={scenario.zone}", *LOCAL_DAY)
     return {
         role: {
             "name": name,
@@ -100,7 +109,7 @@ def capture(server, checkout, scenario):
 def main(revision, format, *only):
     with engine.running(is_light=True) as node, tempfile.TemporaryDirectory() as folder:
         checkout = check_out(revision, Path(folder, "checkout"))
-        for name, scenario in (SCENARIOS | CORRECTED | {"pruned": PRUNED}).items():
+        for name, scenario in (SCENARIOS | CORRECTED | OTHERS).items():
             if only and name not in only:
                 continue
             indices = capture(Server(node.url), checkout, scenario)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.formats.scenarios import FOLDER, LATER, PRUNED, SACCT_HEADER, SCENARIOS, WINDOW
+from tests.formats.scenarios import FOLDER, LATER, LOCAL, LOCAL_DAY, OTHERS, SACCT_HEADER, SCENARIOS, WINDOW
 from tests.support.command import occupancy
 from tests.support.cron import DAY, MIDNIGHT, Cron
 from tests.support.glideins import HOUR, T0, figures
@@ -23,7 +23,7 @@ class Site:
     def __init__(self, server, proxy, name, format):
         self.server, self.sample = server, json.loads((FOLDER / f"{name}-{format}.json").read_text())
         self.source, self.output = (self._restore(self.sample[role]) for role in ("source", "output"))
-        self.url, self.profile = proxy.url, f"--profile={SCENARIOS.get(name, PRUNED).profile}"
+        self.url, self.profile = proxy.url, f"--profile={(SCENARIOS | OTHERS)[name].profile}"
         self.writable, self.refused = [self.output], []
         proxy.rule = self._authorize
 
@@ -124,6 +124,25 @@ def test_a_pruned_index_and_its_tier_are_carried_on(server, proxy, format):
         site.run("summarize", *LATER)
         occupancy("coarsen", "-i", fine, "-o", tier, "--interval=1h", "--before", LATER[3], "--origin=fine")
         assert site.rows().keys() == site.sample_rows.keys()
+    assert site.refused == []
+
+
+def test_distributions_and_a_tier_of_local_days_are_carried_on(server, proxy):
+    site = Site(server, proxy, "local", 3)
+    tier, fine = site.restore_tier(), f"{site.url}/{site.output}"
+    question = ["--during=2026-03-01", f"--timezone={LOCAL.zone}", "--stat=median", "--format=json"]
+    for index in (fine, f"{site.url}/{tier}"):
+        (line,) = occupancy("report", "-i", index, *question).rows
+        assert line["claimed.total.Cpus"] == pytest.approx((2 * 20 + 4 * 45) / 60)
+        assert (line["count.run_seconds"], line["median.run_seconds"]) == (1, pytest.approx(1200, rel=0.05))
+    site.run("verify")
+    assert figures(site.run("summarize"))["written"] == 0
+    stored = server.documents(tier)
+    occupancy("coarsen", "-i", fine, "-o", tier, *LOCAL_DAY)
+    # The digests are made of the fine index's name too.
+    assert {
+        id: row | {"digest": stored[id]["digest"]} for id, row in server.documents(tier).items()
+    } == stored
     assert site.refused == []
 
 
