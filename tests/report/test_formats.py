@@ -200,6 +200,8 @@ def test_the_time_of_a_peak_is_a_time_in_every_format(server, tmp_path):
     )
     for form in ("csv", "json"):
         assert "2026-03-01T16:00:00+01:00" in report(server, index, *asked, "--format", form).out
+    usual = report(server, index, *asked[:-2], "--format", "csv").out.splitlines()[0].split(",")
+    assert {name.partition(".")[0] for name in usual[usual.index("estimated") + 1 :]} == {"when"}
     report(server, index, *asked, "--out", book)
     assert (
         datetime.fromisoformat("2026-03-01T16:00") in list(openpyxl.load_workbook(book)["Report"].values)[1]

@@ -52,7 +52,12 @@ class Records:
         self._has_estimated = ESTIMATED in extras
         self._columns = [column for figure in self._figures for column in _columns(figure)]
         self.forms: dict[str, Form] = {column.name: column.figure.form for column in self._columns}
-        self.names = [*report.keys, *self._period_columns, *self.forms, *[ESTIMATED] * self._has_estimated]
+        # The times of peaks follow it, so that the columns of earlier releases keep their places.
+        self._estimated_at = sum(bool(typed) or own.figure.form is not Form.TIME for own in self._columns)
+        names = list(self.forms)
+        if self._has_estimated:
+            names.insert(self._estimated_at, ESTIMATED)
+        self.names = [*report.keys, *self._period_columns, *names]
 
     def __iter__(self) -> Iterator[list[Cell]]:
         report, order = self._report, self._order
@@ -95,8 +100,8 @@ class Records:
         has_doubt = sums.doubt or (sums.earlier and sums.earlier.doubt)
         is_estimate = bool(has_doubt) and any(figure.is_estimate(sums) for figure in self._figures)
         if self._has_estimated:
-            return [*cells, is_estimate]
-        if is_estimate:
+            cells.insert(self._estimated_at, is_estimate)
+        elif is_estimate:
             self._report.note(
                 "Some figures are estimates, as their bins are too long or straddle a period's edges. "
                 f'Add "{ESTIMATED}" to --columns to see on which lines.'
