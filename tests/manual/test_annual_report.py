@@ -78,5 +78,5 @@ def test_annual_report(page, server, tmp_path):
     assert "no line for" not in carbon.err
 
     page.run("Hand it over")
-    assert "distinct user" in (tmp_path / "FY2026.html").read_text()
+    assert ">users<" in (tmp_path / "FY2026.html").read_text()
     assert (tmp_path / "FY2026.xlsx").stat().st_size

@@ -464,7 +464,7 @@ def test_an_annual_reports_figures_fit_a_phone(show, driver, saved):
     rows[30]["claimed.total.Cpus"] = 9.0
     capacity = saved("resource,capacity\nCpus,10\n")
     show(rows, *ONE_DAY, "--distinct", "user", "--stat", "max", "--capacity", capacity, width=390)
-    assert texts(driver, ".headlines p")[0] == "2 distinct user"
+    assert "2 users" in texts(driver, ".headlines p")
     lines = dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True))
     assert (lines["utilisation"], lines["max CPUs"], lines["time of max"]) == (
         "51%",
@@ -487,6 +487,7 @@ def test_distributions_get_a_card_that_leads_with_the_median_wait(show, driver, 
     show(calls.summarize(server, calls.load(server), server.name("calls"), profile), *calls.TEN_DAYS, *asked)
     assert "2m8s median wait" in texts(driver, ".headlines p")
     lines = dict(zip(texts(driver, "dt"), texts(driver, "dd"), strict=True))
-    assert (lines["call size count"], lines["p95 wait"]) == ("37", "2m8s")
+    assert (lines.get("call size count"), lines["p95 wait"]) == (None, "2m8s")
+    assert "call size count" in texts(driver, "th")
     assert float(lines["median call size (MB)"]) == pytest.approx(100, rel=0.05)
     assert len(texts(driver, ".timelines h3")) == (0 if asked else 4)

@@ -65,6 +65,14 @@ def test_a_page_tells_times_no_finer_than_its_bins(server, interval, step, when)
     assert "Busiest hour" not in page
 
 
+def test_a_pools_page_leads_with_its_hours_and_an_empty_one_gives_its_dates_once(server):
+    index = store(server, steady({"site": "A", **cpus(10, 4), "runs": 1.0, "_kinds": ["at_end:runs"]}))
+    page = report(server, index, *ONE_DAY, "--distinct", "site", "--format", "html").out
+    assert page.index("<h3>CPU-hours</h3>") < page.index("<h3>Totals</h3>") < page.index("<span>sites</span>")
+    empty = report(server, index, "--during", "2025", "--format", "html").out
+    assert empty.count("2026-03-01") == 1
+
+
 def test_an_empty_table_says_which_dates_have_data_and_what_to_do(server):
     def said(index, *arguments):
         return " ".join(report(server, index, *arguments).out.split())

@@ -37,7 +37,7 @@ from etl.report.resources import (
 )
 from etl.report.totalling.sums import Sums
 
-_COUNTED = Topic("Totals and peaks")
+COUNTED = Topic("Totals and peaks")
 _ACTIVE = Topic("Active")
 _COMPARISONS = ("previous", "change", "growth")
 
@@ -331,7 +331,7 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
         Figure(
             name,
             name,
-            _COUNTED,
+            COUNTED,
             Form.NUMBER if report.schema.kinds[name] is Kind.TOTAL else Form.COUNT,
             _summed((name,)),
             (name,),
@@ -350,9 +350,9 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
 
         counts = tuple(name for name in (STARTED_JOBS, SECONDS_WAITED, UNKNOWN_WAITS) if name in summed)
         figures.append(
-            Figure("mean_wait_seconds", "mean wait", _COUNTED, Form.SECONDS, mean_wait, counts, is_main=True)
+            Figure("mean_wait_seconds", "mean wait", COUNTED, Form.SECONDS, mean_wait, counts, is_main=True)
         )
-    return figures + [figure for name in peaks for figure in _peak(name, name, _COUNTED, Form.NUMBER)]
+    return figures + [figure for name in peaks for figure in _peak(name, name, COUNTED, Form.NUMBER)]
 
 
 def _changes(figure: Figure) -> Iterator[Figure]:
@@ -371,9 +371,9 @@ def _changes(figure: Figure) -> Iterator[Figure]:
         difference, before = change(sums), previous(sums)
         return difference / abs(before) if difference is not None and before else None
 
-    is_alone = figure.is_main and figure.topic not in (_COUNTED, _ACTIVE, DISTRIBUTIONS)
+    is_alone = figure.is_main and figure.topic not in (COUNTED, _ACTIVE, DISTRIBUTIONS)
     is_usual = figure.is_main or (
-        figure.in_tables and (figure.block is Block.LEVELS or figure.topic == _COUNTED)
+        figure.in_tables and (figure.block is Block.LEVELS or figure.topic == COUNTED)
     )
     difference_form = Form.GROWTH if figure.form is Form.SHARE else figure.form
     for word, form, value in (

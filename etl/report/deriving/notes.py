@@ -34,7 +34,7 @@ def find_notes(report: Report, *, of_every_figure: bool = False) -> list[str]:
     unmatched = list(_unmatched_conditions(report))
     notes += (of_coverage := list(_pruned_or_short(report)))
     if not report.rows.grids:
-        return notes + (unmatched or ([] if of_coverage else [_no_rows(report)]))
+        return notes + (unmatched or ([] if of_coverage else [about_no_rows(report)]))
     notes += unmatched
     for source in report.sources:
         part = report.of_source(source)
@@ -62,7 +62,7 @@ def _prefix(source: str | None) -> str:
     return "" if source is None else f"Source {source}: "
 
 
-def _no_rows(report: Report) -> str:
+def about_no_rows(report: Report) -> str:
     stored = report.rows.store.extent()
     held = f"Its bins start from {describe_range(Range(*stored), report.zone)}" if stored else "It is empty"
     return f"{report.rows.store.name} has no data from {describe_range(report.span, report.zone)}. {held}."

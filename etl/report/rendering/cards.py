@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from etl.report.deriving.catalogue import COUNTED
 from etl.report.deriving.distributions import DISTRIBUTIONS
-from etl.report.deriving.figure import Block, Figure, Form
+from etl.report.deriving.figure import Block, Distinct, Figure, Form
 from etl.report.readable import BYTES, amount, hours_of, percent
 from etl.report.rendering.view import AT_LEAST, ESTIMATE, MEANING_OF_MARKS, View
 from etl.report.resources import STARTED_JOBS, UNKNOWN_WAITS, ratio
@@ -74,9 +75,17 @@ class PageView(View):
     def title(self, figures: Sequence[Figure]) -> str:
         if self.is_plain:
             return self.level_title
-        return "Waits" if self.is_of_queue and self.wait else super().title(figures)
+        if self.is_of_queue and self.wait:
+            return "Waits"
+        if self.ranking.topic == DISTRIBUTIONS:
+            return "Percentiles"
+        if self.ranking.topic == COUNTED and not any(own.falls_short for own in self.figures):
+            return "Totals"
+        return super().title(figures)
 
     def wording(self, figure: Figure) -> str:
+        if isinstance(figure.fact, Distinct):
+            return _plural(figure.fact.key)
         if figure.form is Form.TIME:
             return f"time of {super().wording(figure).removesuffix(' at')}"
         if not (self.is_plain and figure.name == self.ranking.topic.name):
@@ -143,7 +152,8 @@ class PageView(View):
         partial = {own.draws_on for own in figures if own.form is Form.LEVEL and own.is_lower_bound(total)}
         for figure in sorted(figures, key=lambda figure: figure.block.value):
             is_status = figure.block is Block.OUTCOMES and figure.form is not Form.SHARE
-            if not (figure is lead or is_status or figure.draws_on in partial):
+            is_of_table = self.ranking.topic == DISTRIBUTIONS and figure.form is Form.COUNT
+            if not (figure is lead or is_status or is_of_table or figure.draws_on in partial):
                 yield figure
 
     def _shares_of_statuses(self) -> Iterator[tuple[str, str]]:
@@ -166,6 +176,11 @@ class PageView(View):
                 )
 
 
+def _plural(key: str) -> str:
+    """Say "users" for `user`, where adding an s is safe."""
+    return f"{key}s" if re.fullmatch(r"[A-Za-z]{3,}(?<![sxyzhi])", key) else f"values of {key}"
+
+
 def explanations(views: Sequence[PageView], most_rows: int) -> list[str]:
     """Explain the words and marks that the page has, and no others."""
     figures = [figure for view in views for figure in view.ranking.figures]
@@ -175,9 +190,7 @@ def explanations(views: Sequence[PageView], most_rows: int) -> list[str]:
             "A percentile, such as p95, is the level that was not exceeded for that share of the time."
         )
     if any(view.ranking.topic == DISTRIBUTIONS for view in views):
-        words.append(
-            "A distribution's median or p95 is what half or 95% of its records do not exceed, within 5%."
-        )
+        words.append("Under Percentiles, the median is what half of the records do not exceed, to within 5%.")
     marks = {
         meaning
         for view in views

@@ -13,7 +13,7 @@ from etl import __version__
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
 from etl.report.deriving.figure import Block, Figure, Form
-from etl.report.deriving.notes import find_notes
+from etl.report.deriving.notes import about_no_rows, find_notes
 from etl.report.deriving.ranking import rank
 from etl.report.periods import describe_range
 from etl.report.rendering import charts
@@ -50,6 +50,15 @@ class Section:
     @property
     def other_views(self) -> list[PageView]:
         return [view for view in self.views if not view.ranking.resource]
+
+    @property
+    def headline_views(self) -> list[PageView]:
+        """A pool's page leads with its hours, and any other with its counts or its wait."""
+        if any(
+            own and (own.claimed or own.offered) for own in (view.ranking.resource for view in self.views)
+        ):
+            return [*self.resource_views, *self.other_views]
+        return [*self.other_views, *self.resource_views]
 
     @property
     def without_capacity(self) -> list[str]:
@@ -91,6 +100,7 @@ def write_page(report: Report, out: TextIO) -> None:
         "comparison": comparison(report, by_period=False),
         "explanations": explanations([view for own in sections for view in own.views], MOST_TABLE_ROWS),
         "why_empty": [] if sections else why_empty(report),
+        "notes": report.notes if sections else [own for own in report.notes if own != about_no_rows(report)],
         "version": __version__,
         "sections": sections,
         "timeline_step": timeline.name,
