@@ -29,6 +29,14 @@ class UsageError(OccupancyError):
     exit_code = ExitCode.USAGE
 
 
+class UnfitError(UsageError):
+    """These `options` are sound, but do not fit the others. A site's file then does without them."""
+
+    def __init__(self, options: tuple[str, ...], cause: str, fix: str = "") -> None:
+        super().__init__(cause, fix)
+        self.options = options
+
+
 class MissingExtraError(OccupancyError):
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(

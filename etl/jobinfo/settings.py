@@ -1,15 +1,14 @@
 """A site's settings, from one TOML file."""
 
 import math
-import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from etl.errors import UsageError
+from etl.toml import read_toml
 
 DEFAULT_PATH = Path("/etc/occupancy/jobinfo.toml")
-LARGEST_FILE = 1_000_000
 _HIGHEST = {"timeout_seconds": 86400, "cpu_percent": 100, "memory_percent": 100, "headroom_percent": 1000}
 
 
@@ -52,16 +51,13 @@ def load(given: Path | None) -> Settings:
     """The default file may be absent; one that was named may not."""
     path = given or DEFAULT_PATH
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_FILE + 1)
-        if len(text) > LARGEST_FILE:
-            raise ValueError(f"it is longer than {LARGEST_FILE:,} characters")
-        return _build(Settings(), tomllib.loads(text), "")  # type: ignore[no-any-return]
+        _, table = read_toml(path, f"the settings file {path}", "examples/jobinfo.toml has every setting.")
+        return _build(Settings(), table, "")  # type: ignore[no-any-return]
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not given:
             return Settings()
         raise UsageError(f"cannot read the settings file {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise UsageError(f"cannot use the settings file {path}: {error}.") from None
 
 

@@ -11,6 +11,7 @@ from etl.profile.expression import Place, ProfileError, excerpt
 from etl.profile.files import FORMAT_FIX, ProfileFile
 from etl.profile.settings import SETTINGS, TABLES, CollectSettings, Split
 from etl.text import closest
+from etl.toml import wrong_on
 
 _MISPLACED_FIX = "Settings go above the first [table]."
 _EXPECTED = {
@@ -44,8 +45,8 @@ def explain(error: ProfileError, files: Sequence[ProfileFile]) -> UsageError:
                 number, line = found
                 shown = "" if error.place.text else f"\n{excerpt(line.strip())}"
                 fix = _MISPLACED_FIX if _is_misplaced(name) else FORMAT_FIX
-                return UsageError(f"{file.title} is wrong on line {number}: {error}{shown}", fix)
-    return UsageError(f"{files[0].title} is wrong: {error}", FORMAT_FIX)
+                return wrong_on(file.title, number, f"{error}{shown}", fix)
+    return wrong_on(files[0].title, None, str(error), FORMAT_FIX)
 
 
 def _is_misplaced(name: str) -> bool:

@@ -124,11 +124,12 @@ def test_an_unreachable_prometheus_costs_only_its_line(slurm, jobinfo):
         ('hints.ignored_partitions = "gpu"', "must be a list"),
         ('gpu.url = "file:///etc/passwd"', "must start with http"),
         ("gpu = 1", "must be a table"),
-        ("[gpu", "cannot use the settings file"),
-        ("#" * 1_000_001, "longer than"),
+        ("[gpu", "is wrong on line 1: this is not TOML"),
+        ("#" * 1_000_001, "larger than 1 MB"),
+        ("a." * 30_000 + "a = 1", "over 64 dots"),
         (None, "No such file"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_settings(tmp_path, text, says):
     if text:
