@@ -48,7 +48,7 @@ def command(
     from etl.report.rendering.destination import open_destination
     from etl.statement import text
     from etl.statement.folder import require_unused, write_folder
-    from etl.statement.ledger import read_ledger
+    from etl.statement.ledger import about_neighbours, read_ledger
     from etl.statement.statements import bill, total
     from etl.statement.words import money
     from etl.summaries.cluster_store import ClusterStore
@@ -61,6 +61,7 @@ def command(
     earlier = read_ledger(against) if against else None
     billing = bill(ClusterStore(connection.open(index)), options, earlier, time.time())
     if out:
+        billing.report.note(*about_neighbours(out, against or (), billing.ledger))
         write_folder(billing, out)
     for note in billing.report.notes:
         log.warning("%s", note)

@@ -136,6 +136,7 @@ def _surprises(period: str, month: Month, changes: list[Line]) -> Iterator[str]:
         yield f"{period} now has less than was billed for {list_some(sorted(fallen))}, which is credited."
     if moved:
         yield (
-            f"The rate or the payer of {list_some(sorted(moved))} has changed for {period}, which is billed "
-            'anew. If that was meant for later work only, keep the old line, and give the new one a "from".'
+            f"Some of {period} is billed anew for {list_some(sorted(moved))}, at another rate or to another "
+            "payer. Either jobs were corrected, or a sheet has changed. If that was meant for later work "
+            'only, keep the old line, and give the new one a "from".'
         )

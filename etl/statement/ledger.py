@@ -4,6 +4,7 @@ It holds that folder's issue and those that it was made against, so the newest f
 has been billed. Its format is stored by users: add to it, and change nothing.
 """
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import orjson
 
 from etl.errors import UsageError
 from etl.ranges import Range, union
+from etl.report.asking.names import list_some
 from etl.statement.lines import Line
 
 FILE = "issued.json"
@@ -106,9 +108,35 @@ def read_ledger(folders: Sequence[Path]) -> Ledger:
     return Ledger(basis, sorted((issue for issue, _ in issues.values()), key=lambda issue: issue.made))
 
 
+def about_neighbours(out: Path, against: Sequence[Path], ledger: Ledger) -> Iterator[str]:
+    """Judge the like statements beside a new folder, which its ledger does not know.
+
+    Two that follow the same statements, and know nothing of each other, would each carry the same changes.
+    """
+    if (home := out.resolve().parent) in (folder.expanduser().resolve() for folder in against):
+        return
+    known, unknown = {issue.id for issue in ledger.issues}, []
+    for file in _inner_files(home):
+        with contextlib.suppress(UsageError):
+            other = _read(file)
+            require_same_basis(other.basis, ledger.basis, "", "")
+            if (ids := {issue.id for issue in other.issues}) - known:
+                unknown.append((file.parent.name, bool(ids & known)))
+    if rivals := [name for name, follows in unknown if follows]:
+        raise UsageError(
+            f"--against leaves out {list_some(rivals)} in {out.parent}, which may bill the same.",
+            f"Give --against {out.parent}. Move any draft that was not sent out of that folder.",
+        )
+    if unknown:
+        yield (
+            f"{out.parent} also has {list_some(name for name, _ in unknown)}, which --against does not name. "
+            "What has changed there is not carried, and time that is billed there may be billed again."
+        )
+
+
 def require_same_basis(earlier: dict[str, str], basis: dict[str, str], subject: str, others: str) -> None:
     for name, value in basis.items():
-        was = earlier.get(name, "")
+        was = earlier.get(name, value)
         # A currency may be named late.
         if was != value and (name != "currency" or (was and value)):
             raise UsageError(
@@ -122,14 +150,17 @@ def _given(name: str, value: str) -> str:
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    # A hidden folder is one that is being written, or whose run was killed.
-    inner = (file for file in sorted(folder.glob(f"*/{FILE}")) if not file.parent.name.startswith("."))
-    if not (files := [folder / FILE] if (folder / FILE).is_file() else list(inner)):
+    if not (files := [folder / FILE] if (folder / FILE).is_file() else _inner_files(folder)):
         raise UsageError(
             f"--against {folder} " + (f"has no {FILE}." if folder.is_dir() else "is not a folder."),
             "Name the --out of earlier statements, or the folder of them all. The first need no --against.",
         )
     yield from files
+
+
+def _inner_files(folder: Path) -> list[Path]:
+    # A hidden folder is one that is being written, or whose run was killed.
+    return [file for file in sorted(folder.glob(f"*/{FILE}")) if not file.parent.name.startswith(".")]
 
 
 def _read(file: Path) -> Ledger:

@@ -114,6 +114,7 @@ def bill(summaries: Store, options: StatementOptions, earlier: Ledger | None, no
     currency = find_currency(report, rates, options.currency)
     conditions = "; ".join(sorted(map(str, report.conditions)))
     basis = {"by": ",".join(by), "where": conditions, "timezone": str(report.zone), "currency": currency}
+    basis["inside"] = ",".join(sorted(map("=".join, report.outer_of.items())))
     if earlier:
         _check_follows(report, earlier, basis)
     elif not report.rows.grids and difference([report.span], known_time(report)):

@@ -38,7 +38,7 @@ def test_a_late_job_is_carried_once(own_centre):
     assert "Adjustments" not in april.page("Mendel")
 
     for name, earlier in (("a", [april.folder]), ("b", [march.folder, april.folder])):
-        may = centre.issue("2026-05", *(f"--against={own}" for own in earlier), name=f"../may-{name}")
+        may = centre.issue("2026-05", *(f"--against={own}" for own in earlier), name=f"../{name}/may")
         assert may.table("lines") == []
     skipping = centre.issue("2026-05", "--against", march.folder, code=2)
     assert "has no statements for 2026-04-01 00:00 to 2026-05-01 00:00" in skipping.err
@@ -48,6 +48,20 @@ def test_a_late_job_is_carried_once(own_centre):
     assert may.lines(*ADJUSTMENT) == [("Mendel", "2026-03", "50.0", "0.02", "1.00")]
     shutil.rmtree(march.folder)
     assert centre.issue("2026-06", "--against", may.folder).table("lines") == []
+
+
+def test_statements_that_were_left_out_of_against_do_not_bill_twice(centre):
+    march = centre.issue("2026-03")
+    centre.save("rates", RATES.replace("0.5", "0.6"))
+    corrected = centre.issue("2026-03", "--against", march.folder, name="corrected")
+    assert corrected.amounts() == {"Curie": "10.00"}
+    assert "--against leaves out corrected" in centre.issue("2026-04", "--against", march.folder, code=2).err
+    april = centre.issue("2026-04", "--against", corrected.folder)
+    assert (april.lines(kind="adjustment"), "warning" in april.err) == ([], False)
+    again = centre.issue("2026-04", "--against", corrected.folder, name="again", code=2)
+    assert "--against leaves out 2026-04" in again.err
+    assert "also has 2026-03, 2026-04, corrected, which --against" in centre.issue("2026-05").err
+    assert "--against" not in centre.issue("2026-03", "--by=account", name="accounts").err
 
 
 def test_a_job_that_is_taken_back_is_credited(own_centre):
@@ -99,6 +113,36 @@ def test_a_coarser_tier_is_compared_where_it_is_exact(own_centre, zone, coarseni
     assert ("2026-03 is not compared" in april.err) == (not adjustments)
 
 
+def test_a_month_that_only_a_tier_of_local_days_holds(own_centre):
+    """In Chicago, March begins at 06:00 UTC and ends at 05:00, and its 8th has 23 hours."""
+    centre, zone = own_centre, "--timezone=America/Chicago"
+    centre.save("rates", "resource,from,rate\nCpus,,0.02\nCpus,2026-03-09,0.05\nGPUs,,0.5\n")
+    centre.save(
+        "lookup", "account,pi,from\nphysics,Curie,\nbiology,Mendel,\noptics,Curie,\noptics,Abbe,2026-03-08\n"
+    )
+    centre.add(job(5, "optics", "2026-03-01", 9 * 24, 1))
+    hourly = centre.issue("2026-03", zone)
+    # Curie has 1,000 + 7 x 24 hours at 0.02, 200 at 0.05 and 100 at 0.5. Abbe has 23 at 0.02 and 19 at 0.05.
+    assert hourly.amounts() == {"Abbe": "1.41", "Curie": "83.36", "Mendel": "13.50"}
+
+    centre.add(job(6, "biology", "2026-04-01 04:00", 2, 100))
+    fine, daily = centre.server.target(centre.summaries), centre.server.name("daily")
+    occupancy("coarsen", "-i", fine, "-o", daily, zone, "--before=2026-07-01")
+    occupancy("prune", "-i", fine, "--kept-in", centre.server.target(daily), "--before=2026-04-05")
+    assert min(row["timestamp"] for row in centre.server.documents(centre.summaries).values()) > "2026-04-05"
+    centre.summaries += f",{daily}"
+
+    anew = centre.issue("2026-03", zone, name="../anew/march")
+    assert anew.amounts() == hourly.amounts() | {"Mendel": "18.50"}
+    assert set(anew.lines("estimated")) == {("false",)}
+    april = centre.issue("2026-04", zone, "--against", hourly.folder)
+    assert april.lines(*ADJUSTMENT, kind="adjustment") == [
+        ("Mendel", "2026-03-09 to 2026-03-31", "100.0", "0.05", "5.00")
+    ]
+    assert april.amounts(column="charges") == {"Abbe": "2.50", "Mendel": "6.50"}
+    assert "Nothing has changed" in centre.run("statement", zone, "--against", april.folder).out
+
+
 @pytest.mark.parametrize(
     ("option", "text", "adjustments"),
     [
@@ -138,7 +182,7 @@ def test_hours_that_get_a_rate_later_are_charged_then(centre):
     april = centre.issue("2026-04", "--against", march.folder)
     assert april.amounts(column="adjustments") == {"Curie": "50.00", "Mendel": "0.00"}
     assert "incomplete" not in april.page("Curie")
-    assert "has changed" not in april.err
+    assert "billed anew" not in april.err
 
 
 def test_statements_that_cannot_be_compared_are_refused(centre):
@@ -150,6 +194,7 @@ def test_statements_that_cannot_be_compared_are_refused(centre):
     assert 'issued with --by "pi", and these with --by "account"' in refusal("--by=account")
     assert "with no --where" in refusal("--where=pi=Curie")
     assert "--timezone" in refusal("--timezone=Europe/Paris")
+    assert 'with no --inside, and these with --inside "htcondor=slurm"' in refusal("--inside=htcondor=slurm")
     draft = centre.issue("2026-03", name="draft")
     assert "bill the same time twice" in refusal()
     (draft.folder / "issued.json").write_text('{"basis": {}, "issues": [[')
