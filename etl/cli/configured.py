@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from etl.errors import UsageError
+from etl.errors import UnfitError, UsageError
+from etl.log import log
 from etl.options import setting
 
 if TYPE_CHECKING:
     from etl.site.site import Site
 
 Command = Callable[..., None]
+
+# A command may take this, though no flag gives it.
+_FILES_OWN = "records_connection"
 
 
 def _own_options(
@@ -63,15 +67,25 @@ def _configured(command: Command, options_of: Callable[["Site", str | None], dic
     taken = inspect.signature(command).parameters
 
     def call(*, context: typer.Context, config: Path | None, summaries: str | None, **given: Any) -> None:
-        if config:
-            options = options_of(load_for(context, config, given), summaries)
-            required = {name: given[name] for name in given if taken[name].default is inspect.Parameter.empty}
-            given = required | {name: value for name, value in options.items() if name in taken}
-        elif summaries is not None:
-            raise UsageError("--summaries chooses from a site's file.", "Give --config too.")
-        command(**given, **({"context": context} if "context" in taken else {}))
+        own = {"context": context} if "context" in taken else {}
+        if not config:
+            if summaries is not None:
+                raise UsageError("--summaries chooses from a site's file.", "Give --config too.")
+            return command(**given, **own)
+        site = load_for(context, config, given)
+        options = options_of(site, summaries)
+        required = {name: given[name] for name in given if taken[name].default is inspect.Parameter.empty}
+        filled = {name: value for name, value in options.items() if name in taken}
+        try:
+            return command(**required | filled, **own)
+        except UnfitError as error:
+            if not (unfit := (filled.keys() - site.flags.keys()).intersection(error.options)):
+                raise
+            log.info("Going on without the file's %s: %s", " and ".join(sorted(unfit)), error.cause)
+        return command(**required | {name: filled[name] for name in filled.keys() - unfit}, **own)
 
     parameters = {**inspect.signature(_own_options).parameters, **taken}
+    parameters.pop(_FILES_OWN, None)
     call.__name__, call.__doc__ = command.__name__, command.__doc__
     call.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
     call.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}

@@ -33,6 +33,7 @@ def command(
     ] = None,
     out: OutFile = None,
     connection: Connection,
+    records_connection: Connection | None = None,
     logging: LogOptions,
 ) -> None:
     """List the records behind a line of a statement, with their hours in the period and their cost.
@@ -59,7 +60,7 @@ def command(
     summaries, now = ClusterStore(connection.open(index)), time.time()
     with open_destination(out, "utf-8-sig" if chosen is Format.CSV else "utf-8") as stream:
         asked = prepare(summaries, options.question(), now)
-        result = itemize(asked, find_records(summaries, options, connection, now))
+        result = itemize(asked, find_records(summaries, options, connection, records_connection, now))
         write_itemization(result, chosen, stream)
     for note in (*result.report.notes, *about_name):
         log.warning("%s", note)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -130,18 +131,23 @@ class Site:
     def for_reading(self, name: str | None, *, with_tiers: bool = True) -> Values:
         """Return the options of the commands that read the summaries and their tiers."""
         summaries = self.chosen(name)
+        # A flag for the records, or for how to read them, does not move the summaries.
+        routed = {name: value for name, value in self.flags.items() if name in keys_of(Connection)}
         with summaries.table.blamed(self.top, typed=self.flags):
-            options = self.summarizing(summaries)
-            index, connection = where_stored(options)
+            options = replace(self, flags=routed).summarizing(summaries)
+            index, connection, is_beside = where_stored(options)
         subject, tiers = options.subject, [tier.values["output_index"] for tier in summaries.tiers]
         stored = {
             **{name: value for name, value, default in values_of(connection) if value != default},
             "index": ",".join([index, *tiers]) if with_tiers else index,
             **{name: getattr(subject, name) for name in ("profile", "input_index", "filter")},
+            "records_connection": None if is_beside else options.places.connection,
         }
         unrouted = {name: value for name, value in self.variables.items() if name not in keys_of(Route)}
         zone = {name: value for name, value in self.top.values.items() if name == "timezone"}
-        return overlaid(unrouted, zone, stored, self.report.values if self.report else {}, self.flags)
+        merged = overlaid(unrouted, zone, stored, self.report.values if self.report else {}, self.flags)
+        # A flag that names no file, such as --rates "", takes the site's away.
+        return {name: value for name, value in merged.items() if value not in (Path(), [Path()])}
 
 
 def without_unmade_tiers(options: Values) -> Values:
@@ -155,8 +161,8 @@ def without_unmade_tiers(options: Values) -> Values:
     return options | {"index": location + slash + ",".join([fine, *made])}
 
 
-def where_stored(options: SummarizeOptions) -> tuple[str, Connection]:
-    """Return the output of `summarize`, and the connection that reaches it, as for a command's input."""
+def where_stored(options: SummarizeOptions) -> tuple[str, Connection, bool]:
+    """Return the output of `summarize`, the connection that reads it, and whether it is beside the input."""
     subject, connection, own = options.subject, options.places.connection, options.places.output
     records, output = subject.input_index, subject.output_index
     if records is None or output is None:
@@ -173,14 +179,14 @@ def where_stored(options: SummarizeOptions) -> tuple[str, Connection]:
     )
     is_beside = ours <= theirs
     if is_beside and own == Route(own.address, own.cloud_id):
-        return output, replace(connection, address=own.address, cloud_id=own.cloud_id)
+        return output, replace(connection, address=own.address, cloud_id=own.cloud_id), is_beside
     # As in `Connection.open_output`, the input lends its certificates, and never its login.
     if is_beside and not own.client_cert:
         own = replace(own, client_cert=connection.client_cert, client_key=connection.client_key)
     if not (own.ca_file or own.ca_fingerprint):
         fingerprint = connection.ca_fingerprint if is_beside else None
         own = replace(own, ca_file=connection.ca_file, ca_fingerprint=fingerprint)
-    return output, replace(connection, **vars(own))
+    return output, replace(connection, **vars(own)), is_beside
 
 
 def load_site(
@@ -195,7 +201,7 @@ def load_site(
         parse_zone(top.values.get("timezone", "UTC"))
     if report:
         _check_times(report)
-    collectors = [_collector(file, place, own) for place, own in _listed(file.settings, (), "collect")]
+    collectors = [_collector(top, place, own) for place, own in _listed(file.settings, (), "collect")]
     named = file.settings.get("summaries", {})
     if not isinstance(named, dict) or not all(isinstance(one, dict) for one in named.values()):
         raise file.error(("summaries",), "each index of summaries needs a name.", "Write [summaries.usage].")
@@ -218,7 +224,8 @@ def _listed(table: Values, place: Place, key: str) -> list[tuple[Place, Any]]:
     return [((*place, key), written)]
 
 
-def _collector(file: SiteFile, place: Place, written: Any) -> Collector:
+def _collector(top: Table, place: Place, written: Any) -> Collector:
+    file = top.file
     typed = written.get("kind") if isinstance(written, dict) else None
     if not (kind := closest(str(typed).strip(), KINDS, likeness=1)):
         raise file.error(
@@ -227,7 +234,15 @@ def _collector(file: SiteFile, place: Place, written: Any) -> Collector:
             'Write [[collect]], and under it kind = "slurm".',
         )
     keys = keys_of(KINDS[kind].options, Connection, but=_BY_HAND)
-    return Collector(kind, _with_paths(Table.read(file, place, keys, ["kind"], _ADVICE)))
+    table = _with_paths(Table.read(file, place, keys, ["kind"], _ADVICE))
+    is_unzoned = kind == "slurm" and "file" in table.values and "timezone" not in table.values
+    if is_unzoned and parse_zone(top.values.get("timezone", "UTC")) is not UTC:
+        raise file.error(
+            (*place, "file"),
+            "sacct's times name no zone, and the site's timezone is only that of its reports.",
+            f'Add the zone of the files to this table: timezone = "{top.values["timezone"]}", or "UTC".',
+        )
+    return Collector(kind, table)
 
 
 def _summaries(file: SiteFile, name: str, written: Values) -> Summaries:

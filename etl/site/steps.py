@@ -10,7 +10,7 @@ from typing import Any
 from etl.errors import UsageError
 from etl.options import build
 from etl.rollup.job import RecordJob, define_job
-from etl.rollup.options import Manner, Places, SummarizeOptions
+from etl.rollup.options import Manner, Places, Subject, SummarizeOptions
 from etl.site.site import Collector, Site, Summaries, where_stored
 from etl.site.tables import Table
 from etl.tiers.coarsen import stated_zone
@@ -102,7 +102,7 @@ def _collect(site: Site, collector: Collector) -> Collect:
 
 
 def _tiers(site: Site, summaries: Summaries, options: SummarizeOptions, job: RecordJob) -> list[Tier]:
-    index, connection = where_stored(options)
+    index, connection, _ = where_stored(options)
     location, slash, fine = index.rstrip("/").rpartition("/")
     places, is_plan = Places(connection), options.manner.plan
     interval, tiers = job.window.interval, []
@@ -115,12 +115,21 @@ def _tiers(site: Site, summaries: Summaries, options: SummarizeOptions, job: Rec
             interval = _coarser_interval(own, interval)
             prune = None
             if before := table.values.get("prune_before"):
-                parse_time(before, "--prune-before", time.time())
+                _require_is_old(before)
                 pruning = PruneOptions(own.fine, before, coarse, is_plan, places=places)
                 prune = Step(f"prune {fine}", "prune", fine), pruning
         tiers.append(Tier(Step(f"coarsen {coarse}", "coarsen", coarse), own, prune, home))
         fine = coarse
     return tiers
+
+
+def _require_is_old(prune_before: str) -> None:
+    now, least = time.time(), Subject().after
+    if parse_time(prune_before, "--prune-before", now) > parse_time(least, "--after", now):
+        raise UsageError(
+            f"--prune-before takes in the last {least}, which records can still change.",
+            "Give an earlier time, such as 90d (m means minutes).",
+        )
 
 
 def _coarser_interval(options: CoarsenOptions, finer: int) -> int:

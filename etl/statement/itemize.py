@@ -176,7 +176,8 @@ def _share_out(lines: list[Line], entries: list[Entry]) -> Iterator[Line]:
             quantity += entry.quantities[item]
             entry.cents[item] = cents_for(quantity, item.rate) - cents
             cents += entry.cents[item]
-        if own and math.isclose(quantity, line.quantity, rel_tol=_SAME):
+        # A whole job can be a millionth of a large line, and its cost is not another's.
+        if own and math.isclose(quantity, line.quantity, rel_tol=_SAME) and abs(line.cents - cents) <= 1:
             own[-1].cents[item] += line.cents - cents
         elif item in line_of or item.rate is not None:
             yield Line(item, line.quantity - quantity, line.cents - cents)

@@ -13,8 +13,13 @@ from etl.summaries.coverage import Derivation
 
 
 def find_records(
-    summaries: ClusterStore, options: ItemizeOptions, connection: Connection, now: float
+    summaries: ClusterStore,
+    options: ItemizeOptions,
+    connection: Connection,
+    apart: Connection | None,
+    now: float,
 ) -> RecordSource:
+    """Open the records. They are beside the summaries, unless they are `apart` or a URL says so."""
     noted = (coverage.derivation for coverage in summaries.coverages.values())
     # A coarser tier notes the finer one as its input.
     finer = set(summaries.finer_indices())
@@ -26,11 +31,12 @@ def find_records(
             "Add the --profile that `occupancy summarize` has, and its -i as --input-index.",
         )
     profile = _with_filters(load_profile(name), options.filter, derivation)
-    if options.input_index:
-        records = connection.open(options.input_index, "--input-index")
+    # The note's address is not followed: a login goes only where the user has sent it.
+    usual = _name_of(derivation) if derivation else profile.input
+    if options.input_index or apart:
+        records = (apart or connection).open(options.input_index or usual, "--input-index")
     else:
-        # The note's address is not followed: a login goes only where the user has sent it.
-        records = summaries.neighbour(_name_of(derivation) if derivation else profile.input).index
+        records = summaries.neighbour(usual).index
     return RecordSource(records, profile, now, is_built_in(name))
 
 

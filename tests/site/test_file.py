@@ -79,6 +79,7 @@ MISTAKES = [
     ('kind = "slurm"', 'kind = "slurm"\nslice = "90m"', 7, "slice must be a whole number of hours"),
     ('kind = "slurm"', 'kind = "slurm"\nwaiting = "yes"', 7, "true or false"),
     ('kind = "slurm"', 'kind = "slurm"\npool_name = "x"', 7, 'no key "pool_name"'),
+    ('kind = "slurm"', 'kind = "slurm"\nfile = "jobs.txt"', 7, 'timezone = "America/Chicago", or "UTC"'),
     ('"cm2.example.org"', '"http://cm2"', 10, "no URL"),
     ('after = "3d"', 'after = "soon"', 14, "soon"),
     ('after = "30d"', 'after = "30 parsecs"', 19, "parsecs"),
@@ -89,6 +90,7 @@ MISTAKES = [
     ("spans-accounting", "spans-acounting", 17, 'Did you mean "spans-accounting"?'),
     ('"usage"', '"Usage"', 18, "lower case"),
     ('"90d"', '"never"', 21, "prune_before"),
+    ('"90d"', '"3m"', 21, "m means minutes"),
     ('"7d"', '"36h"', 22, "a multiple of the finer bins, of 1d"),
     ('output_index = "usage_weekly", ', "", 22, "output_index is missing"),
     ('"usage_weekly"', '"usage"', 22, "already written"),
@@ -97,6 +99,7 @@ MISTAKES = [
     ("[report]", "[reports]", 28, 'Did you mean "report"?'),
     ('rates = "rates.csv"', 'period = "eon"', 29, "eon"),
     ('rates = "rates.csv"', 'fiscal_start = "Smarch"', 29, "Smarch"),
+    ('rates = "rates.csv"', 'issuer = """' + "\n[x]" * 50 + '"""\nrate = 1', 80, 'Did you mean "rates"?'),
     ('["owners.csv"]', '["owners.csv"', 30, "not TOML"),
 ]
 
@@ -112,11 +115,36 @@ def test_a_mistake_is_given_with_its_line_and_no_secret(load, old, new, line, sa
 
 
 @pytest.mark.parametrize(
-    "text", ["x" * 200_000, "\n" * 3000, "a." * 9000 + "a = 1", "a = " + "[" * 9000], ids=range(4)
+    "text", ["#" * 1_000_001, "a." * 200_000 + "a = 1", "a = " + "[" * 9000], ids=range(3)
 )
 def test_a_file_past_the_limits_is_refused(load, text):
-    with pytest.raises(UsageError, match=r"has over|too deeply"):
+    with pytest.raises(UsageError, match=r"1 MB|over 64 dots|too deeply"):
         load(text)
+
+
+def test_a_stored_file_means_what_it_did():
+    folder = Path(__file__).parent
+    site = load_site(folder / "format-1.toml")
+    assert [(step.name, step.output) for step in SiteRun(site).steps] == [
+        *((f"collect {name}", "spans") for name in ("slurm 1", "slurm 2", "htcondor")),
+        ("summarize usage", "usage"),
+        ("summarize jobs", "jobcomp_accounting"),
+        ("coarsen usage_daily", "usage_daily"),
+        ("coarsen usage_weekly", "usage_weekly"),
+        ("prune usage", "usage"),
+    ]
+    assert [site.for_checking(name)["catch_up"] for name in ("usage", "jobs")] == [True, False]
+    usage, jobs = site.for_reading(None), site.for_reading("jobs")
+    expected = {
+        "index": "usage,usage_daily,usage_weekly",
+        "timezone": "Europe/Berlin",
+        "lookup": [folder / "owners.csv"],
+        "inside": ["htcondor=slurm"],
+        "user": "reader",
+        "api_key": None,
+    }
+    assert {name: usage.get(name) for name in expected} == expected
+    assert (jobs["address"], jobs["filter"]) == ("https://archive.example.org:9200", "cluster:lab")
 
 
 def test_a_file_as_windows_saves_it_and_other_spellings(load):
@@ -140,6 +168,11 @@ def test_reading_knows_the_tiers_the_zone_and_the_sheets(load, tmp_path):
     assert site.for_reading(None, with_tiers=False)["index"] == "usage"
     with pytest.raises(UsageError, match='Did you mean "usage"'):
         site.for_reading("usag")
+
+
+def test_a_flag_for_the_records_does_not_move_the_summaries(load):
+    options = load(flags={"input_index": "http://b:1/jobs", "profile": "spans"}).for_reading("jobs")
+    assert (options["index"], options["profile"]) == ("jobcomp_summaries", "spans")
 
 
 def test_flags_win_and_variables_fill_in(load):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.statement.centre import Centre, job
 from tests.support.command import occupancy
+from tests.support.proxy import Proxy
 
 MARCH = ("--during", "2026-03")
 
@@ -72,6 +73,42 @@ def test_it_says_what_has_expired_and_what_is_not_summarized(own_centre):
     ]
     assert "The summaries have 1,000.00 CPU-hours, worth 20.00 more than these records" in result.err
     assert "These records have 50.00 CPU-hours, worth 1.00 more than the summaries" in result.err
+
+
+def test_the_cost_of_a_small_job_that_expired_goes_to_no_other(server, tmp_path):
+    jobs = [job(1, "physics", "2026-03-02", 500, 20_000), job(2, "physics", "2026-03-03", 5, 1)]
+    centre = Centre(server, tmp_path, jobs)
+    server.remove(centre.spans, [2])
+    (row,), err = listed(centre)
+    assert (row["cost"], "have 5.00 CPU-hours, worth 0.10 more" in err) == (200_000, True)
+
+
+@pytest.mark.parametrize("names_the_records", [True, False])
+def test_a_site_whose_summaries_are_on_another_cluster(centre, proxy, names_the_records):
+    (config := centre.folder / "site.toml").parent.joinpath("own.toml").write_text(
+        f'extends = "spans-by-user"\ninput = "{centre.spans}"'
+    )
+    with Proxy(centre.server.url) as archive:
+        config.write_text(f"""
+            address = "{proxy.url}"
+            token = "for-records"
+            [summaries.usage]
+            profile = "own.toml"
+            {f'input_index = "{centre.spans}"' * names_the_records}
+            output_index = "{centre.summaries}"
+            output_address = "{archive.url}"
+            output_token = "for-summaries"
+            [report]
+            rates = "rates.csv"
+        """)
+        rows = occupancy("itemize", "--config", config, *MARCH, "--format=json").rows
+    assert [row["cost"] for row in rows] == [20, 56, 2.4]
+    for cluster, token, other in (
+        (proxy, "for-records", centre.summaries),
+        (archive, "for-summaries", centre.spans),
+    ):
+        assert {request.headers["authorization"] for request in cluster.requests} == {f"Bearer {token}"}
+        assert not any(other in request.path for request in cluster.requests)
 
 
 def test_records_of_a_profile_of_ones_own(server, tmp_path):
