@@ -6,6 +6,7 @@ import pytest
 
 from etl.sandbox.engine import Engine, running
 from tests.support.command import occupancy
+from tests.support.cron import DAY, HOUR, Cron, jobcomp
 from tests.support.glideins import MAPPING, Job, random_pool, relabelled
 from tests.support.proxy import RESET, Proxy, assert_fired, first
 from tests.support.server import Server
@@ -31,6 +32,16 @@ def test_a_ban_on_inline_scripts_is_explained_and_stored_ones_pass_it(strict):
     occupancy("scripts", "install", "-i", f"{strict.url}/{job.source}")
     job.run("--stored-scripts")
     job.assert_matches_oracle()
+
+
+def test_a_ban_on_inline_scripts_only_slows_the_tier_of_a_distribution(strict):
+    install_scripts(strict)
+    cron = Cron(Server(strict.url), "jobcomp-accounting", after="2d")
+    cron.add({str(number): jobcomp(number, HOUR, HOUR + 2**number) for number in (6, 7, 8)})
+    cron.tick(DAY, "--stored-scripts")
+    cron.coarsen(tier := cron.server.name("tier"))
+    (line,), _ = cron.report("--stat=median", index=tier)
+    assert (line["count.run_seconds"], line["median.run_seconds"]) == (3, 128)
 
 
 def test_ten_buckets_at_most(strict):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from etl.report.asking.names import match_name
-from etl.report.deriving.catalogue import find_figures
+from etl.report.deriving.choosing import find_figures
 from etl.report.deriving.facts import add_facts, add_joint_facts
 from etl.report.deriving.figure import Block, Figure, Topic
 from etl.report.deriving.lines import Batch, Lines

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
-from etl.report.deriving.catalogue import all_figures, chosen_figures
+from etl.report.deriving.catalogue import all_figures
+from etl.report.deriving.choosing import chosen_figures
 from etl.report.deriving.facts import add_facts, add_joint_facts
 from etl.report.deriving.figure import Figure, Form, PeakTime, Topic
 from etl.report.deriving.lines import Batch, Lines, batches, whole_range

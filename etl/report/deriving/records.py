@@ -6,7 +6,8 @@ from datetime import date
 
 from etl.errors import UsageError
 from etl.report.asking.names import match_name
-from etl.report.deriving.catalogue import all_figures, chosen_figures
+from etl.report.deriving.catalogue import all_figures
+from etl.report.deriving.choosing import chosen_figures
 from etl.report.deriving.facts import add_facts
 from etl.report.deriving.figure import Figure, Form, Value
 from etl.report.deriving.lines import Lines, batches, whole_range
