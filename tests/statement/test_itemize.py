@@ -37,6 +37,12 @@ def test_only_the_hours_in_the_period_and_of_the_owner_count(centre):
     assert (row["job"], row["hours"], row["cost"], "more than" in err) == ("1", 48, 9.6, False)
 
 
+def test_the_warnings_for_an_idle_account_name_no_other(centre):
+    rows, err = listed(centre, "--where=account=optics")
+    assert (rows, 'has account = "optics".' in err, "biology" in err) == ([], True, False)
+    assert 'Did you mean "physics"' in listed(centre, "--where=account=fysics")[1]
+
+
 def test_one_resource_and_no_rates(centre):
     (row,), _ = listed(centre, "--only=GPUs")
     assert (row["job"], row["cost"]) == ("2", 50)

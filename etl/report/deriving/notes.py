@@ -89,9 +89,11 @@ def _unmatched_conditions(report: Report) -> Iterator[str]:
         ]
         if absent and (known := values(key)):
             listed = " or ".join(f'"{value[:100]}"' for value in absent[:_RANGES_SHOWN])
-            choices = offer_choices(absent[0], known, "values")
+            # A value that is only idle is no slip, and its owner's page must not name the others.
+            is_idle = condition.wanted.get(absent[0], set()) & report.known.values(key)
+            choices = "" if is_idle else f" {offer_choices(absent[0], known, 'values')}"
             relation = "like" if is_pattern(absent[0]) else "="
-            yield f"No row in the range has {key} {relation} {listed}. {choices}"
+            yield f"No row in the range has {key} {relation} {listed}.{choices}"
 
 
 def _gaps(report: Report) -> Iterator[str]:
