@@ -101,6 +101,22 @@ def test_one_line_keeps_a_site_and_the_other_commands_know_it(site, server):
     assert "Give --config too" in occupancy("report", "-a", server.url, "--summaries=usage", code=2).err
 
 
+def test_a_sheet_of_the_file_that_does_not_fit_a_question_is_left_out(site):
+    (site.folder / "grants.csv").write_text("account,resource,allocation\nphysics,cost,100\n")
+    site.path.write_text(f'{site.text}allocations = "grants.csv"\n')
+    site.run()
+
+    def line(*flags):
+        return occupancy("report", "--config", site.path, "--after=20d", "--format=json", *flags).rows[0]
+
+    assert line("--by=account")["remaining.cost"] == pytest.approx(94)
+    assert (line("--by=user")["cost"], line("--allocations=")["cost"]) == pytest.approx((6, 6))
+    assert "cost" not in line("--period=hour-of-week")
+    assert "cost" not in line("--rates=")
+    typed = ("--after=20d", "--by=user", "--allocations", site.folder / "grants.csv")
+    assert "allocates by account" in occupancy("report", "--config", site.path, *typed, code=2).err
+
+
 def test_a_tier_follows_a_late_job_at_once_and_new_settings_too(site, server):
     assert site.states() == ["done"] * 4
     site.save_job(3, days_ago=4, cpus=10)

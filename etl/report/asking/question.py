@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from datetime import tzinfo
 
-from etl.errors import UsageError
+from etl.errors import UnfitError, UsageError
 from etl.metric import Kind
 from etl.ranges import Range
 from etl.report.asking.capacity import bind_capacity, read_capacity, with_capacity
@@ -123,7 +123,10 @@ def _check_combination(question: Question, period: AnyPeriod | None) -> None:
         if not question.by and not question.allocations:
             raise UsageError("--top needs groups to choose from.", "Add --by, such as --by account.")
     if period is Period.HOUR_OF_WEEK and (question.compare or question.rates or question.allocations):
-        raise UsageError("--period hour-of-week cannot be used with --compare, --rates or --allocations.")
+        raise UnfitError(
+            ("rates", "allocations"),
+            "--period hour-of-week cannot be used with --compare, --rates or --allocations.",
+        )
 
 
 def _check_allocations(
@@ -131,15 +134,19 @@ def _check_allocations(
 ) -> None:
     if COST in allocations.charges:
         if not rates:
-            raise UsageError(f"{allocations.name} has an allocation of cost.", "Add --rates.")
+            raise UnfitError(
+                ("allocations",), f"{allocations.name} has an allocation of cost.", "Add --rates."
+            )
         if left_out := rates.charges_outside(metrics):
-            raise UsageError(
+            raise UnfitError(
+                ("allocations",),
                 f"{allocations.name} has an allocation of cost, which {left_out[0]} also draws on.",
                 "Leave out --only, and choose what to show with --columns.",
             )
     is_undated = any(term.span.start == span.start for term in allocations.terms)
     if is_undated and question.after is None and question.during is None:
-        raise UsageError(
+        raise UnfitError(
+            ("allocations",),
             f"{allocations.name} does not say when each allocation begins.",
             'Give it a column "from", or give --during or --after to count from there.',
         )
@@ -180,7 +187,8 @@ def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Te
         keys = keys or list(allocations.keys)
         implied = {schema.source_key}
         if not set(allocations.keys) - implied <= set(keys) - implied <= known.following(allocations.keys):
-            raise UsageError(
+            raise UnfitError(
+                ("allocations",),
                 f"{allocations.name} allocates by {', '.join(allocations.keys) or 'no key'}, "
                 f"but the report goes by {', '.join(keys)}.",
                 "Leave out --by, or give it those keys and any that a lookup adds to them.",
