@@ -23,18 +23,19 @@ def is_unfinished(report: Report, runs: list[Range]) -> bool:
 
 
 def about_late_work(report: Report, longest_job: float) -> Iterator[str]:
-    """Some feeders send a job only when it ends. Those that send running jobs show it, or send capacity."""
+    """Some feeders send a job only when it ends. The others have rows of running jobs, or of capacity."""
     since = report.rows.now - report.span.end
     if since <= 0:
         yield "The period is not over, so these statements have only its part up to now."
-    if since >= longest_job:
+    if not 0 < since < longest_job:
         return
+    lately = report.without_conditions().over(Range(report.span.end - 1, report.rows.now))
     live = [name for name in report.schema.metrics if name.startswith(("offered.", "claimed.running."))]
     for source in report.sources:
-        rows = replace(report.of_source(source).rows, wanted=Either([Above(name, 0) for name in live]))
-        if not rows.store.has_any(rows.selection):
+        rows = replace(lately.of_source(source).rows, wanted=Either([Above(name, 0) for name in live]))
+        if not (rows.grids and rows.store.has_any(rows.selection)):
             yield (
-                f"The period may lack jobs that are still running: {source or 'this source'} seems to record "
-                f"a job only when it ends, and the period ended {format_duration(max(since, 0) // 60 * 60)} "
-                "ago. Wait for the longest job, or let --against carry them onto the next statements."
+                f"The period may lack jobs that are still running: {source or 'this source'} has told of "
+                f"none since it ended, {format_duration(since // 60 * 60)} ago. Wait for the longest job, "
+                "or let --against carry them onto the next statements."
             )

@@ -220,6 +220,14 @@ def test_jobs_that_may_still_run(server, tmp_path, days_ago, running, arguments,
     assert ("may not have been reported yet" in issued.page("Curie")) == warns
 
 
+def test_a_collector_that_stopped_before_the_periods_end(server, tmp_path):
+    start = int(time.time()) // DAY * DAY - DAY
+    levels = {"account": "physics", "claimed.total.Cpus": 2.0, "claimed.running.Cpus": 2.0}
+    rows = steady(levels, start, 20 * HOUR, HOUR)
+    issued = statement_of(server, tmp_path, rows, f"{datetime.fromtimestamp(start, UTC):%F}")
+    assert "may lack jobs that are still running" in issued.err
+
+
 def test_billing_units_stand_for_the_cpus_where_they_are_known(server, tmp_path):
     rows = [
         row
