@@ -50,7 +50,7 @@ class SiteRun:
             *(tier.prune[0] for tier in tiers if tier.prune),
         ]
         self._changed_from: dict[str, float] = {}
-        """By its name, this has the start of the first bin that a step changed."""
+        """By its name, this has the first bin that a step changed, or for a collector the earliest end."""
         self._at_work: Run | Pruning | None = None
         self._is_stopped = False
 
@@ -124,12 +124,22 @@ class SiteRun:
         log.info("%s:", step.name)
         collected = self._site.collecting(collect.collector).execute()
         step.figures, step.problems = collected.figures, list(map(scrub, collected.concerns))
+        self._changed_from[step.name] = collected.earliest_end
         return True
 
     def _summarize(self, summarize: Summarize) -> bool:
         job = define_job(summarize.options)
         if self._is_plan and summarize.feeders and not is_there(job.source.index):
             return self._follows(summarize.step, summarize.feeders[0])
+        late = min(
+            (self._changed_from.get(one.name, math.inf) for one in summarize.feeders), default=math.inf
+        )
+        # No later run would look at a job that came after the window had passed it.
+        if late < job.window.after and job.store.exists and (summarized := job.store.coverage.summarized):
+            after = format_instant(min(max(late - 1, summarized[0].start), job.window.after))
+            job = define_job(
+                replace(summarize.options, subject=replace(summarize.options.subject, after=after))
+            )
         return self._roll_up(summarize.step, job, summarize.options)
 
     def _coarsen(self, tier: Tier, finer: Step, is_whole: bool) -> bool:

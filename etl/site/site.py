@@ -28,6 +28,7 @@ from etl.statement.options import StatementOptions
 from etl.supervision import Supervision
 from etl.text import closest, did_you_mean
 from etl.tiers.options import CoarsenOptions
+from etl.timetext import parse_duration
 from etl.zones import parse_zone
 
 
@@ -200,7 +201,7 @@ def load_site(
     with top.blamed():
         parse_zone(top.values.get("timezone", "UTC"))
     if report:
-        _check_times(report)
+        _check_report(report)
     collectors = [_collector(top, place, own) for place, own in _listed(file.settings, (), "collect")]
     named = file.settings.get("summaries", {})
     if not isinstance(named, dict) or not all(isinstance(one, dict) for one in named.values()):
@@ -209,11 +210,14 @@ def load_site(
     return Site(top, collectors, summaries, report, variables or {}, flags or {})
 
 
-def _check_times(report: Table) -> None:
+def _check_report(report: Table) -> None:
+    from etl.report.asking.conditions import split_conditions
     from etl.report.asking.question import read_times
 
     with report.blamed():
         read_times(build(Question, report.values), int(time.time()))
+        split_conditions(report.values.get("where", ()))
+        parse_duration(build(StatementOptions, report.values).longest_job, "--longest-job")
 
 
 def _listed(table: Values, place: Place, key: str) -> list[tuple[Place, Any]]:

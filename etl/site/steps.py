@@ -75,7 +75,7 @@ class Summarize:
 
 def lay_out(site: Site, is_plan: bool) -> tuple[list[Collect], list[Summarize]]:
     collects = [_collect(site, collector) for collector in site.collectors]
-    written: dict[tuple[str, str], str] = {}
+    written = {(one.step.output, ""): one.step.name for one in collects}
     summarizes = []
     for summaries in site.summaries:
         with summaries.table.blamed(site.top, typed=site.flags):
@@ -85,7 +85,7 @@ def lay_out(site: Site, is_plan: bool) -> tuple[list[Collect], list[Summarize]]:
         tiers = _tiers(site, summaries, options, job)
         outputs = [(summaries.table, job.store.name, job.origin)]
         outputs += [(table, table.values["output_index"], "") for table in summaries.tiers]
-        _require_one_writer(outputs, summaries.name, written)
+        _require_one_writer(outputs, f"[summaries.{summaries.name}]", written)
         patterns = job.source.index.name.split(",")
         feeders = [one.step for one in collects if any(fnmatchcase(one.step.output, own) for own in patterns)]
         step = Step(f"summarize {summaries.name}", "summarize", job.store.name)
@@ -146,13 +146,13 @@ def _coarser_interval(options: CoarsenOptions, finer: int) -> int:
 def _require_one_writer(
     outputs: list[tuple[Table, str, str]], name: str, written: dict[tuple[str, str], str]
 ) -> None:
-    """Only summaries of different origins may share an index. A tier's origin is given as empty."""
+    """Only summaries of different origins may share an index. A tier or a collector has no origin."""
     for table, index, origin in outputs:
         for (other_index, other_origin), writer in written.items():
             if index == other_index and (origin == other_origin or not origin or not other_origin):
                 raise table.file.error(
                     (*table.place, "output_index") if "output_index" in table.values else table.place,
-                    f"{index} is already written by [summaries.{writer}].",
+                    f"{index} is already written by {writer}.",
                     "Give each an output_index of its own.",
                 )
         written[index, origin] = name

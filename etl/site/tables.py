@@ -86,7 +86,7 @@ class Table:
                 continue
             if name not in keys:
                 fix = (advice or {}).get(name, "")
-                hint = "" if fix else did_you_mean(name, [*keys, *others])
+                hint = "" if fix else did_you_mean(name, [*keys, *others], 0.55)
                 raise file.error((*place, name), f'there is no key "{name[:60]}" here.{hint}', fix)
             if name.removeprefix("output_") in SECRETS:
                 hide(str(value))

@@ -1,5 +1,6 @@
 """A delivery takes what a collector reads to the index of spans, and tells how that went."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -52,6 +53,8 @@ class Collected:
     figures: dict[str, int]
     concerns: list[str]
     """These need a person. They have been logged in full."""
+    earliest_end: float = math.inf
+    """No span that was new or changed ended before this."""
 
 
 class Output(Protocol):
@@ -105,7 +108,7 @@ class Delivery:
             "unchanged": saved.unchanged,
             "deleted": saved.deleted,
         }
-        return Collected(figures, concerns_of(self.findings))
+        return Collected(figures, concerns_of(self.findings), saved.earliest_end)
 
     def _log_closing_line(self, saved: "Saved", seconds: float) -> None:
         if saved.deleted:

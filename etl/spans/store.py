@@ -1,5 +1,6 @@
 """The index of spans. Every collector and the node agent read and write it through `SpanStore`."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -54,6 +55,8 @@ class Saved:
     outdated: int = 0
     """Those that were left out, because it holds a newer account."""
     deleted: int = 0
+    earliest_end: float = math.inf
+    """No span that had to be written ended before this."""
     rejected: dict[str, str] = field(default_factory=dict)
 
 
@@ -161,6 +164,7 @@ class SpanStore:
             best, outdated[id] = _best(stored, fresh, choose)
             if best != stored:
                 actions.append(bulk.put_if(id, best, bulk.version_of(hits[id]) if stored else None))
+                saved.earliest_end = min(saved.earliest_end, time_of(best, "end"))
         rejected = bulk.send(self.index, actions).rejected
         done = [id for id in accounts if bulk.CONFLICT not in rejected.get(id, "")]
         written = {action.id for action in actions}

@@ -127,6 +127,17 @@ def test_a_tier_follows_a_late_job_at_once_and_new_settings_too(site, server):
     assert (site.hours(site.usage, 1), site.hours(site.daily, 24)) == pytest.approx((4, 32))
 
 
+def test_a_job_that_comes_later_than_the_window_is_summarized(site):
+    site.path.write_text(site.text.replace('"5d"', '"60d"'))
+    site.save_job(3, days_ago=40, cpus=1)
+    site.run("--after=45d")
+    site.save_job(4, days_ago=20, cpus=10)
+    site.save_job(5, days_ago=55, cpus=100)
+    assert site.run("-q").err == ""
+    # The site's past begins where it was first summarized.
+    assert (site.hours(site.usage, 1), site.hours(site.daily, 24)) == pytest.approx((34, 34))
+
+
 def test_after_a_failure_the_daily_work_is_due_again(site):
     site.run()
     site.path.write_text(site.text.replace("jobs-*", "gone-*"))
