@@ -55,7 +55,7 @@ class Saved:
     outdated: int = 0
     """Those that were left out, because it holds a newer account."""
     deleted: int = 0
-    earliest_end: float = math.inf
+    earliest_end: float = field(default=math.inf, compare=False)
     """No span that had to be written ended before this."""
     rejected: dict[str, str] = field(default_factory=dict)
 
