@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import math
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from datetime import UTC, datetime
 from etl.errors import OccupancyError, UsageError
 from etl.metric import UNKNOWN
 from etl.ranges import Range, difference, union
-from etl.report.asking.names import list_some, split_lists
+from etl.report.asking.names import folded, list_some, split_lists
 from etl.report.asking.question import prepare
 from etl.report.deriving.allocations import Balances, Standing
 from etl.report.deriving.notes import find_notes
@@ -223,5 +224,8 @@ def _about_lines(billing: Billing) -> Iterator[str]:
         yield f"The totals of {payers} lack {unpriced} with no rate. If those are free, give them the rate 0."
     if any(UNKNOWN in line.item.payer for line in lines):
         yield f'Some work has no {" or ".join(billing.by)}, and is on a statement for "{UNKNOWN}".'
+    alike = Counter(tuple(map(folded, own.payer)) for own in billing.statements)
+    if twins := [own.payer for own in billing.statements if alike[tuple(map(folded, own.payer))] > 1]:
+        yield f"{list_some(map(' / '.join, twins))} differ only in spelling, and get a statement each."
     if any(line.is_estimate for line in lines):
         yield "Some quantities are estimates, as bins straddle their lines' edges. The pages mark them."

@@ -110,6 +110,13 @@ def test_names_are_text(centre):
     assert "PI <script>alert(1)</script>" in issued.page("script-alert-1-script")
 
 
+def test_one_name_in_two_spellings_gets_a_warning(centre):
+    centre.save("lookup", OWNERS.replace("Mendel", "curie"))
+    march = centre.issue("2026-03")
+    assert march.amounts() == {"Curie": "76.00", "curie": "2.40"}
+    assert "Curie, curie differ only in spelling" in march.err
+
+
 def test_a_locale_without_the_names_letters(centre):
     centre.save("lookup", "account,pi\nphysics,李\n")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
