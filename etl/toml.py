@@ -59,9 +59,9 @@ def line_where(text: str, has: Callable[[Settings], bool]) -> int | None:
     lines, most_readings = text.split("\n"), _MOST_SEARCHED // (len(text) + 1)
 
     def is_reached(count: int) -> bool:
-        # Lines that end within a list close it, and those within another value are read on to its end.
+        # Lines that end within a list or a text close it. Those that end deeper are read on.
         for end in range(count, count + most_readings):
-            for ending in ("\n", "\n]"):
+            for ending in ("\n", "\n]", '\n"""', "\n'''"):
                 with suppress(ValueError):
                     return has(tomllib.loads("\n".join(lines[:end]) + ending))
         return True

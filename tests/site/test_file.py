@@ -103,12 +103,12 @@ MISTAKES = [
     ("[report]", "[reports]", 28, 'Did you mean "report"?'),
     ('rates = "rates.csv"', 'period = "eon"', 29, "eon"),
     ('rates = "rates.csv"', 'fiscal_start = "Smarch"', 29, "Smarch"),
-    ('rates = "rates.csv"', 'issuer = """' + "\n[x]" * 50 + '"""\nrate = 1', 80, 'Did you mean "rates"?'),
+    ('rates = "rates.csv"', 'issuer = """' + "\n[x]" * 500 + '"""\nrate = 1', 530, 'Did you mean "rates"?'),
     ('["owners.csv"]', '["owners.csv"', 30, "not TOML"),
 ]
 
 
-@pytest.mark.parametrize(("old", "new", "line", "says"), MISTAKES)
+@pytest.mark.parametrize(("old", "new", "line", "says"), MISTAKES, ids=lambda value: str(value)[:40])
 def test_a_mistake_is_given_with_its_line_and_no_secret(load, old, new, line, says):
     with pytest.raises(UsageError) as refused:
         SiteRun(load(GOOD.replace(old, new, 1)))
