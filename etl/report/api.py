@@ -1,4 +1,4 @@
-"""Makes a report from start to end, for the command and for Python programs."""
+"""These functions make a report from start to end, for the command and for Python programs."""
 
 import sys
 import time
@@ -31,12 +31,12 @@ from etl.summaries.store import Store
 
 
 class ReportRows(list[dict[str, Any]]):
-    """A report's lines, as plain dicts with the columns of `--format json`."""
+    """These are a report's lines, as plain dicts with the columns of `--format json`."""
 
     def __init__(self, rows: Iterable[dict[str, Any]] = (), warnings: Iterable[str] = ()) -> None:
         super().__init__(rows)
         self.warnings = list(warnings)
-        """What to know before trusting the figures; the command prints these."""
+        """These say what to know before trusting the figures. The command prints them."""
 
 
 def report(
@@ -69,7 +69,7 @@ def report(
 
 
 def ask(summaries: Store, question: Question, now: float) -> Report:
-    """The checked question, with the warnings that can be given before any figure is."""
+    """Return the checked question, with the warnings that can be given before any figure is."""
     asked = prepare(summaries, question, now)
     asked.note(*find_notes(asked, of_every_figure=True), *find_slips(asked), *unpriced_resources(asked))
     return asked
@@ -78,7 +78,7 @@ def ask(summaries: Store, question: Question, now: float) -> Report:
 def write_report(
     summaries: Store, question: Question, asked_format: Format | None, out: Path | None
 ) -> Report:
-    """To `out`, or else to standard output. The report that is returned has all its warnings."""
+    """Write a report to `out`, or else to standard output. Return it with all its warnings."""
     format, about_name = choose_format(asked_format, out)
     if format in (Format.HTML, Format.XLSX) and not out and sys.stdout.isatty():
         kind = "an html page" if format is Format.HTML else "a workbook"

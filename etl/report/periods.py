@@ -1,4 +1,4 @@
-"""Calendar periods in a time zone. Instants are whole seconds since the Unix epoch."""
+"""These functions find calendar periods in a time zone. Instants are whole seconds since the Unix epoch."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -19,7 +19,7 @@ class Period(StrEnum):
     QUARTER = "quarter"
     YEAR = "year"
     HOUR_OF_WEEK = "hour-of-week"
-    """Every Monday's 09:00 together, and so on."""
+    """This takes every Monday's 09:00 together, and so on."""
 
 
 class Step(str):
@@ -65,12 +65,12 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 class Slot(NamedTuple):
-    """The time that a line of a report covers."""
+    """A slot is the time that a line of a report covers."""
 
     name: str
     span: Range
     parts: tuple[Range, ...]
-    """The span itself, or for an hour of the week, each time that it occurs in the span."""
+    """These are the span itself or, for an hour of the week, each time that it occurs in the span."""
 
 
 def slots(span: Range, period: AnyPeriod | None, zone: tzinfo) -> Iterator[Slot]:
@@ -93,7 +93,7 @@ def hour_of_week_name(weekday: int, hour: int) -> str:
 
 
 def calendar(span: Range, period: AnyPeriod, zone: tzinfo) -> Iterator[Range]:
-    """The periods that `span` touches, the first and the last cut down to it."""
+    """Yield the periods that `span` touches, with the first and the last cut down to it."""
     start = span.start
     while start < span.end:
         end = min(_next_edge(start, period, zone), span.end)
@@ -102,7 +102,7 @@ def calendar(span: Range, period: AnyPeriod, zone: tzinfo) -> Iterator[Range]:
 
 
 def whole_period(instant: int, period: AnyPeriod, zone: tzinfo) -> Range:
-    """The calendar period that holds `instant`."""
+    """Return the calendar period that holds `instant`."""
     local = datetime.fromtimestamp(instant, zone)
     if (step := _clock_seconds(period)) and step <= 3600:
         start = instant - _time_of_day(local) % step
@@ -115,7 +115,7 @@ def whole_period(instant: int, period: AnyPeriod, zone: tzinfo) -> Range:
 
 
 def period_before(part: Range, period: AnyPeriod, zone: tzinfo) -> Range:
-    """The period before the one that `part` lies in; for part of a period, the same part of that one."""
+    """Return the period before the one that `part` lies in, or the same part of it if `part` is not whole."""
     whole = whole_period(part.start, period, zone)
     before = whole_period(whole.start - 1, period, zone)
     start, earlier_start = (datetime.fromtimestamp(found.start, zone) for found in (whole, before))
@@ -133,7 +133,7 @@ def period_before(part: Range, period: AnyPeriod, zone: tzinfo) -> Range:
 
 
 def range_before(span: Range, zone: tzinfo) -> Range:
-    """As many months or days before `span` as it has, if it has whole ones; otherwise as many seconds."""
+    """Return as many whole months or days before `span` as it has, or else as many seconds."""
     start, end = (datetime.fromtimestamp(edge, zone) for edge in span)
     if start.time() != time() or end.time() != time():
         return Range(span.start - span.seconds, span.start)
@@ -151,7 +151,7 @@ def local_day(instant: float, zone: tzinfo) -> date:
 
 
 def period_name(instant: int, period: AnyPeriod, zone: tzinfo) -> str:
-    """The period's first day. A time gets its offset too, since a clock that is set back repeats some."""
+    """Name a period by its first day, or by its time with the offset, since a clock may repeat a time."""
     if _clock_seconds(period):
         return iso_time(whole_period(instant, period, zone).start, zone)
     return _first_day(local_day(instant, zone), period).isoformat()
@@ -178,7 +178,7 @@ def iso_time(instant: int, zone: tzinfo) -> str:
 
 
 def describe_range(span: Range, zone: tzinfo) -> str:
-    """Such as "2026-03-01 00:00 to 2026-03-02 10:20"."""
+    """Spell a range, as in "2026-03-01 00:00 to 2026-03-02 10:20"."""
     form = "%Y-%m-%d %H:%M:%S" if span.seconds < 60 else "%Y-%m-%d %H:%M"
     return " to ".join(datetime.fromtimestamp(instant, zone).strftime(form) for instant in span)
 

@@ -1,4 +1,4 @@
-"""Numbers, units and names as people read them."""
+"""These functions spell numbers, units and names as people read them."""
 
 import math
 import re
@@ -18,15 +18,15 @@ _DECIMAL_BYTES = {BYTES: 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12, "PB": 1
 
 class Unit(NamedTuple):
     resource: str
-    """Such as "CPUs" or "Memory"."""
+    """This is a name such as "CPUs" or "Memory"."""
     title: str
-    """Such as "CPU-hours" or "Memory, GiB-hours"."""
+    """This is a title such as "CPU-hours" or "Memory, GiB-hours"."""
     level: str
-    """The unit of a level, such as "CPUs" or "GiB"."""
+    """This is the unit of a level, such as "CPUs" or "GiB"."""
     size: float = 1.0
-    """How many stored units make one."""
+    """So many stored units make one."""
     multiple: float = 1.0
-    """1000 if hours are given in thousands. Levels never are."""
+    """It is 1000 if hours are given in thousands. Levels never are."""
 
 
 def choose_unit(resource: str, label: Label, total_hours: float, hours_in_range: float) -> Unit:
@@ -64,7 +64,7 @@ def with_unit(words: str, unit: str) -> str:
 
 
 def hours_of(unit: str) -> str:
-    """Such as "call-hours" for calls, and "kW-hours" for kW."""
+    """Name a unit's hours, such as "call-hours" for calls, and "kW-hours" for kW."""
     is_plural = re.fullmatch(r"[a-z ]{3,}s|[CG]PUs", unit) and not unit.endswith(("ss", "bps", "us"))
     return f"{unit[:-1] if is_plural else unit}-hours"
 
@@ -82,7 +82,7 @@ def _unit_by_name(resource: str, total_hours: float, usual: float) -> Unit:
 
 
 def amount(value: float | None) -> str:
-    """Such as 0.25, 12.5 or 1,234,567. No suffixes: 157k would look smaller than 85,831 beneath it."""
+    """Spell 0.25, 12.5 or 1,234,567 with no suffix, since 157k would look smaller than 85,831 beneath it."""
     if value is None:
         return ""
     size = abs(value)
@@ -92,12 +92,12 @@ def amount(value: float | None) -> str:
 
 
 def count(value: float) -> str:
-    """Such as 17. Only a share of a bin gives a count a fraction."""
+    """Spell a count, such as 17. Only a share of a bin gives a count a fraction."""
     return f"{round(value):,}" if math.isclose(value, round(value)) else amount(value)
 
 
 def shortened(unit: Unit, largest_hours: float) -> Unit:
-    """A multiple of `unit` in which no amount has more than seven digits, where there is one."""
+    """Return a multiple of `unit` in which no amount has more than seven digits, where there is one."""
     multiples = {"": 1.0, ", in thousands": 1e3, ", in millions": 1e6, ", in billions": 1e9}
     words = next((w for w, m in multiples.items() if largest_hours / unit.size / m < 1e7), ", in billions")
     return unit._replace(title=unit.title + words, multiple=multiples[words])
@@ -114,7 +114,7 @@ def growth(share: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """To the second under an hour, and to the minute from there."""
+    """Spell a duration to the second under an hour, and to the minute from there."""
     step = 1 if abs(seconds) < 3600 else 60
     return "-" * (seconds <= -0.5) + format_duration(round(abs(seconds) / step) * step)
 
@@ -124,7 +124,7 @@ def singular(resource: str) -> str:
 
 
 def quantity_name(charged: str, kind: Kind | None = None) -> str:
-    """The unit in which a resource or a metric is priced and allocated."""
+    """Name the unit in which a resource or a metric is priced and allocated."""
     if kind not in (None, Kind.LEVEL):
         return charged
     if charged.rpartition(".")[2] in BYTES_PER_STORED_UNIT:

@@ -41,11 +41,11 @@ END = "end"
 class Statistic(NamedTuple):
     name: str
     percentile: float | None
-    """None for the mean, and for the level at the end."""
+    """It is None for the mean, and for the level at the end."""
 
 
 class Presentation(NamedTuple):
-    """Which lines and columns to show, as typed."""
+    """A presentation says which lines and columns to show, as the user typed it."""
 
     columns: Sequence[str] = ()
     sort: str | None = None
@@ -54,7 +54,7 @@ class Presentation(NamedTuple):
 
 
 def measured_use(resource: Resource) -> str:
-    """The name of a resource's use in the rows that also say how much of their claims was measured."""
+    """Name a resource's use in the rows that also say how much of their claims was measured."""
     return f"_measured_use.{resource.name}"
 
 
@@ -66,12 +66,12 @@ class Report:
     zone: tzinfo
     period: AnyPeriod | None
     keys: list[str]
-    """What to group by; `source` is among them wherever the rows are the collectors'."""
+    """The report groups by these. `source` is among them wherever the rows are the collectors'."""
     known: Keys
     conditions: list[Condition]
     resources: list[Resource]
     counted: list[str]
-    """The metrics that are not levels: totals, events and peaks."""
+    """These are the metrics that are not levels: totals, events and peaks."""
     distributions: list[str]
     """The statistics are taken of these too."""
     compared: Range | None
@@ -85,7 +85,7 @@ class Report:
     """A source that runs inside another has that one here."""
     layout: Presentation
     notes: list[str] = field(default_factory=list)
-    """What a reader should know before trusting the figures. Copies of a report share the list."""
+    """These say what to know before trusting the figures. Copies of a report share the list."""
 
     @property
     def schema(self) -> Schema:
@@ -129,7 +129,7 @@ class Report:
 
     @property
     def own_keys(self) -> list[str]:
-        """The keys that tell the groups of one source apart."""
+        """These are the keys that tell the groups of one source apart."""
         return [key for key in self.keys if key != self.schema.source_key]
 
     @property
@@ -164,7 +164,7 @@ class Report:
     def totals(
         self, periods: Iterable[Range], keys: Sequence[str], names: Collection[str] | None = None
     ) -> Iterator[Total]:
-        """Sums of the measures that are among `names`, or of all."""
+        """Yield the sums of the measures that are among `names`, or of all."""
         measures = [measure for measure in self.measures if names is None or measure.name in names]
         if not (self.capacity and self.capacity.metrics & {measure.name for measure in measures}):
             return self.stored_totals(periods, keys, measures)
@@ -196,18 +196,18 @@ class Report:
                     yield offer._replace(values=row, span=span)
 
     def groups(self) -> set[Group]:
-        """Every group that has a row, or some capacity, in the range."""
+        """Return every group that has a row, or some capacity, in the range."""
         offers = (own for own in self.offers() if own.span.overlap(self.span))
         return {group for _, group in self._members()} | {
             tuple(own.values[key] for key in self.keys) for own in offers
         }
 
     def over(self, span: Range) -> "Report":
-        """The same question, of another range."""
+        """Return the same question for another range."""
         return replace(self, span=span, rows=self.summaries.rows_in(span).matching(self.rows.wanted))
 
     def before(self, period: Range) -> Range:
-        """What --compare sets one of the report's periods, or its whole range, against."""
+        """Return what --compare sets one of the report's periods, or its whole range, against."""
         if self.period is None:
             return self.compared or period
         return period_before(period, self.period, self.zone)
@@ -243,7 +243,7 @@ class Report:
         return replace(self, summaries=summaries, rows=summaries.rows_in(self.span), conditions=[])
 
     def around(self, groups: Collection[Group]) -> "Report":
-        """With fewer rows, but still all those of `groups`."""
+        """Return a report with fewer rows, but still all those of `groups`."""
         keys, members = self.eras(self.keys).stored_keys, self._members_of(groups)
         each_key = [key_in(key, (own[at] for own in members)) for at, key in enumerate(keys)]
         return replace(self, rows=self.rows.matching(Every(each_key)))
@@ -270,7 +270,7 @@ class Report:
         return [stored for stored, group in self._members() if group in groups]
 
     def _members(self) -> Iterator[tuple[Group, Group]]:
-        """Each combination of stored values, with each group that it falls in."""
+        """Yield each combination of stored values, with each group that it falls in."""
         groupings = [grouping for _, grouping in self.eras(self.keys).within(self.span)]
         found = self.rows.store.distinct(self.rows.selection, groupings[0].keys)
         for count, stored in enumerate(found, 1):

@@ -1,4 +1,4 @@
-"""What the metrics mean, judged by their names, and the figures that follow from them."""
+"""A resource is a set of metrics, whose names say what they mean and which figures follow from them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from etl.spans.schema import RESOURCES, STATUSES
 
 Hours = Mapping[str, float]
-"""Resource-hours by metric."""
+"""These are resource-hours by metric."""
 
 STARTED_JOBS, SECONDS_WAITED = "started.jobs", "started.wait_seconds"
-"""The events from which the mean wait follows."""
+"""These are the events from which the mean wait follows."""
 UNKNOWN_WAITS = "started.unknown_waits"
 """So many of the started jobs have no known wait, and are left out of the mean."""
 ENERGY, METERED, METERED_AMONG = "energy.kWh", "metered.Cpus", "claimed.total.Cpus"
@@ -30,18 +30,18 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Resource:
-    """The metrics of one resource. A figure is None where the rows cannot give it."""
+    """A resource has its metrics sorted by meaning. A figure is None where the rows cannot give it."""
 
     name: str
     offered: str | None = None
     claimed: tuple[str, ...] = ()
-    """The metrics whose sum is all that was claimed."""
+    """The sum of these metrics is all that was claimed."""
     statuses: dict[str, str] = field(default_factory=dict)
     used: str | None = None
     others: dict[str, str] = field(default_factory=dict)
-    """Any further metric, by its label."""
+    """These are any further metrics, by their labels."""
     measured: str | None = None
-    """The claims of the runs whose use is known."""
+    """This metric has the claims of the runs whose use is known."""
 
     @property
     def metrics(self) -> list[str]:
@@ -50,7 +50,7 @@ class Resource:
 
     @property
     def load_label(self) -> str:
-        """The figure to rank and chart by: claimed, or else the nearest thing that the rows have."""
+        """This figure ranks and is charted: claimed, or else the nearest thing that the rows have."""
         return "claimed" if self.claimed else "used" if self.used else next(iter(self.others), "offered")
 
     @property
@@ -69,7 +69,7 @@ class Resource:
         return sum(hours[metric] for metric in self.load_metrics)
 
     def idle(self, hours: Hours) -> float | None:
-        """Negative where more was claimed than offered."""
+        """Return the idle hours, which are negative where more was claimed than offered."""
         if not self.offered or not self.claimed:
             return None
         offered, claimed = hours[self.offered], self.load(hours)
@@ -84,7 +84,7 @@ class Resource:
         return ratio(hours[self.statuses["finished"]], self.load(hours)) if self.has_goodput else None
 
     def narrowed(self, total: Hours) -> "Resource":
-        """Without what is zero throughout: the spans profile writes 0.0 for what a source cannot know."""
+        """Leave out what is zero throughout: the spans profile writes 0.0 for what a source cannot know."""
         measured = self.measured if self.measured and total[self.measured] else None
         used = self.used if self.used and (total[self.used] or measured) else None
         claimed = self.claimed if self.claimed and (self.load(total) or not used) else ()

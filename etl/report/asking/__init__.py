@@ -1,1 +1,1 @@
-"""What the user typed, and the files that they named, checked against the index."""
+"""This package checks what the user typed, and the files that they named, against the index."""

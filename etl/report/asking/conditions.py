@@ -1,4 +1,4 @@
-"""--where: which values of a key count."""
+"""A condition comes from --where, and says which values of a key count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ MOST_CONDITIONS = 1000
 
 @dataclass(frozen=True)
 class Condition:
-    """All that was said of one key. Each dict has the values that a typed value or pattern stands for."""
+    """A condition is all that was said of one key. Its dicts say what each typed value or pattern means."""
 
     key: str
     wanted: dict[str, set[str]] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Condition:
 
 
 def split_conditions(options: Sequence[str]) -> list[tuple[str, bool, str]]:
-    """Each option's key, whether it is negated, and its value."""
+    """Return each option's key, whether it is negated, and its value."""
     if len(options) > MOST_CONDITIONS:
         raise UsageError(f"--where is given {len(options):,} times; the limit is {MOST_CONDITIONS:,}.")
     parts = []

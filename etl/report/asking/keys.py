@@ -1,4 +1,4 @@
-"""The keys that a report can group and select by: those of the rows, and those that lookups add."""
+"""A report can group and select by the keys of the rows, and by those that lookups add."""
 
 import functools
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -26,7 +26,7 @@ class Keys:
         self._schema = schema
         self.lookups: list[Lookup] = []
         self.values = functools.cache(self._values)
-        """Every value that a key has, anywhere in the index or its lookup."""
+        """It returns every value that a key has, anywhere in the index or its lookup."""
         self._by_folded = functools.cache(self._fold_values)
 
     @property
@@ -34,7 +34,7 @@ class Keys:
         return [*self._schema.keys, *(key for lookup in self.lookups for key in lookup.added)]
 
     def find(self, typed: str, option: str) -> str:
-        """The key that the user means, whatever its letter case."""
+        """Return the key that the user means, whatever its letter case."""
         name, fields = typed.strip().removesuffix(".keyword"), self._schema.fields
         if found := match_name(name, self.names) or match_name(plain_name(name), self.names):
             return found
@@ -49,16 +49,16 @@ class Keys:
         raise UsageError(f'{option}: the rows have no key "{name[:100]}".', fix)
 
     def columns_in(self, sheet: Sheet) -> dict[str, str]:
-        """The sheet's column for each key that it has one for."""
+        """Return the sheet's column for each key that it has one for."""
         return {key: plain_name(key) for key in self.names if plain_name(key) in sheet.headings}
 
     def spelling(self, key: str, typed: str) -> str:
-        """The value as the rows spell it, if they have only one that a spreadsheet's cell can mean."""
+        """Spell a value as the rows do, if they have only one that a spreadsheet's cell can mean."""
         alike = self._by_folded(key).get(folded(typed), [])
         return alike[0] if len(alike) == 1 else typed
 
     def add_lookup(self, given: Path | GivenRows, now: int, zone: tzinfo) -> None:
-        """A file's columns that are keys select its line; its other columns become keys."""
+        """Read a lookup. Its columns that are keys select a line, and its other columns become keys."""
         # An export's preamble often has a line "Source".
         known = {plain_name(key) for key in self.names if key not in (self._schema.source_key, ORIGIN)}
         sheet = open_sheet(
@@ -70,7 +70,7 @@ class Keys:
         self.lookups.append(read_lookup(sheet, self.columns_in(sheet), self.spelling, now, zone))
 
     def stored_behind(self, keys: Iterable[str]) -> list[str]:
-        """The rows' own keys from which `keys` follow."""
+        """Return the rows' own keys from which `keys` follow."""
         return [key for key in self._needed_for(keys) if key in self._schema.keys]
 
     def following(self, keys: Iterable[str]) -> set[str]:

@@ -37,30 +37,30 @@ HeaderTest = Callable[[Collection[str]], bool]
 class Line(NamedTuple):
     number: int
     cells: dict[str, str]
-    """By the column's plain name."""
+    """Each cell stands under its column's plain name."""
 
 
 @dataclass(frozen=True)
 class Sheet:
     name: str
-    """The option and the path, for messages."""
+    """It has the option and the path, for messages."""
     separator: str
     headings: dict[str, str]
-    """As written, by their plain names."""
+    """These are the headings as they were written, by their plain names."""
     lines: list[Line]
 
     def error(self, line: Line, cause: str, fix: str = "") -> UsageError:
         return UsageError(f"{self.name}, line {line.number}: {cause}", fix)
 
     def column(self, names: Sequence[str]) -> str | None:
-        """The column that has one of `names`, which all mean the same."""
+        """Return the column that has one of `names`, which all mean the same."""
         found = [name for name in names if name in self.headings]
         if len(found) > 1:
             raise UsageError(f'{self.name} has both "{found[0]}" and "{found[1]}".', "Keep one of them.")
         return found[0] if found else None
 
     def numbers(self, column: str) -> list[float]:
-        """One for each line. The column as a whole shows whether it has decimal points or commas."""
+        """Return each line's number. The whole column shows whether it has decimal points or commas."""
         numbers = Numbers(self.separator)
         for cell in {line.cells[column] for line in self.lines}:
             with contextlib.suppress(AmbiguousError):
@@ -86,7 +86,7 @@ class Sheet:
         raise self.error(line, f'{self.headings[column]} "{line.cells[column][:50]}" {fault}.', fix)
 
     def dates(self, line: Line, column: str | None, now: int, zone: tzinfo) -> Range | None:
-        """The day, month or year that a cell names; None if it is empty."""
+        """Return the day, month, year or instant that a cell names, or None if it is empty."""
         if not column or not line.cells[column]:
             return None
         try:

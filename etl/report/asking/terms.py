@@ -36,28 +36,28 @@ _SYNONYMS = {
 
 
 class Charge(NamedTuple):
-    """What a rate is for, or an allocation is of."""
+    """A charge is what a rate is for, or what an allocation is of."""
 
     name: str
     metrics: tuple[str, ...]
     size: float = 1.0
-    """Stored units in the unit of the file: Memory and Disk go by the GiB-hour."""
+    """So many stored units make the file's unit. Memory and Disk go by the GiB-hour."""
 
     def quantity(self, amounts: Hours) -> float:
         return sum(amounts.get(metric, 0.0) for metric in self.metrics) / self.size
 
 
 COST = Charge("cost", ())
-"""An allocation of money, spent at the rates."""
+"""This charge is for an allocation of money, which is spent at the rates."""
 
 
 class Term(NamedTuple):
-    """One line of the file."""
+    """A term is one line of the file."""
 
     line: int
     charge: Charge
     values: dict[str, str]
-    """By key. A key that is left out may have any value."""
+    """These are the line's values, by key. A key that is left out may have any value."""
     span: Range
     number: float
 
@@ -79,7 +79,7 @@ class Terms:
         return [charge.name for charge in self.charges if not set(charge.metrics) <= set(metrics)]
 
     def among(self, metrics: Sequence[str]) -> "Terms":
-        """Without the lines about resources that --only leaves out."""
+        """Return these terms without the lines about resources that --only leaves out."""
         return replace(self, terms=[term for term in self.terms if set(term.charge.metrics) <= set(metrics)])
 
 
@@ -187,7 +187,7 @@ def _charge(sheet: Sheet, line: Line, column: str, charges: list[Charge]) -> Cha
 
 
 def _stem(name: str) -> str:
-    """The same for Cpus, CPU and core-hours."""
+    """Reduce a name to a stem that is the same for Cpus, CPU and core-hours."""
     stem = folded(name).removesuffix("s").removesuffix("hour").rstrip(" -_").removesuffix("s")
     return _SYNONYMS.get(stem, stem)
 

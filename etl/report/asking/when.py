@@ -1,4 +1,4 @@
-"""The range of a report, from --during or from --after and --before, and the periods that divide it."""
+"""A report's range comes from --during, or from --after and --before. Periods divide it."""
 
 import contextlib
 import re
@@ -38,7 +38,7 @@ _NAMED_DAYS = {"today": "this day", "yesterday": "last day"}
 class When(NamedTuple):
     span: Range
     before: Range
-    """What --compare compares it with."""
+    """This is what --compare compares the span with."""
     period: AnyPeriod | None = None
     """It is one period of this kind, if --during named it."""
 
@@ -105,7 +105,7 @@ def parse_division(text: str, when: When, fiscal_start: int) -> AnyPeriod:
 def parse_period(
     text: str, option: str, now: int, zone: tzinfo, fiscal_start: int | None = None
 ) -> tuple[AnyPeriod, Range]:
-    """A calendar period by its name, such as 2026-Q1 or "last month". Fiscal ones need `fiscal_start`."""
+    """Read a calendar period's name, such as 2026-Q1 or "last month". Fiscal ones need `fiscal_start`."""
     plain = unicodedata.normalize("NFKC", text[: LONGEST_TEXT + 1]).lower()
     words = " ".join(re.findall(r"[^\W\d_]+|\d+", plain))
     words = re.sub(r" fy$", " fiscal year", _NAMED_DAYS.get(words, words))

@@ -1,1 +1,1 @@
-"""The figures that follow from the sums, the order of the lines, and the warnings."""
+"""This package derives the figures from the sums, orders the lines, and finds the warnings."""

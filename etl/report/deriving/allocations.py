@@ -1,4 +1,4 @@
-"""How much of each allocation is spent, and when it runs out.
+"""A balance says how much of an allocation is spent, and when it runs out.
 
 Spending counts from the allocation's own start to the end of the line's period, whatever the report's range.
 Sources that are different work draw on an allocation together.
@@ -218,7 +218,7 @@ def _quantity(charge: Charge, amounts: Mapping[str, float]) -> float:
 
 
 def _crossing(account: _Account, spending: Spending, spent: float) -> tuple[Range, float] | None:
-    """The piece of time in which the allocation is used up, and what was spent before it."""
+    """Return the piece of time in which the allocation is used up, and what was spent before it."""
     for piece, sums in sorted(spending.get(account.group, {}).items()):
         if account.term.span.overlap(piece) and (more := _quantity(account.term.charge, sums.amounts)):
             if spent + more >= account.term.number * _ALL_BUT_ROUNDING:

@@ -39,7 +39,7 @@ _ACTIVE = Topic("Active")
 
 
 def all_figures(report: Report, *, for_people: bool = False) -> list[Figure]:
-    """In the order of a table's columns. `for_people` is for the table and the page."""
+    """Return the figures in the order of a table's columns. `for_people` is for the table and the page."""
     figures: list[Figure] = []
     peaks = [name for name in report.counted if report.schema.kinds[name] is Kind.PEAK]
     for resource in report.resources:
@@ -84,7 +84,7 @@ def _mean(metrics: tuple[str, ...], sums: Sums) -> float:
 
 
 def _levels(resource: Resource) -> dict[str, tuple[str, ...]]:
-    """The metrics behind each of a resource's headings, but for its statuses."""
+    """Return the metrics behind each of a resource's headings, but for its statuses."""
     named = {"used": resource.used, **resource.others}
     levels = {"offered": (resource.offered,)} if resource.offered else {}
     claims = {"claimed": resource.claimed} if resource.claimed else {}
@@ -143,7 +143,7 @@ def _resource_figures(resource: Resource, for_people: bool) -> Iterator[Figure]:
 
 
 def _unless_unmeasured(used: Figure, resource: Resource, *, everywhere: bool) -> Figure:
-    """Blank where there are claims, and none was measured.
+    """Make the use blank where there are claims, and none was measured.
 
     Without `measured.R`, a zero only probably means that: tables leave it blank, and records keep it.
     """
@@ -272,7 +272,7 @@ def _counted_figures(report: Report, peaks: list[str]) -> list[Figure]:
 
 
 def _changes(figure: Figure) -> Iterator[Figure]:
-    """The figure in the period before, the difference, and that difference as a share."""
+    """Yield the figure in the period before, the difference, and that difference as a share."""
 
     def previous(sums: Sums) -> float | None:
         return _number(figure.exact(sums.earlier)) if sums.earlier else None

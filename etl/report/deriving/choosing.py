@@ -15,7 +15,7 @@ _COMPARISONS = ("previous", "change", "growth")
 
 
 def find_figures(typed: str, figures: Sequence[Figure], option: str, report: Report) -> list[Figure]:
-    """By column name, by a table's heading for every resource at once, or by a pattern of names."""
+    """Find figures by column name, by a table's heading for every resource at once, or by a pattern."""
     by_name = {figure.name: figure for figure in figures}
     if name := match_name(typed, by_name):
         return [by_name[name]]
@@ -28,7 +28,7 @@ def find_figures(typed: str, figures: Sequence[Figure], option: str, report: Rep
 
 
 def chosen_figures(report: Report, figures: Sequence[Figure], others: Sequence[str]) -> list[Figure]:
-    """Those that --columns names, in its order. It may also name `others`, which are not figures.
+    """Return the figures that --columns names, in its order. It may name `others`, which are no figures.
 
     With --compare, each is followed by its changes, unless the list chooses among those itself.
     """
@@ -62,7 +62,7 @@ def _left_out(report: Report, figures: Sequence[Figure], chosen: list[Figure]) -
 
 
 def _among(changes: dict[str, Figure], figure: Figure) -> list[Figure]:
-    """What --compare adds to a figure, if it was given."""
+    """Return what --compare adds to a figure, if it was given."""
     return [changes[name] for word in _COMPARISONS if (name := f"{word}.{figure.name}") in changes]
 
 

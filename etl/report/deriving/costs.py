@@ -1,4 +1,4 @@
-"""What the hours cost, at the rates.
+"""These functions work out what the hours cost, at the rates.
 
 A report's line has its cost for each resource rounded to a cent once, and its totals are sums of those.
 """
@@ -23,7 +23,7 @@ _TOPIC = Topic("Cost")
 _USUALLY_PRICED = ("Cpus", "GPUs")
 _WEIGHTED, _UNWEIGHTED = "Billing", "unweighted.Cpus"
 COST = "_cost"
-"""In a line's amounts: cents for all resources. Each resource has its own three amounts too."""
+"""This amount of a line is its cents for all resources. Each resource has its own three amounts too."""
 
 
 def _cents(charge: Charge) -> str:
@@ -39,7 +39,7 @@ def _unpriced(charge: Charge) -> str:
 
 
 class Prices:
-    """Prices a report's rows, and remembers what had no rate."""
+    """Prices apply the rates to a report's rows, and remember what had no rate."""
 
     def __init__(self, rates: Terms) -> None:
         self._rates = rates
@@ -53,7 +53,7 @@ class Prices:
         self._without_rate: dict[Charge, dict[Group, None]] = {}
 
     def costs(self, report: Report, periods: Sequence[Range]) -> dict[tuple[Range, Group], Sums]:
-        """Unrounded, by period and the report's group. Rows are priced by the rates' own keys and dates."""
+        """Return unrounded costs by period and group. Rows are priced by the rates' own keys and dates."""
         period_of = {piece: period for period in periods for piece in period.cut(self.changes)}
         metrics = {metric for charge in self.charges for metric in charge.metrics}
         costs: dict[tuple[Range, Group], Sums] = {}
@@ -65,7 +65,7 @@ class Prices:
         return costs
 
     def rounded(self, unrounded: Sums | None) -> Sums:
-        """A line of `costs` in whole cents. None is a group that used nothing."""
+        """Round a line of `costs` to whole cents. None stands for a group that used nothing."""
         line = Sums(0, {}, doubt=dict(unrounded.doubt) if unrounded else {})
         found = unrounded.amounts if unrounded else {}
         for charge in self.charges:
@@ -130,7 +130,7 @@ class Prices:
 
 
 def whole_cents(cents: float) -> float:
-    """Halves go up, also those that floating point has left a hair short."""
+    """Round to whole cents. Halves go up, also those that floating point has left a hair short."""
     return float(Decimal(f"{cents:.6f}").to_integral_value(ROUND_HALF_UP))
 
 

@@ -15,7 +15,7 @@ _LONGEST_SHORT_BIN = 3600
 
 
 def add_endings(report: Report, batch: Batch, wanted: Sequence[Ending]) -> None:
-    """It is an estimate unless that bin is short, ends with the period, and equals the one before."""
+    """Add the end levels. They are estimates unless the last bin is short, flush and like the one before."""
     metrics = {metric for fact in wanted for metric in fact.metrics}
     last_two = {slot: _last_two_bins(report, slot.span.end) for slot in batch}
     found: dict[tuple[Range, Group], Sums] = {}

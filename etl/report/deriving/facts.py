@@ -37,7 +37,7 @@ def add_facts(report: Report, batch: Batch, figures: Sequence[Figure]) -> None:
 def add_joint_facts(
     report: Report, lines: dict[Slot, Sums], figures: Sequence[Figure], apart: Collection[Group] = ()
 ) -> None:
-    """Do so for lines that add up all the groups of a report of one source, but those that stand `apart`."""
+    """Give facts to lines that add up all the groups of one source, but for those that stand `apart`."""
     batch: Batch = {slot: {(): sums} for slot, sums in lines.items()}
     for own_report, own_batch, wanted in _now_and_before(report, batch, figures):
         _find(replace(own_report.without(apart) if apart else own_report, keys=[]), own_batch, wanted)

@@ -1,4 +1,4 @@
-"""A figure: one column of a report, in any format."""
+"""A figure is one column of a report, in any format."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,22 +13,22 @@ Value = float | date | None
 
 class Form(Enum):
     HOURS = auto()
-    """Resource-hours in the stored unit, which a table may scale."""
+    """These are resource-hours in the stored unit, which a table may scale."""
     LEVEL = auto()
     NUMBER = auto()
     COUNT = auto()
-    """A number of events or values, which is whole unless a bin was split."""
+    """This is a number of events or values, which is whole unless a bin was split."""
     SHARE = auto()
     GROWTH = auto()
     MONEY = auto()
     SECONDS = auto()
     DATE = auto()
     TIME = auto()
-    """The start of a bin, in the report's zone."""
+    """This is the start of a bin, in the report's zone."""
 
 
 class Block(Enum):
-    """Figures that stay together when a table has to be split."""
+    """A block is a set of figures that stay together when a table has to be split."""
 
     MAIN = auto()
     COMPARISON = auto()
@@ -38,7 +38,7 @@ class Block(Enum):
 
 
 class Topic(NamedTuple):
-    """What one table is about."""
+    """A topic is what one table is about."""
 
     name: str
     is_resource: bool = False
@@ -79,29 +79,29 @@ class Distinct(Fact):
 @dataclass(frozen=True)
 class Figure:
     name: str
-    """Its column in json, csv and a workbook, such as `idle.Cpus`."""
+    """This is its column in json, csv and a workbook, such as `idle.Cpus`."""
     label: str
-    """Its heading in the topic's table, such as "idle"."""
+    """This is its heading in the topic's table, such as "idle"."""
     topic: Topic
     form: Form
     value: Callable[[Sums], Value]
     draws_on: tuple[str, ...]
-    """Names in a line's amounts or peaks."""
+    """The value follows from these names in a line's amounts or peaks."""
     block: Block = Block.MAIN
     is_main: bool = False
     """The topic's groups are ranked by it, and --compare shows its change."""
     in_records: bool = True
     in_tables: bool = True
-    """Whether it is shown without being named in --columns."""
+    """These two say whether it is shown without being named in --columns."""
     needs_capacity: bool = False
     falls_short: Callable[[Sums], bool] | None = None
-    """Tells when the value is only a lower bound."""
+    """It tells when the value is only a lower bound."""
     fact: Fact | None = None
     looks_back: bool = False
     also_needs: tuple[str, ...] = ()
-    """Amounts that decide whether it is blank, but not its value."""
+    """These amounts decide whether it is blank, but not its value."""
     is_doubted: Callable[[Sums], bool] | None = None
-    """Tells when split bins make it an estimate, where the doubt of what it draws on does not."""
+    """It tells when split bins make the figure an estimate, in place of the doubt of `draws_on`."""
 
     @property
     def percentile(self) -> Percentile | None:
@@ -111,7 +111,7 @@ class Figure:
         return self.falls_short is not None and self.falls_short(sums)
 
     def exact(self, sums: Sums) -> Value:
-        """The value, unless it is only a lower bound."""
+        """Return the value, unless it is only a lower bound."""
         return None if self.is_lower_bound(sums) else self.value(sums)
 
     def is_estimate(self, sums: Sums) -> bool:

@@ -1,4 +1,4 @@
-"""The lines of a report: each group's sums in each period, with its costs, balances and the period before."""
+"""A line is one group's sums in one period, with its costs, its balances and the period before."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,9 +16,9 @@ from etl.report.totalling.sums import Group, Sums
 
 Lines = dict[Group, Sums]
 Batch = dict[Slot, Lines]
-"""The lines of some periods, in order."""
+"""A batch has the lines of some periods, in order."""
 _Mixed = dict[Group, frozenset[str]]
-"""The peaks that are only lower bounds for a group."""
+"""These are the peaks that are only lower bounds for a group."""
 
 # These bound the memory, however long the range is.
 _LINES_PER_BATCH = 6000
@@ -26,7 +26,7 @@ _FIRST_PERIODS = 13
 
 
 def batches(report: Report, figures: Iterable[Figure]) -> Iterator[Batch]:
-    """Enough to work out `figures` from, but for their facts."""
+    """Yield the lines in batches, with all that `figures` need but their facts."""
     if not report.rows.grids:
         return
     maker = _LineMaker(
@@ -124,7 +124,7 @@ class _LineMaker:
         return found[period][group]
 
     def _find_past(self) -> Report:
-        """The report, over the periods that its own are compared with."""
+        """Return the report over the periods that its own are compared with."""
         report = self._report
         first = report.before(next(slots(report.span, report.period, report.zone)).span)
         first = Range(max(first.start, 0), max(first.end, 1))

@@ -1,4 +1,4 @@
-"""--sort and --top: the order of the groups, and which of them get a line of their own."""
+"""These functions order the groups for --sort, and choose those that get their own line under --top."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ REST = "(others)"
 @dataclass(frozen=True)
 class Order:
     by: Figure | int
-    """A figure, or the position of a key."""
+    """It is a figure, or the position of a key."""
     is_descending: bool
 
     @property
@@ -25,7 +25,7 @@ class Order:
         return [self.by] if isinstance(self.by, Figure) else []
 
     def sorted(self, lines: Lines) -> list[Group]:
-        """Blanks go last in both directions, and equals keep their order."""
+        """Put the groups in order. Blanks go last in both directions, and equals keep their order."""
         by = self.by
         if isinstance(by, int):
             return sorted(lines, key=lambda group: group[by].casefold(), reverse=self.is_descending)
@@ -35,7 +35,7 @@ class Order:
 
 
 def asked_order(report: Report, figures: Sequence[Figure], topic: Topic | None = None) -> Order | None:
-    """A heading that several topics have, such as "waste", means that of `topic`, or else the first."""
+    """Read --sort. A heading of several topics, such as "waste", means that of `topic`, or else the first."""
     if report.layout.sort is None:
         return None
     name, _, direction = report.layout.sort.strip().rpartition(":")
@@ -48,7 +48,7 @@ def asked_order(report: Report, figures: Sequence[Figure], topic: Topic | None =
 
 
 def note_if_blank(report: Report, order: Order | None, lines: Lines) -> None:
-    """Groups that --sort could not rank would pass for the worst offenders."""
+    """Warn if --sort could rank no group, since the first would pass for the worst offenders."""
     for figure in order.figures if order and report.layout.sort else []:
         if lines and all(figure.value(sums) is None for sums in lines.values()):
             reason = " No job's use was measured." if figure.block is Block.EFFICIENCY else ""
@@ -56,12 +56,12 @@ def note_if_blank(report: Report, order: Order | None, lines: Lines) -> None:
 
 
 def largest_first(figures: Sequence[Figure]) -> Order:
-    """By cost if there is one, and otherwise by the first main figure."""
+    """Order by cost if there is one, and otherwise by the first main figure."""
     return Order(min(figures, key=lambda figure: (not figure.is_main, figure.name != "cost")), True)
 
 
 def top_groups(report: Report, whole: Lines, order: Order, largest: Order) -> set[Group]:
-    """The first --top of each source. Sorting by a key only arranges the groups; it does not choose them."""
+    """Return the first --top of each source. Sorting by a key arranges groups, but does not choose them."""
     ranked = (order if order.figures else largest).sorted(whole)
     return {
         group
@@ -75,7 +75,7 @@ def rest_of(report: Report, source: str | None) -> Group:
 
 
 def finish(report: Report, batch: Batch, figures: Sequence[Figure], kept: Collection[Group] | None) -> Batch:
-    """With facts, and if only some groups are `kept`, a last line for the rest of each source."""
+    """Add the facts and, if only some groups are `kept`, a last line for the rest of each source."""
     if kept is None:
         add_facts(report, batch, figures)
         return batch

@@ -1,4 +1,4 @@
-"""Percentiles of a line's level, over the bins of its period."""
+"""The percentiles of a line's level are taken over the bins of its period."""
 
 import bisect
 import math
@@ -23,7 +23,7 @@ _LEVELS_HELD = 2_000_000
 
 
 def percentile(ordered: Sequence[float], rank: float) -> float:
-    """Between the two nearest values, as a spreadsheet's PERCENTILE and pandas' quantile have it."""
+    """Interpolate between the two nearest values, as a spreadsheet's PERCENTILE and pandas' quantile do."""
     below, fraction = divmod((len(ordered) - 1) * rank / 100, 1)
     low = ordered[int(below)]
     return low + (ordered[int(below) + 1] - low) * fraction if fraction else low

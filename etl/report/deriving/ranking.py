@@ -1,4 +1,4 @@
-"""The groups of one source, ranked for each topic: what the table and the page both show."""
+"""A ranking orders the groups of one source for one topic. The table and the page both show it."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -34,24 +34,24 @@ MOST_PERIOD_LINES = 50_000
 class Ranking:
     topic: Topic
     resource: Resource | None
-    """Without the metrics that are zero throughout."""
+    """It leaves out metrics that are zero throughout."""
     figures: list[Figure]
     order: Order
     total: Sums
     groups: Lines
-    """In order, without those that have nothing to show."""
+    """These are in order, without those that have nothing to show."""
     rest: Group | None
-    """The last of the groups, if it stands for those that --top leaves out."""
+    """This is the last of the groups, if it stands for those that --top leaves out."""
     periods: Batch
     undivided_by: str | None
-    """A key that only claims have, as Slurm's account: a group then has no utilisation of its own."""
+    """Only claims have this key, such as Slurm's account, so a group has no utilisation of its own."""
 
     def applies_to_groups(self, figure: Figure) -> bool:
         return not (figure.needs_capacity and self.undivided_by)
 
 
 def rank(report: Report, *, with_periods: bool) -> list[Ranking]:
-    """For a report of one source. A topic that is zero throughout is left out."""
+    """Rank a report of one source. A topic that is zero throughout is left out."""
     possible = all_figures(report, for_people=True)
     chosen = chosen_figures(report, possible, [*report.keys, PERIOD, PERIOD_START, PERIOD_END, ESTIMATED])
     asked_order(report, possible)
@@ -157,7 +157,7 @@ class _Ranker:
                 yield self._ranking(topic, figures, groups, orders[topic])
 
     def _having(self, figures: list[Figure]) -> Lines:
-        """The groups that have something to show, in the order of the first figure, which settles ties."""
+        """Return the groups that have something to show, ordered by the first figure to settle ties."""
         amounts = [figure for figure in figures if figure.form is not Form.SHARE] or figures
         is_chosen = bool(self._report.layout.columns)
         having = {

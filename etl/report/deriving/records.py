@@ -1,4 +1,4 @@
-"""A report as flat records, one for each period and group: what json, csv, a workbook and Python get."""
+"""A record is one group in one period. Records are what json, csv, a workbook and Python get."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class _Column:
 
 
 class Records:
-    """Iterating asks the cluster, and holds only some periods' records at a time."""
+    """These are a report's records. Iterating asks the cluster, and holds only some periods at a time."""
 
     def __init__(self, report: Report) -> None:
         if taken := set(_PERIOD_COLUMNS) & {*report.keys, *report.metrics}:
@@ -80,7 +80,7 @@ class Records:
                     yield [*group, *period, *self._cells(lines[group])]
 
     def _top(self, order: Order) -> set[Group]:
-        """Chosen over the whole range, so that each period has the same groups."""
+        """Choose the top groups over the whole range, so that each period has the same ones."""
         report, figures = replace(self._report, period=None), [*order.figures, *self._largest.figures]
         whole = dict(sorted(whole_range(report, figures).items()))
         add_facts(report, {next(slots(report.span, None, report.zone)): whole}, figures)
@@ -111,7 +111,7 @@ class Records:
 
 
 def _usual(report: Report, figures: list[Figure]) -> list[Figure]:
-    """The stored metrics, then what follows from them, and last the times of peaks."""
+    """Return the stored metrics, then what follows from them, and last the times of peaks."""
     place = {metric: position for position, metric in enumerate(report.metrics)}
     return sorted(
         (f for f in figures if f.in_records),

@@ -1,1 +1,1 @@
-"""One renderer for each format."""
+"""This package has one renderer for each format."""

@@ -1,4 +1,4 @@
-"""The numbers behind the page's charts: a timeline and a heat map for each resource."""
+"""These functions find the numbers behind the page's charts: each resource's timeline and heat map."""
 
 import heapq
 import itertools
@@ -47,7 +47,7 @@ class Timeline(NamedTuple):
 @dataclass(frozen=True)
 class Steps:
     name: str
-    """Such as "hour" or "20m bin"."""
+    """This is a name such as "hour" or "20m bin"."""
     periods: list[Range]
     zone: tzinfo
 
@@ -65,7 +65,7 @@ class Steps:
 
 
 def choose_steps(report: Report) -> tuple[Steps, Steps]:
-    """For the timeline and for the heat map: the period asked for, or else the finest that stays legible."""
+    """Choose the timeline's and the heat map's steps: the period asked for, or else the finest legible."""
     affordable = _TIMELINE_VALUES // max(len(report.metrics) * len(report.sources), 1)
     is_asked_for = report.period not in (None, Period.HOUR_OF_WEEK)
     wanted = _MOST_STEPS_ASKED_FOR if is_asked_for else 2 * _MOST_HEAT_COLUMNS
@@ -198,7 +198,7 @@ def _holders(view: PageView, peak: str, steps: Steps, highest: Sequence[float | 
 
 
 def heat_maps(report: Report, views: list[PageView], steps: Steps) -> list[Chart]:
-    """One for each resource."""
+    """Return one heat map for each resource."""
     resources = _with_resources(views)
     shown = [
         [g for g in view.ranking.groups if g != view.ranking.rest][:MOST_HEAT_ROWS] for view, _ in resources
@@ -234,7 +234,7 @@ def heat_maps(report: Report, views: list[PageView], steps: Steps) -> list[Chart
 
 
 def weeks(report: Report, views: list[PageView]) -> list[Chart]:
-    """For each resource, the mean load by weekday and hour; or none, if the range does not suit it."""
+    """Return each resource's mean load by weekday and hour, or nothing if the range does not suit that."""
     is_fitting = _WEEK - 3600 <= report.span.seconds <= _LONGEST_FOR_WEEK
     is_sharp = all(grid.interval <= 3600 for grid in report.rows.grids)
     if report.period is not Period.HOUR_OF_WEEK and not (is_fitting and is_sharp):
@@ -263,7 +263,7 @@ def weeks(report: Report, views: list[PageView]) -> list[Chart]:
 
 
 def _heat_metrics(view: View, resource: Resource) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The load, and the capacity that it is a share of, if groups have one."""
+    """Return the metrics of the load, and of the capacity that it is a share of, if groups have one."""
     if resource.offered and not view.ranking.undivided_by and resource.load_label != "offered":
         return resource.load_metrics, (resource.offered,)
     return resource.load_metrics, ()

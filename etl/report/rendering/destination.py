@@ -1,4 +1,4 @@
-"""Where a report is written."""
+"""A destination is where a report is written."""
 
 import contextlib
 import io
@@ -14,7 +14,7 @@ from etl.errors import OccupancyError
 
 @contextlib.contextmanager
 def open_destination(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """Standard output, or a file that is replaced only once the report is whole."""
+    """Open standard output, or a file that is replaced only once the report is whole."""
     try:
         if path is None:
             if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,4 +1,4 @@
-"""The formats, and which of them a file's name asks for."""
+"""A report's format is asked for outright, or follows from its file's name."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -29,7 +29,7 @@ _CHOICES = "End the name in .xlsx, .csv, .json, .html or .txt, or give --format.
 
 
 def choose_format(asked: Format | None, out: Path | None) -> tuple[Format, list[str]]:
-    """The format, and a warning if the file's name would suggest another."""
+    """Return the format, and a warning if the file's name would suggest another."""
     suffix = out.suffix.lower() if out else ""
     named, is_foreign = _BY_SUFFIX.get(suffix), suffix in _OTHER_FORMATS.split()
     if asked:

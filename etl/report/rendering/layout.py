@@ -1,4 +1,4 @@
-"""Fits columns to a terminal. No figure is cut or dropped: what does not fit goes into a block below."""
+"""A layout fits columns to a terminal. No figure is cut or dropped: what does not fit goes below."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class Column(NamedTuple):
     heading: str
     cells: list[str]
     is_optional: bool = False
-    """Not worth a block of its own: it goes where there is room, or nowhere."""
+    """Such a column is not worth a block of its own. It goes where there is room, or nowhere."""
 
     @property
     def width(self) -> int:
@@ -35,7 +35,7 @@ def bar(share: float | None) -> str:
 
 
 def sparkline(values: Sequence[float | None]) -> str:
-    """From zero to the largest value; blank where there is none."""
+    """Draw the values on a scale from zero to the largest, with a blank where there is none."""
     peak = max((value for value in values if value is not None), default=0)
     steps = (len(_LEVELS) - 1) / peak if peak > 0 else 0
     return "".join(" " if value is None else _LEVELS[round(max(value, 0) * steps)] for value in values)

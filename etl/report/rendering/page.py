@@ -1,4 +1,4 @@
-"""The html format: one file that holds its styles, its data and its chart library."""
+"""The html format is one file that holds its styles, its data and its chart library."""
 
 import base64
 import gzip
@@ -34,7 +34,7 @@ _MOST_COLUMNS = 10
 
 @dataclass(frozen=True)
 class Section:
-    """One source."""
+    """A section is the part of the page about one source."""
 
     source: str | None
     keys: list[str]
@@ -62,7 +62,7 @@ class Section:
 
     @property
     def without_capacity(self) -> list[str]:
-        """The resources that were claimed out of a capacity that nothing records."""
+        """These are the resources that were claimed out of a capacity that nothing records."""
         found = [(view.unit.resource, view.ranking.resource) for view in self.views]
         return [name for name, resource in found if resource and resource.claimed and not resource.offered]
 
@@ -147,7 +147,7 @@ def _usual_percentiles(report: Report) -> list[Report]:
 
 
 def _default_keys(report: Report) -> list[str]:
-    """The site; where the rows name none, a key that they do, and if possible one that divides capacity."""
+    """Choose the site or, if no row names one, a key that some do. Prefer one that divides capacity."""
     capacity = [resource.offered for resource in report.resources if resource.offered]
     with_values = []
     own_keys = [key for key in report.schema.keys if key not in (report.schema.source_key, ORIGIN)]
@@ -161,7 +161,7 @@ def _default_keys(report: Report) -> list[str]:
 
 
 def _table_columns(view: View, figures: list[Figure]) -> list[list[Figure]]:
-    """The parts of a table that is too wide to stand as one. A block of figures stays together if it can."""
+    """Split a table that is too wide to stand as one. A block of figures stays together if it can."""
     blocks = [[figure for figure in figures if figure.block is block] for block in Block]
     parts: list[list[Figure]] = [[]]
     for block in [figures] if view.report.layout.columns else blocks:

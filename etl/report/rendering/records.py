@@ -1,4 +1,4 @@
-"""The json and csv formats, written as the sums arrive."""
+"""The json and csv formats are written as the sums arrive."""
 
 import csv
 import json

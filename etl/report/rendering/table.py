@@ -1,4 +1,4 @@
-"""The table format: for each topic, ranked groups with bars, sparklines and a total."""
+"""The table format shows each topic's ranked groups, with bars, sparklines and a total."""
 
 import os
 import textwrap
@@ -120,7 +120,7 @@ class _Writer:
         )
 
     def _weeks(self, view: View) -> Iterator[Line]:
-        """A grid of hours by weekday, for each group and each figure that a single number can show."""
+        """Yield a grid of hours by weekday, for each group and each figure that one number can show."""
         ranking = view.ranking
         figures = [figure for figure in ranking.figures if figure.block is Block.LEVELS]
         figures = ranking.figures if view.report.layout.columns or not ranking.resource else figures
@@ -151,7 +151,7 @@ def _lists_periods(report: Report) -> bool:
 
 
 def _trends(report: Report, rankings: list[Ranking]) -> Trends:
-    """Each group's load in each slice of the range."""
+    """Return each group's load in each slice of the range."""
     loads = [metric for ranking in rankings if ranking.resource for metric in ranking.resource.load_metrics]
     trends: Trends = {}
     if report.period or report.layout.columns or report.layout.top or not loads:

@@ -1,4 +1,4 @@
-"""A ranking in the units and words that people read, for the table and the page."""
+"""A view is a ranking in the units and words that people read, for the table and the page."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class View:
 
     @property
     def level_title(self) -> str:
-        """Such as "CPUs" or "Memory in GiB"."""
+        """This is a title such as "CPUs" or "Memory in GiB"."""
         name, level = self.unit.resource, self.unit.level
         return f"{name} in {level}" if readable.needs_unit(name, level) else name
 
@@ -112,7 +112,7 @@ class View:
         return readable.group_name(self.report.own_values(group))
 
     def number(self, figure: Figure, sums: Sums) -> float | None:
-        """In the view's unit. A date is its ordinal, and a time is in epoch seconds."""
+        """Return a value in the view's unit. A date is its ordinal, and a time is in epoch seconds."""
         value = figure.value(sums)
         if isinstance(value, date):
             return value.timestamp() if isinstance(value, datetime) else value.toordinal()
@@ -143,7 +143,7 @@ class View:
 
 
 def comparison(report: Report, *, by_period: bool) -> str:
-    """A sentence that says what --compare compares with, if it was given."""
+    """Return a sentence that says what --compare compares with, if it was given."""
     if not report.compared:
         return ""
     each = f", and each {report.period} with the one before" if by_period and report.period else ""

@@ -1,4 +1,4 @@
-"""The xlsx format: the records in typed cells, and a second sheet that says what was asked."""
+"""The xlsx format has the records in typed cells, and a second sheet that says what was asked."""
 
 import contextlib
 import io
@@ -97,7 +97,7 @@ def _number_format(report: Report, records: Records, name: str) -> str:
 
 
 def _as_time(cell: Cell) -> Cell:
-    """As the zone's clock shows it, since a spreadsheet's times have no offset."""
+    """Return a time as the zone's clock shows it, since a spreadsheet's times have no offset."""
     moment = datetime.fromisoformat(cell) if isinstance(cell, str) else cell
     return moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment
 

@@ -1,1 +1,1 @@
-"""Finds the rows, and has the cluster add them up by period and group."""
+"""This package finds the rows, and has the cluster add them up by period and group."""

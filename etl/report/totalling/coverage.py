@@ -1,4 +1,4 @@
-"""Which bins of a range have rows, and how long those bins are."""
+"""A survey finds which bins of a range have rows, and how long those bins are."""
 
 import itertools
 import math
@@ -35,7 +35,7 @@ _DAY = 86400
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows of one source at one interval."""
+    """A grid is the rows of one source at one interval."""
 
     source: str | None
     interval: int
@@ -43,13 +43,13 @@ class Grid:
     """The rows record no interval, and may not have the assumed one."""
     rows: Selection
     filled: list[Range]
-    """Runs of bins that have rows."""
+    """These runs of bins have rows."""
     open: list[Range]
-    """Runs of bins that had not ended when they were summarized."""
+    """These runs of bins had not ended when they were summarized."""
     half_done: list[Range]
-    """Runs of bins that a run began to rewrite, and did not finish."""
+    """A run began to rewrite these runs of bins, and did not finish."""
     index: str | None
-    """The concrete index. It is told only where indices may hold the same records."""
+    """This is the concrete index. It is told only where indices may hold the same records."""
     zone: tzinfo | None = None
     """The bins are days of this zone, and so not all `interval` long."""
 
@@ -62,7 +62,7 @@ class Grid:
         return Range(self.filled[0].start, self.filled[-1].end)
 
     def without(self, runs: list[Range]) -> "Grid":
-        """`runs` are merged, and lie on this grid."""
+        """Return the grid without some `runs`, which must be merged and lie on it."""
         if not runs or not self.filled:
             return self
         kept = list(touching(holes(self.hull, list(touching(runs, [self.hull]))), self.filled))
@@ -76,7 +76,7 @@ class Grid:
 
 
 class _Sort(NamedTuple):
-    """What the rows of a grid have in common."""
+    """A sort is what the rows of a grid have in common."""
 
     source: str | None
     interval: int | None

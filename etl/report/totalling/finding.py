@@ -1,4 +1,4 @@
-"""Finds the rows of a range."""
+"""This module finds the rows of a range."""
 
 from dataclasses import dataclass, replace
 
@@ -14,12 +14,12 @@ from etl.summaries.store import Store
 
 @dataclass(frozen=True)
 class Summaries:
-    """An index, alias, pattern or list that is being reported on."""
+    """The summaries are the index, alias, pattern or list that is being reported on."""
 
     store: Store
     schema: Schema
     assumed_interval: int
-    """The bin length of rows that record none."""
+    """This is the bin length of rows that record none."""
     now: int
     of_sources: Selection = EVERY_DOCUMENT
 

@@ -1,4 +1,4 @@
-"""Each group's level in every bin of a range: what percentiles are taken over."""
+"""A series is a group's level in every bin of a range. Percentiles are taken over it."""
 
 import itertools
 from array import array
@@ -25,7 +25,7 @@ def level_series(
     levels: Sequence[Level],
     kind: Kind = Kind.LEVEL,
 ) -> dict[Group, Levels]:
-    """For each of `groups`, one series for each of `levels`.
+    """Return one series for each of `levels`, for each of `groups`.
 
     Rows of the same group and bin are added up, shorter bins are averaged, and a bin with no row is zero.
     With another `kind` of metric, shorter bins are added up too.

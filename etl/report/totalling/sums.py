@@ -1,4 +1,4 @@
-"""What one line of a report adds up to. Every figure is worked out from this."""
+"""Sums are what one line of a report adds up to. Every figure is worked out from them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,14 +9,14 @@ from etl.metric import Kind
 from etl.summaries.selection import Selection
 
 Group = tuple[str, ...]
-"""One value for each of a report's keys."""
+"""A group has one value for each of a report's keys."""
 
 TRIFLE = 0.01
 """A figure is an estimate if splitting bins could have put it off by more than this share."""
 
 
 class Measure(NamedTuple):
-    """Something that the cluster works out from the rows: as a rule, a metric."""
+    """A measure is something that the cluster works out from the rows: as a rule, a metric."""
 
     name: str
     field: str
@@ -29,23 +29,23 @@ class Measure(NamedTuple):
 @dataclass(slots=True)
 class Sums:
     seconds: int
-    """How much time the line covers."""
+    """The line covers this much time."""
     amounts: dict[str, float]
-    """What adds up: resource-hours, totals, events and cents. Names that are not metrics begin with `_`."""
+    """These add up: resource-hours, totals, events and cents. Names that are not metrics begin with `_`."""
     peaks: dict[str, float] = field(default_factory=dict)
-    """The highest that any one row holds."""
+    """Each is the highest that any one row holds."""
     doubt: dict[str, float] = field(default_factory=dict)
-    """The most by which an amount or a peak can be off, because bins straddle the line's edges."""
+    """An amount or a peak can be off by at most this much, because bins straddle the line's edges."""
     mixed: frozenset[str] = frozenset()
-    """The peaks that several rows of one bin hold, so that the true one may be higher than theirs."""
+    """Several rows of one bin hold these peaks, so the true one may be higher than theirs."""
     facts: dict[str, float | date] = field(default_factory=dict)
-    """What cannot be added up, such as a percentile."""
+    """These are what cannot be added up, such as a percentile."""
     earlier: "Sums | None" = None
-    """The same line in the period before, if that has rows."""
+    """This is the same line in the period before, if that has rows."""
 
     @classmethod
     def zero(cls, seconds: int, measures: Iterable[Measure]) -> "Sums":
-        """For a group that has no rows."""
+        """Return the sums of a group that has no rows."""
         sums = cls(seconds, {})
         for measure in (own for own in measures if own.kind is not Kind.DISTRIBUTION):
             (sums.peaks if measure.kind is Kind.PEAK else sums.amounts)[measure.name] = 0.0
@@ -56,7 +56,7 @@ class Sums:
         return self.doubt.get(name, 0) > (TRIFLE * abs(value) if isinstance(value, int | float) else 0)
 
     def take_in(self, other: "Sums") -> None:
-        """Adds the same group at another time."""
+        """Add other sums, such as the same group's at another time. Each peak becomes the higher one."""
         for own, theirs in ((self.amounts, other.amounts), (self.doubt, other.doubt)):
             for name, value in theirs.items():
                 own[name] = own.get(name, 0.0) + value
@@ -66,7 +66,7 @@ class Sums:
 
 
 def add_up(groups: Iterable[Sums]) -> Sums:
-    """Several groups over the same time, as one line. Their peaks are not added."""
+    """Add up several groups over the same time, as one line. Their peaks are not added."""
     total, earlier = Sums(0, {}), []
     for sums in groups:
         total.mixed |= {name for name, peak in sums.peaks.items() if peak and total.peaks.get(name)}

@@ -1,4 +1,4 @@
-"""Sums by period and group. The cluster adds up the rows; only weights are applied here."""
+"""Totals are sums by period and group. The cluster adds up the rows; only weights are applied here."""
 
 import bisect
 import itertools
@@ -32,7 +32,7 @@ class Grouping(NamedTuple):
     keys: list[str]
     """The store groups by these."""
     group_of: Callable[[Group], Group | None]
-    """The report's group for those keys' values, or None if such rows are left out."""
+    """It returns the report's group for those keys' values, or None if such rows are left out."""
 
 
 class Total(NamedTuple):
@@ -44,12 +44,12 @@ class Total(NamedTuple):
 class _Share(NamedTuple):
     period: Range
     seconds: float
-    """How much of each bin goes to the period."""
+    """So much of each bin goes to the period."""
 
 
 @dataclass(frozen=True)
 class Selected:
-    """A selection of summary rows."""
+    """This is a selection of summary rows."""
 
     store: Store
     grids: list[Grid]
@@ -70,7 +70,7 @@ class Selected:
     def totals(
         self, periods: Iterable[Range], grouping: Grouping, measures: Sequence[Measure]
     ) -> Iterator[Total]:
-        """In order of period, then group. A group that has no row in a period is left out."""
+        """Yield totals in order of period, then group. A group that has no row in a period is left out."""
         remaining = touching(periods, filled_time(self.grids))
         count = _FIRST_PERIODS
         while chunk := list(itertools.islice(remaining, count)):
@@ -90,7 +90,7 @@ class Selected:
             count = max(1, min(fitting, _MOST_PERIODS_PER_REQUEST))
 
     def mixed_groups(self, peak: str, grouping: Grouping, every_key: Iterable[str]) -> set[Group]:
-        """The groups in which rows that hold `peak` differ in some key or index, and may share a bin."""
+        """Return the groups whose rows with `peak` differ in some key or index, and may share a bin."""
         by = [*grouping.keys, *sorted(set(every_key) - set(grouping.keys)), INDEX_NAME]
         extents: dict[Group | None, list[tuple[float, float]]] = {}
         for values, _, (first, last) in self.store.buckets(self.selection & Above(peak, 0), by, ENDS):
@@ -106,7 +106,7 @@ class Selected:
     def _partial_sums(
         self, grid: Grid, periods: list[Range], keys: list[str], measures: Sequence[Measure]
     ) -> Iterator[tuple[Group, _Share, list[float | None]]]:
-        """Each measure over a run of bins, with the share of those bins that counts in a period."""
+        """Yield each measure over a run of bins, with the share of those bins that counts in a period."""
         shares = _segments(periods, grid, self.now)
         if not shares:
             return
@@ -129,7 +129,7 @@ def check_group_count(count: int) -> None:
 
 
 class _Tally:
-    """Gathers the partial sums of one group in one period."""
+    """A tally gathers the partial sums of one group in one period."""
 
     def __init__(self, measures: Sequence[Measure]) -> None:
         self._measures = measures
@@ -166,7 +166,7 @@ def _summed(measure: Measure) -> Summed:
 
 
 def _segments(periods: list[Range], grid: Grid, now: int) -> dict[Range, list[_Share]]:
-    """Runs of whole bins, with the seconds of each bin that go to each period.
+    """Return runs of whole bins, with the seconds of each bin that go to each period.
 
     A bin that straddles an edge is a segment by itself. The bin that holds `now` has only its past to share.
     """
