@@ -1,4 +1,4 @@
-"""Expressions as trees: what every amount and key of a profile is made of. docs/profiles.md defines them."""
+"""An expression is a tree. Every amount and key of a profile is one, and docs/profiles.md defines them."""
 
 import json
 from collections.abc import Iterator
@@ -43,22 +43,22 @@ SEARCHES = (Op.ITEM, Op.BEFORE, Op.AFTER, Op.BEFORE_LAST, Op.AFTER_LAST, Op.CONT
 
 @dataclass(frozen=True)
 class Place:
-    """Where in a profile something was written."""
+    """A place says where in a profile something was written."""
 
     setting: str
     text: str = ""
-    """The whole expression; empty where the setting is only a name."""
+    """This is the whole expression. It is empty where the setting is only a name."""
     offset: int = 0
 
     def point_at(self, fault: str) -> str:
-        """The fault, and under it the expression with a caret."""
+        """Return the fault, and under it the expression with a caret."""
         if not self.text:
             return f"{self.setting}: {fault}."
         return f"{self.setting}, at character {self.offset + 1}: {fault}.\n{excerpt(self.text, self.offset)}"
 
 
 class ProfileError(Exception):
-    """`names_place` is for a fault whose own words name the setting."""
+    """This is a fault at a place in a profile. `names_place` is for one whose words name the setting."""
 
     def __init__(self, place: Place, fault: str, *, names_place: bool = False) -> None:
         super().__init__(f"{fault}." if names_place else place.point_at(fault))
@@ -66,7 +66,7 @@ class ProfileError(Exception):
 
 
 def excerpt(text: str, offset: int | None = None) -> str:
-    """As much of the text as fits on a line, indented, and under it a caret at `offset`."""
+    """Return as much of the text as fits on a line, indented, and under it a caret at `offset`."""
     first = max(0, (offset or 0) - 60)
     shown = "".join(character if character.isprintable() else " " for character in text[first : first + 100])
     return f"    {shown}" if offset is None else f"    {shown}\n    {' ' * (offset - first)}^"
@@ -94,12 +94,12 @@ class Field(_Node):
 
 @dataclass(frozen=True)
 class Length(_Node):
-    """`lifetime`: the record's length in seconds."""
+    """This is `lifetime`, the record's length in seconds."""
 
 
 @dataclass(frozen=True)
 class Call(_Node):
-    """An operator or a function. The argument of SUM is a Field."""
+    """A call applies an operator or a function. The argument of SUM is a Field."""
 
     op: Op
     arguments: tuple["Expression", ...]
@@ -112,7 +112,7 @@ _COMMUTATIVE = _ASSOCIATIVE | {Op.EQUAL, Op.NOT_EQUAL}
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
-    """Every node, a parent before its arguments."""
+    """Yield every node, a parent before its arguments."""
     yield expression
     if isinstance(expression, Call):
         for argument in expression.arguments:
@@ -120,13 +120,13 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 
 def field_names(*expressions: Expression) -> list[str]:
-    """Each field that the expressions read, once, in the order written."""
+    """Return each field that the expressions read, once, in the order written."""
     nodes = (node for expression in expressions for node in walk(expression))
     return list(dict.fromkeys(node.name for node in nodes if isinstance(node, Field)))
 
 
 def canonical(expression: Expression) -> str:
-    """The same text however the expression was spaced, named or ordered.
+    """Return text that is the same however the expression was spaced, named or ordered.
 
     Stored rows are recognized by it, so its form must never change.
     """

@@ -1,4 +1,4 @@
-"""Which fields a filter names. The cluster parses the query string; this only looks for `name:`."""
+"""This module finds the fields that a filter names. It only looks for `name:`; the cluster parses it."""
 
 import re
 
@@ -12,7 +12,7 @@ _PARTS = re.compile(
 
 
 def fields_in_filter(query: str) -> list[str]:
-    """Without patterns such as `user.*`, and the engine's own fields such as `_index`."""
+    """Return the fields, without patterns such as `user.*` or the engine's own, such as `_index`."""
     names, follows_exists = [], False
     for part in _PARTS.finditer(query):
         if part["name"] and (part["colon"] or follows_exists):

@@ -1,4 +1,4 @@
-"""Which fields say when a record began and ended."""
+"""A lifetime says which fields tell when a record began and ended."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?", re.A)
 
 
 def likely_unit(time: float) -> str | None:
-    """The unit in which a number is a time between 1990 and 2100."""
+    """Return the unit in which a number is a time between 1990 and 2100, if there is one."""
     return next((unit for unit, size in NANOSECONDS_IN.items() if 6.3e17 < time * size < 4.1e18), None)
 
 
@@ -41,10 +41,10 @@ class Lifetime:
     end: tuple[str, ...]
     duration: tuple[str, ...]
     time_unit: str | None
-    """A key of NANOSECONDS_IN, for the starts and ends that are mapped as numbers."""
+    """This is a key of NANOSECONDS_IN, for the starts and ends that are mapped as numbers."""
     duration_unit: str
     running: int | None
-    """The most seconds that a record with no end is taken to live; None if such records are skipped."""
+    """A record with no end is taken to live at most so many seconds. With None, it is skipped."""
     still_open: int | None = None
     """An end in this epoch second or later stands for none."""
     constant: int | None = None

@@ -79,7 +79,7 @@ class Profile(ProfileSettings):
 
     @cached_property
     def columns(self) -> dict[str, Metric]:
-        """The metrics of every kind: in the order of `Kind` and then in the file's."""
+        """These are the metrics of every kind, in the order of `Kind` and then in the file's."""
         return {
             name: Metric(kind, self._amount(kind, factors, f"{table}.{name}"))
             for table, kind in METRIC_TABLES.items()
@@ -121,7 +121,7 @@ class Profile(ProfileSettings):
 
     @property
     def filters(self) -> list[str]:
-        """Query strings, all of which a record must match."""
+        """A record must match all of these query strings."""
         return [text for text in (self.filter, *self._added_filters) if text.strip()]
 
     def with_filter(self, text: str) -> Self:
@@ -131,7 +131,7 @@ class Profile(ProfileSettings):
         return narrower
 
     def resolve(self, name: str, setting: str = "the profile") -> Expression:
-        """What a name stands for: an entry of `[fields]`, or else the index's field."""
+        """Return what a name stands for: an entry of `[fields]`, or else the index's field."""
         return self._computed.get(name) or Field(name, place=Place(setting))
 
     def expression_of(self, column_or_key: str) -> Expression:
@@ -142,7 +142,7 @@ class Profile(ProfileSettings):
         return field_names(self.expression_of(column_or_key))
 
     def definition(self, column_or_key: str) -> str:
-        """Text that changes only when the meaning does. Rows are stored under it, so its form is fixed."""
+        """Return text that changes only with the meaning. Rows are stored under it, so its form is fixed."""
         column = self.columns.get(column_or_key)
         return f"{column.kind if column else 'key'} {canonical(self.expression_of(column_or_key))}"
 
@@ -161,7 +161,7 @@ class Profile(ProfileSettings):
 
     @property
     def expressions(self) -> list[Expression]:
-        """All that is computed for a record: the columns, the keys, `provisional` and the identity."""
+        """These are computed for each record: the columns, the keys, `provisional` and the identity."""
         provisional = [self.provisional_expression] if self.provisional_expression else []
         return [
             *map(self.expression_of, [*self.columns, *self.keys]),
@@ -171,12 +171,12 @@ class Profile(ProfileSettings):
 
     @property
     def value_fields(self) -> list[str]:
-        """Every field of the index that is read, apart from those that only give the lifetime."""
+        """These are all the index's fields that are read, but for those that only give the lifetime."""
         return field_names(*self.expressions)
 
     @property
     def number_fields(self) -> list[str]:
-        """The fields behind the columns and splits."""
+        """These are the fields behind the columns and splits."""
         return field_names(*map(self.expression_of, [*self.columns, *self.split]))
 
     @property
@@ -197,7 +197,7 @@ class Profile(ProfileSettings):
         return _MENDED_FOR if self.collecting and self.collecting.form != Form.LIFETIME else None
 
     def check_types(self, field_type: FieldTypes) -> None:
-        """Raises ProfileError where text stands for a number, or the reverse."""
+        """Raise ProfileError where text stands for a number, or the reverse."""
         for column in self.columns.values():
             require_number(column.expression, field_type)
         for expression in self.expressions:

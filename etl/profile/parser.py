@@ -1,4 +1,4 @@
-"""Turns the text of an expression into a tree, by recursive descent."""
+"""The parser turns the text of an expression into a tree, by recursive descent."""
 
 import math
 import re
@@ -62,7 +62,7 @@ class _Token(NamedTuple):
 
 
 def check_name(name: str) -> str:
-    """A field's name without the spaces around it. Raises ValueError if it cannot be one."""
+    """Return a field's name without the spaces around it. Raise ValueError if it cannot be one."""
     name = name.strip()
     if not all(name.split(".")) or set(name) & set("*,") or not name.isprintable() or len(name) > 255:
         raise ValueError(f'"{name[:60]}" is not a field name: give one name per string, with no * or comma')
@@ -70,7 +70,7 @@ def check_name(name: str) -> str:
 
 
 def parse(text: str, setting: str) -> Expression:
-    """`setting` names the expression in errors. Names are left as written: every one is a Field."""
+    """Parse an expression, which `setting` names in errors. Each name is left as written, in a Field."""
     if len(text) > LONGEST_EXPRESSION:
         raise ProfileError(Place(setting), f"it is longer than {LONGEST_EXPRESSION:,} characters")
     return _Parser(list(_tokens(text, setting))).whole()
@@ -89,7 +89,7 @@ def _tokens(text: str, setting: str) -> Iterator[_Token]:
 
 
 class _Parser:
-    """One method for each level of precedence, loosest first."""
+    """The parser has one method for each level of precedence, loosest first."""
 
     def __init__(self, tokens: list[_Token]) -> None:
         self._pending = tokens[::-1]

@@ -1,4 +1,4 @@
-"""Replaces the names of `[fields]` by their expressions, so that only the index's own fields are left."""
+"""Resolving replaces the names of `[fields]` by their expressions, and leaves only the index's fields."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A profile as it is written: its settings, and what each may hold."""
+"""The settings are a profile as it is written. This module says what each may hold."""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ MOST_METRICS = 256
 
 
 def entries_of(table: dict[str, Any], *, empty_too: bool = False) -> Iterator[tuple[str, Any]]:
-    """Each value under its dotted name. A table with no entries counts as a value if `empty_too`."""
+    """Yield each value under its dotted name. A table with no entries counts as a value if `empty_too`."""
     for name, value in table.items():
         if isinstance(value, dict) and (value or not empty_too):
             yield from ((f"{name}.{inner}", leaf) for inner, leaf in entries_of(value, empty_too=empty_too))
@@ -187,7 +187,7 @@ class CollectSettings(BaseModel):
 
 
 class ProfileSettings(BaseModel):
-    """In the order in which `occupancy profile show` prints them."""
+    """The settings stand in the order in which `occupancy profile show` prints them."""
 
     # Only its subclass is ever validated.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)

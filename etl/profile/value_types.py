@@ -1,4 +1,4 @@
-"""Whether an expression gives a number or text, and whether its parts fit together."""
+"""These functions say whether an expression gives a number or text, and whether its parts fit together."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -12,11 +12,11 @@ class ValueType(StrEnum):
 
 
 FieldTypes = Callable[[str], ValueType | None]
-"""The type of a field, or None if that is not known."""
+"""It returns the type of a field, or None if that is not known."""
 
 
 def type_of(expression: Expression, field_type: FieldTypes) -> ValueType | None:
-    """None if it could only come from fields of no known type. Raises ProfileError on a mismatch."""
+    """Return the type, or None if only fields of no known type give it. A mismatch is a ProfileError."""
     match expression:
         case Number() | Length():
             return ValueType.NUMBER

@@ -1,4 +1,4 @@
-"""Writes settings as TOML."""
+"""These functions write settings as TOML."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from etl.profile.settings import METRIC_TABLES
 
 
 def assignment(name: str, value: Any) -> str:
-    """`name = value`, with a list on one line."""
+    """Write `name = value`, with a list on one line."""
     if not isinstance(value, list):
         return tomli_w.dumps({name: value}).rstrip("\n")
     members = (assignment("member", member).removeprefix("member = ") for member in value)
@@ -18,7 +18,7 @@ def assignment(name: str, value: Any) -> str:
 
 
 def resolved_text(profile: Profile, is_built_in: bool) -> str:
-    """A file that extends nothing, and means the same."""
+    """Return a file that extends nothing, and means the same."""
     settings = profile.model_dump(exclude_unset=True)
     for part in (settings, settings.get("collect", {})):
         for role in {"start", "end", "duration", "time"} & part.keys():
