@@ -1,1 +1,1 @@
-"""A Grafana dashboard for one index of summaries."""
+"""This package makes a Grafana dashboard for one index of summaries."""

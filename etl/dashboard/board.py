@@ -1,4 +1,4 @@
-"""The whole dashboard: its variables, and its sections laid out on Grafana's grid."""
+"""A dashboard has its variables, and its sections laid out on Grafana's grid."""
 
 import hashlib
 import itertools
@@ -141,7 +141,7 @@ def _laid_out(subject: Subject, datasource: Json) -> Iterator[Json]:
 
 
 def _flowed(panels: list[Json], top: int) -> Iterator[Json]:
-    """From left to right, and on to a new line when one is full."""
+    """Place the panels from left to right, and on a new line when one is full."""
     left, bottom = 0, top
     for panel in panels:
         size = panel["gridPos"]

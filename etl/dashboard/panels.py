@@ -1,4 +1,4 @@
-"""The kinds of panel, as Grafana's JSON."""
+"""These functions make each kind of panel, as Grafana's JSON."""
 
 from collections.abc import Sequence
 
@@ -20,9 +20,9 @@ _COLOURS = {
 
 
 def bars(title: str, about: str, unit: str, behind: Sequence[Json], stacked: Sequence[Json] = ()) -> Json:
-    """Each of `behind` stands on the axis, in front of the one before; `stacked` is piled up in front of all.
+    """Draw each of `behind` on the axis, in front of the one before, and pile `stacked` in front of all.
 
-    Bars, because a line would be drawn straight across a stretch in which a group had no rows.
+    They are bars, because a line would be drawn straight across a stretch in which a group had no rows.
     """
     style = {
         "drawStyle": "bars",
@@ -63,7 +63,7 @@ def figures(
     *,
     has_zeros: bool = False,
 ) -> Json:
-    """One number for each query. If it `has_zeros`, a zero is a figure like any other."""
+    """Show one number for each query. If it `has_zeros`, a zero is a figure like any other."""
     # A collector writes 0 for what it cannot know.
     nothing = {"type": "value", "options": {"0": {"text": "none recorded"}}}
     defaults = {

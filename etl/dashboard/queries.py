@@ -1,4 +1,4 @@
-"""The panels' queries, in the form that Grafana's Elasticsearch and OpenSearch data sources share.
+"""These are the panels' queries, in the form that Grafana's Elasticsearch and OpenSearch sources share.
 
 Grafana draws one point for each *bucket*, whose width follows the zoom and need not be a multiple of a bin.
 A row belongs to the bucket in which its bin starts. Every query here is written for that.
@@ -16,9 +16,9 @@ from etl.metric import UNKNOWN
 from etl.summaries.names import COMPLETE, INTERVAL, SOURCE, TIMESTAMP, bucket_field
 
 GROUP_BY = "group_by"
-"""The variable that holds the field by which the top groups are told apart."""
+"""This variable holds the field by which the top groups are told apart."""
 EVERYTHING = "(*:*)"
-"""What "All" stands for. Unlike `*`, it also matches the rows that lack the key."""
+"""This is what "All" stands for. Unlike `*`, it also matches the rows that lack the key."""
 TOP_GROUPS = 10
 LISTED_GROUPS = 500
 
@@ -67,7 +67,7 @@ _SPARE_SLOTS = 16
 
 
 def escape(text: str) -> str:
-    """`text` as one word of a Lucene query."""
+    """Spell `text` as one word of a Lucene query."""
     return re.sub(r"([^\w.])", r"\\\1", text)
 
 
@@ -78,11 +78,11 @@ class Queries:
     subject: Subject
 
     def mean(self, label: str, metrics: Sequence[str], *, by_group: bool = False) -> Json:
-        """The mean of a level over the bins of each bucket, leaving out the open bin."""
+        """Ask for the mean of a level over the bins of each bucket, leaving out the open bin."""
         return self._per_bin(label, metrics, self.subject.scale_of(metrics[0]), by_group)
 
     def hourly_rate(self, label: str, metric: str, *, by_group: bool = False) -> Json:
-        """A total or a number of events, per hour, so that it does not depend on the zoom."""
+        """Ask for a total or a number of events per hour, so that it does not depend on the zoom."""
         return self._per_bin(label, [metric], 3600 / self.subject.interval, by_group)
 
     def ratio(
@@ -94,7 +94,7 @@ class Queries:
         less: Sequence[str] = (),
         of_whole_range: bool = False,
     ) -> Json:
-        """One sum over another, which lacks `less`. They grow in step, so the open bin needs no care."""
+        """Ask for `part` over `whole` minus `less`. They grow in step, so the open bin needs no care."""
         sums = _sums([*part, *whole, *less])
         top, bottom = _addition(sums[: len(part)]), _addition(sums[len(part) : len(part) + len(whole)])
         bottom += "".join(f" - params.sum{each['id']}" for each in sums[len(part) + len(whole) :])
@@ -108,14 +108,14 @@ class Queries:
         return self._query(label, [_metric("1", "max", metric, script)], buckets)
 
     def total(self, label: str, metrics: Sequence[str], *, as_hours: bool) -> Json:
-        """One figure for the range. `as_hours` turns a level into resource-hours."""
+        """Ask for one figure for the range. `as_hours` turns a level into resource-hours."""
         sums = _sums(metrics)
         scale = self._to_hours(metrics) if as_hours else 1.0
         formula = _formula(sums, f"({_addition(sums)}) * {scale!r}")
         return self._query(label, formula, [self._histogram(_WHOLE_RANGE)])
 
     def percentile(self, label: str, name: str, rank: int, *, of_whole_range: bool = False) -> Json:
-        """A percentile of a distribution. It is blank where the amounts lie beyond those that are summed."""
+        """Ask for a distribution's percentile. It is blank where amounts lie beyond those that are summed."""
         used = set(self.subject.schema.distributions[name]) - {ZERO}
         lowest, highest = min(used, default=bucket_of(1)), max(used, default=bucket_of(1))
         slots = [
@@ -134,16 +134,16 @@ class Queries:
         return self._query(label, formula, [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
 
     def extreme_bin(self, label: str, kind: str) -> Json:
-        """The start of the first ("min") or the last ("max") bin of the range that has a row."""
+        """Ask for the start of the first ("min") or the last ("max") bin of the range that has a row."""
         return self._query(label, [_time("1", kind)], [self._histogram(_WHOLE_RANGE)])
 
     def hours_by_group(self, metrics: Sequence[str]) -> Json:
-        """A table with a column of resource-hours for each metric, ranked by the first."""
+        """Ask for a table with a column of resource-hours for each metric, ranked by the first."""
         sums = _sums(metrics, f"_value * {self._to_hours(metrics)!r}")
         return self._query("", sums, [self._groups(LISTED_GROUPS)])
 
     def of_index(self) -> str:
-        """The rows of this index and interval, since a data source may cover several tiers."""
+        """Select the rows of this index and interval, since a data source may cover several tiers."""
         names = " OR ".join(escape(name.strip()).replace(r"\*", "*") for name in self._index_names)
         interval = f"{INTERVAL}:{self.subject.interval}"
         if self.subject.takes_unstated:
@@ -151,7 +151,7 @@ class Queries:
         return f"_index:({names}) AND ({interval})"
 
     def of_source(self) -> str:
-        """Those of the one chosen source. Collectors can describe the same machines."""
+        """Select the rows of the one chosen source, since collectors can describe the same machines."""
         field = self.subject.schema.has_sources and self.subject.schema.keys[SOURCE]
         return f'{self.of_index()} AND {escape(field)}:"${{{SOURCE}}}"' if field else self.of_index()
 
@@ -232,7 +232,7 @@ def _addition(sums: list[Json]) -> str:
 
 
 def _formula(sums: list[Json], script: str, **further: Json) -> list[Json]:
-    """The inputs, hidden, and then the script that draws on them."""
+    """Return the inputs, hidden, and then the script that draws on them."""
     inputs = {f"sum{each['id']}": each for each in sums} | further
     result = {
         "id": "1000",

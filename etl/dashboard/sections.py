@@ -27,7 +27,7 @@ _PEAK = (
 
 
 def coverage(subject: Subject) -> Json:
-    """Stands above the sections, since a range may reach back to where this tier was pruned."""
+    """Make the panel above the sections, since a range may reach back to where this tier was pruned."""
     queries = Queries(subject)
     about = "No panel counts the time outside these. If the older rows were pruned, open the coarser tier."
     ends = [queries.extreme_bin("first bin", "min"), queries.extreme_bin("last bin", "max")]
@@ -35,7 +35,7 @@ def coverage(subject: Subject) -> Json:
 
 
 def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
-    """The title and the panels of each."""
+    """Yield each section's title and panels."""
     queries, kinds = Queries(subject), subject.schema.kinds
     levels = [metric for metric, kind in kinds.items() if kind is Kind.LEVEL]
     waiting = [metric for metric in levels if metric.startswith("waiting.")]
@@ -57,7 +57,7 @@ def sections(subject: Subject) -> Iterator[tuple[str, list[Json]]]:
 
 
 def _parts(resource: Resource) -> dict[str, tuple[str, ...]]:
-    """The metrics that add up to each of the resource's figures, by its label."""
+    """Return the metrics that add up to each of the resource's figures, by its label."""
     parts = {
         "offered": resource.offered,
         "claimed": resource.claimed,

@@ -1,4 +1,4 @@
-"""What a dashboard has to know about the index that it draws."""
+"""A subject is what a dashboard has to know about the index that it draws."""
 
 import re
 from dataclasses import dataclass
@@ -25,9 +25,9 @@ class Subject:
     schema: Schema
     interval: int
     takes_unstated: bool
-    """Whether the rows that record no interval are drawn."""
+    """This says whether the rows that record no interval are drawn."""
     sources: tuple[str, ...]
-    """The values of the key `source`, with the one to show first at the front."""
+    """These are the values of the key `source`, with the one to show first at the front."""
     zone: tzinfo | None = None
     """The bins are days of this zone."""
 
@@ -40,7 +40,7 @@ class Subject:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """The field of each key that a viewer can choose values of, or group by."""
+        """A viewer can choose values of these keys, or group by them. Each has its field here."""
         return {
             key: field
             for key, field in self.schema.keys.items()
@@ -49,7 +49,7 @@ class Subject:
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        """The name of each key's variable. Grafana allows only letters, digits and underscores in one."""
+        """This names each key's variable. Grafana allows only letters, digits and underscores in a name."""
         names: dict[str, str] = {}
         for key in self.keys:
             name = "key_" + re.sub(r"\W", "_", key, flags=re.ASCII)
