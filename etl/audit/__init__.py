@@ -1,1 +1,1 @@
-"""Checks on the source and the stored rows."""
+"""This package checks the source and the stored rows."""

@@ -1,4 +1,4 @@
-"""What to do about the differences that `verify` has found."""
+"""The advice says what to do about the differences that `verify` has found."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -13,7 +13,7 @@ from etl.window import Window, snap
 
 class CommandLine(Protocol):
     def __call__(self, command: str, window: Window, *flags: str) -> str:
-        """How to run `command` over a window, with the indices and the profile of this run."""
+        """Say how to run `command` over a window, with the indices and the profile of this run."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Advice:
         self._others = _Range()
 
     def note(self, difference: Finding) -> None:
-        """Takes them oldest first."""
+        """Take in a difference. They must come oldest first."""
         extent = self._job.source.extent
         # Retention takes the oldest records, so it thins no bin after the first end that is left.
         may_be_retention = difference.lacks_records and extent and difference.start <= extent.earliest_end

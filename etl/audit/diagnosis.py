@@ -1,4 +1,4 @@
-"""What `doctor` finds."""
+"""A diagnosis is one thing that `doctor` finds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,4 +21,4 @@ class Diagnosis:
 
 
 Findings = Iterator[tuple[Verdict, str]]
-"""What one check has to say."""
+"""Findings are what one check has to say."""

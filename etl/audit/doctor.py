@@ -1,4 +1,4 @@
-"""Checks for what would make the numbers wrong or a run fail. None of them changes anything."""
+"""These checks look for what would make the numbers wrong or a run fail. None of them changes anything."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

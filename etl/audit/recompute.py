@@ -1,6 +1,6 @@
-"""Bins records the slow and obvious way, one record and one bin at a time. Pure.
+"""These pure functions bin records the slow and obvious way, one record and one bin at a time.
 
-It shares no arithmetic with the Painless, which is what makes their agreement worth something.
+They share no arithmetic with the Painless, which is what makes their agreement worth something.
 """
 
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ from etl.window import Window
 
 
 class Expected:
-    """What one row should hold. A column is a place among the profile's; those that are 0 are left out."""
+    """This is what one row should hold. A column is a place among the profile's, and zeros are left out."""
 
     __slots__ = ("buckets", "living", "living_sums", "negative_sums", "records", "steps", "sums")
 
@@ -26,12 +26,12 @@ class Expected:
         self.sums: dict[int, float] = defaultdict(float)
         self.living = 0
         self.living_sums: dict[int, float] = defaultdict(float)
-        """The part of `sums` that comes from the `living` records."""
+        """This is the part of `sums` that comes from the `living` records."""
         self.negative_sums: dict[int, float] = defaultdict(float)
         self.steps: dict[int, dict[int, Fraction]] = {}
-        """For each peak, by how much its level changes at each instant."""
+        """This says by how much each peak's level changes at each instant."""
         self.buckets: dict[int, Counter[int]] = defaultdict(Counter)
-        """For each distribution, whose sum is how many records it counts, the records in each bucket."""
+        """These are the records in each bucket of each distribution, whose sum is how many it counts."""
 
     def value(self, column: int) -> float:
         if steps := self.steps.get(column):
@@ -39,12 +39,12 @@ class Expected:
         return self.sums.get(column, 0.0)
 
     def magnitude(self, column: int) -> float:
-        """The value if no amounts had cancelled, which is what rounding errors are relative to."""
+        """Return the value as if no amounts had cancelled. Rounding errors are relative to that."""
         return abs(self.value(column)) + 2 * abs(self.negative_sums.get(column, 0.0))
 
 
 def by_bin(records: Iterable[Record], window: Window) -> Iterator[tuple[int, list[Record]]]:
-    """The start of each bin that has records, with those records, oldest first."""
+    """Yield the start of each bin that has records, with those records, oldest first."""
     length = window.interval * NANOSECONDS
     waiting = sorted(records, key=lambda record: record.start, reverse=True)
     alive: list[Record] = []
@@ -98,7 +98,7 @@ def rows_of_bin(
 
 
 def _shares(record: Record, low: int, high: int) -> dict[Kind, float]:
-    """How much of each kind of amount belongs to the bin from `low` to `high`."""
+    """Say how much of each kind of amount belongs to the bin from `low` to `high`."""
     overlap, length = min(record.end, high) - max(record.start, low), record.end - record.start
     return {
         Kind.LEVEL: overlap / (high - low),

@@ -1,4 +1,4 @@
-"""Compares the stored rows with bins that are recomputed in Python. It reads no cache, and runs no script."""
+"""A verifier compares stored rows with bins recomputed in Python. It reads no cache and runs no script."""
 
 import heapq
 import math
@@ -210,7 +210,7 @@ def _without_pruned(window: Window, store: Store) -> Window:
 def _side_by_side(
     expected: Iterable[tuple[float, dict[Key, Expected]]], stored: Iterable[tuple[float, StoredBin]]
 ) -> Iterator[BothSides]:
-    """Joins two series of bins that are both oldest first."""
+    """Join two series of bins that are both oldest first."""
     one_sided = heapq.merge(
         (BothSides(start, rows, {}) for start, rows in expected),
         (BothSides(start, {}, rows) for start, rows in stored),
