@@ -1,1 +1,1 @@
-"""The node agent: probes make one typed sample, and each output is a function of that sample."""
+"""In the node agent, probes make one typed sample, and each output is a function of that sample."""

@@ -1,4 +1,4 @@
-"""Takes samples on a schedule, and hands each to every output."""
+"""The agent takes samples on a schedule, and hands each to every output."""
 
 import contextlib
 import signal
@@ -15,7 +15,7 @@ from etl.node.outputs import Output
 from etl.node.sample import Gpu, Host, Neuron, Sample
 
 SHORTEST_PERIOD = 0.1
-"""Seconds. The kernel counts CPU time in hundredths, so a shorter reading would be mostly rounding."""
+"""This is in seconds. The kernel counts CPU time in hundredths, so less would be mostly rounding."""
 _FIRST_PERIOD = 1.0
 # A signal does not always wake the main thread, and its handler runs only once that is awake.
 _LONGEST_SLEEP = 1.0
@@ -29,7 +29,7 @@ class Probes:
 
 
 class Stop:
-    """Not an Event, whose lock can deadlock a signal handler."""
+    """This is a request to stop. It is not an Event, whose lock can deadlock a signal handler."""
 
     def __init__(self) -> None:
         self._requests: SimpleQueue[None] = SimpleQueue()
@@ -99,7 +99,7 @@ class Agent:
         return sample
 
     def close(self) -> bool:
-        """Flush every output, side by side. True if nothing was ever lost."""
+        """Flush every output, side by side. Say whether nothing was ever lost."""
         for output in self._outputs:
             self._faults.attempt(f"{output.name} shutdown", output.close)
         for delivery in self._deliveries.values():

@@ -1,4 +1,4 @@
-"""Builds the agent that was asked for. Each part is imported only then, which keeps a small agent small."""
+"""This module builds the agent that was asked for. It imports only the parts in use, to keep it small."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -52,7 +52,7 @@ def run_until_stopped(settings: Settings, stop: Stop) -> None:
 
 
 def run_once(settings: Settings) -> bool:
-    """False if an output, or a probe that was asked for, failed. What could be read is delivered anyway."""
+    """Deliver what can be read once. Return False if an output failed, or the GPUs that were asked for."""
     agent = build(settings, Stop())
     sample = agent.once(settings.period)
     is_delivered = agent.close()

@@ -1,4 +1,4 @@
-"""A bounded queue in front of anything that can be slow or down, so that sampling never waits for it."""
+"""A delivery is a bounded queue before anything that can be slow or down, so that sampling never waits."""
 
 import random
 import threading
@@ -20,13 +20,13 @@ _LAST_TRIES = 3
 
 @dataclass(frozen=True)
 class Receipt(Generic[T]):
-    """What became of a batch. The rest of it has arrived."""
+    """A receipt says what became of a batch. What it does not mention has arrived."""
 
     again: Sequence[T] = ()
     rejected: int = 0
     problem: str | None = None
     retry_after: float = 0.0
-    """Seconds that the receiver asked to be left alone."""
+    """The receiver asked to be left alone for so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Limits:
 
 
 class Delivery(Generic[T]):
-    """Sends in order, from a thread of its own. A batch whose `send` raises is tried again, whole."""
+    """A delivery sends in order, from its own thread. A batch whose `send` raises is tried again, whole."""
 
     def __init__(
         self, name: str, send: Callable[[list[T]], Receipt[T]], limits: Limits, faults: Faults
@@ -120,7 +120,7 @@ class Delivery(Generic[T]):
         return receipt
 
     def _rest(self, pause: float, retry_after: float) -> bool:
-        """Closing cuts our own pause short, but not the receiver's. False if that outlasts the flush."""
+        """Wait to try again. Closing cuts only our own pause; return False if the receiver's outlasts it."""
         earliest = time.monotonic() + max(retry_after, _FIRST_PAUSE)
         # The jitter keeps a pool's nodes from coming back at the same moment.
         seconds = max(retry_after, pause * random.uniform(0.5, 1))

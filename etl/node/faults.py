@@ -1,4 +1,4 @@
-"""What is wrong with each part of the agent, logged so that months of one fault do not flood a journal."""
+"""Faults say what is wrong with each part of the agent. Months of one fault do not flood a journal."""
 
 import threading
 import time
@@ -21,7 +21,7 @@ _LONGEST_MESSAGE = 1000
 class _Warning:
     at: float
     message: str | None
-    """None once the recovery has been logged."""
+    """It is None once the recovery has been logged."""
 
 
 class Faults:

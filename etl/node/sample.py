@@ -1,4 +1,4 @@
-"""One reading of a machine. None means unknown, and the field names are those of `--format json`."""
+"""A sample is one reading of a machine. None means unknown. Its fields are those of `--format json`."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,13 +8,13 @@ from datetime import datetime
 class Cpu:
     count: int
     percent: float | None
-    """The mean of the cores."""
+    """This is the mean of the cores."""
     core_percent: tuple[float | None, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Space:
-    """Memory, swap or a file system. What is reserved is neither used nor available."""
+    """A space is memory, swap or a file system. What is reserved is neither used nor available."""
 
     total_bytes: int
     used_bytes: int
@@ -24,12 +24,12 @@ class Space:
 @dataclass(frozen=True, slots=True)
 class Disk(Space):
     role: str
-    """`os` or `user`."""
+    """It is `os` or `user`."""
     path: str
 
     @property
     def percent(self) -> float | None:
-        """As `df` has it: of the space that users may fill."""
+        """As in `df`, this is the used share of the space that users may fill."""
         return percent(self.used_bytes, self.used_bytes + self.available_bytes)
 
 
@@ -41,7 +41,7 @@ class Throughput:
 
 @dataclass(frozen=True, slots=True)
 class Cgroup:
-    """The tightest limits on the agent's own control group; here None means no limit."""
+    """These are the tightest limits on the agent's own control group. Here None means no limit."""
 
     cpu_limit: float | None
     memory_limit_bytes: int | None
@@ -75,7 +75,7 @@ class Gpu:
 
 @dataclass(slots=True)
 class NeuronRuntime:
-    """Every runtime that has one tag. Cores and devices are keyed by their index."""
+    """This stands for every runtime that has one tag. Cores and devices are keyed by their index."""
 
     tag: str
     pids: list[int] = field(default_factory=list)
@@ -123,7 +123,7 @@ class Sample:
     neuron: Neuron | None = None
     outputs: dict[str, Backlog] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
-    """What is wrong right now, by part."""
+    """This says what is wrong right now, by part."""
 
 
 def percent(part: float, whole: float) -> float | None:

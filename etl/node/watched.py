@@ -1,4 +1,4 @@
-"""Calls that can hang in the kernel, such as those to a dead mount or a wedged GPU."""
+"""Some calls can hang in the kernel, such as those to a dead mount or a wedged GPU, and so are watched."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Watched(Generic[T]):
-    """Runs `action` on a thread of its own. However long a hang lasts, it costs one wait and that thread."""
+    """This runs `action` on its own thread. However long a hang lasts, it costs one wait and that thread."""
 
     def __init__(self, subject: str, action: Callable[[], T]) -> None:
         self._subject = subject

@@ -1,4 +1,4 @@
-"""Where samples go."""
+"""An output is where samples go."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A server certificate that can be rotated while it is in use."""
+"""A server's certificate can be rotated while it is in use."""
 
 import ssl
 import threading
@@ -20,7 +20,7 @@ class Certificate:
         self._context = self._build()
 
     def context(self) -> ssl.SSLContext:
-        """For the pair that is on disk now or, while that is unusable, the last one that worked."""
+        """Return a context for the pair on disk now or, while that is unusable, the last that worked."""
         # One connection does the looking; the others need not wait for it.
         if self._lock.acquire(blocking=False):
             try:

@@ -1,4 +1,4 @@
-"""Gathers series into Prometheus's text format."""
+"""An exposition gathers series into Prometheus's text format."""
 
 from collections.abc import Iterable, Mapping
 

@@ -1,4 +1,4 @@
-"""Application Insights, with the metric names that Batch Explorer queries."""
+"""This output goes to Application Insights, with the metric names that Batch Explorer queries."""
 
 import http.client
 import time
@@ -131,7 +131,7 @@ def _metrics(host: Host) -> Iterator[tuple[str, float | None, tuple[str, str] | 
 
 
 def _item_errors(body: bytes, count: int) -> dict[int, dict[str, Any]]:
-    """By position in the batch."""
+    """Return the answer's errors, by their position in the batch."""
     try:
         errors = orjson.loads(body)["errors"]
         return {int(error["index"]): error for error in errors if error["index"] in range(count)}

@@ -1,4 +1,4 @@
-"""Which Application Insights resource the environment names. No message repeats any of it."""
+"""A target is the Application Insights resource that the environment names. No message repeats any of it."""
 
 import re
 from collections.abc import Mapping

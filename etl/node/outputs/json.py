@@ -1,4 +1,4 @@
-"""One JSON object per sample, on one line."""
+"""This format has one JSON object for each sample, on one line."""
 
 import orjson
 

@@ -1,4 +1,4 @@
-"""Averages samples into spans that never cross a minute's edge, so that each lands whole in a bin."""
+"""Samples are averaged into spans that never cross a minute's edge, so that each lands whole in a bin."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class MinuteAverager:
         self._known_for: dict[str, int] = defaultdict(int)
 
     def add(self, sample: Sample) -> Iterator[Span]:
-        """The spans that this sample completes."""
+        """Yield the spans that this sample completes."""
         end = round(sample.time.timestamp() * 1000)
         start = end - round(sample.seconds * 1000)
         # The clock was set, or the machine was suspended: the time between was not observed.
@@ -42,7 +42,7 @@ class MinuteAverager:
                 yield from self.flush()
 
     def flush(self) -> Iterator[Span]:
-        """The span so far. Each level is the mean over the time that it was known."""
+        """Yield the span so far. Each level is the mean over the time that it was known."""
         if self._sums:
             yield Span(
                 "node",

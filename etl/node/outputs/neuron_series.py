@@ -1,4 +1,4 @@
-"""Neuron series, under the names and labels of AWS's exporter, so that its dashboards keep working."""
+"""The Neuron series have the names and labels of AWS's exporter, so that its dashboards keep working."""
 
 from etl.node.outputs.exposition import Exposition, ratio
 from etl.node.sample import Neuron, NeuronRuntime

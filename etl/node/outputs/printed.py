@@ -1,4 +1,4 @@
-"""Samples on standard output."""
+"""This output prints samples on standard output."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A sample as Prometheus series."""
+"""This format gives a sample as Prometheus series."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Serves the latest sample to Prometheus."""
+"""This output serves the latest sample to Prometheus."""
 
 import contextlib
 import gzip
@@ -77,7 +77,7 @@ class _Listener(socketserver.ThreadingTCPServer):
         super().process_request(request, client_address)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        """Runs on the connection's own thread, so a slow handshake delays no other."""
+        """Answer on the connection's own thread, so that a slow handshake delays no other."""
         request.settimeout(_IDLE_SECONDS)
         if self._certificate:
             request = self._certificate.context().wrap_socket(request, server_side=True)

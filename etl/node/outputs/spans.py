@@ -1,4 +1,4 @@
-"""Spans of what the machine offered and used, for `occupancy summarize --profile spans`."""
+"""This output writes spans of what the machine offered and used, for `summarize --profile spans`."""
 
 from etl.node.delivery import Delivery, Limits, Receipt
 from etl.node.faults import Faults

@@ -1,4 +1,4 @@
-"""A block per sample, for people."""
+"""This format has a block for each sample, for people to read."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The lines of TorchServe's system metrics."""
+"""This format has the lines of TorchServe's system metrics."""
 
 import re
 from collections.abc import Iterator
@@ -49,5 +49,5 @@ def _gpu_metrics(gpu: Gpu) -> Metrics:
 
 
 def _plain(value: float) -> str:
-    """Never an exponent, which TorchServe's parser cannot always read."""
+    """Spell a number with no exponent, since TorchServe's parser cannot always read one."""
     return re.sub(r"(?<=\d)0+$", "", f"{value:.4f}")

@@ -1,4 +1,4 @@
-"""The limits of the agent's own control group: in a container, the container's."""
+"""This probe reads the limits of the agent's own control group, which in a container are the container's."""
 
 from pathlib import Path, PurePosixPath
 
@@ -18,7 +18,7 @@ class CgroupProbe:
         }
 
         def find(controller: str, *names: str) -> list[list[Path]]:
-            """The files `names` in the group and each ancestor, since any of them may hold the limit."""
+            """Find the files `names` in the group and each ancestor, since any may hold the limit."""
             group = PurePosixPath(groups.get(controller, "/").lstrip("/"))
             folders = [mount / controller / level for level in (group, *group.parents)]
             return [[folder / name for name in names] for folder in folders if _read(folder / names[0])]

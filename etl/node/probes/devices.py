@@ -1,4 +1,4 @@
-"""Which disks and interfaces to add up, so that a byte that passes through several is counted once."""
+"""These functions choose the disks and interfaces to add up, so that a byte through several counts once."""
 
 import os
 from functools import lru_cache
@@ -9,7 +9,7 @@ _LOOPBACKS = {"lo", "lo0"}
 
 @lru_cache(maxsize=1)
 def counted_disks(names: frozenset[str], sys_root: Path) -> frozenset[str]:
-    """Whole disks, without their partitions or the LVM, RAID and loop devices on top of them."""
+    """Return whole disks, without their partitions or the LVM, RAID and loop devices on top of them."""
     folders = {name: sys_root / "block" / name.replace("/", "!") for name in names}
     whole = frozenset(name for name in names if os.path.exists(folders[name]))
     return frozenset(name for name in whole if os.path.exists(folders[name] / "device")) or whole or names
@@ -17,7 +17,7 @@ def counted_disks(names: frozenset[str], sys_root: Path) -> frozenset[str]:
 
 @lru_cache(maxsize=1)
 def counted_interfaces(names: frozenset[str], sys_root: Path) -> frozenset[str]:
-    """Hardware interfaces, without the bonds and bridges on top. A container has only virtual ones."""
+    """Return hardware interfaces, without the bonds and bridges on top. A container has only virtual ones."""
 
     def is_counted(folder: Path) -> bool:
         # With Azure's accelerated networking, one hardware interface also counts the bytes of another.

@@ -1,4 +1,4 @@
-"""CPUs, memory, disks, the network and processes. Each is read by itself, so one fault costs one value."""
+"""This probe reads CPUs, memory, disks, the network and processes apart, so one fault costs one value."""
 
 import os
 import time

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs, through NVML. Each call can fail by itself, and its value is then unknown."""
+"""This probe reads NVIDIA GPUs through NVML. Each call can fail by itself, and its value is then unknown."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Rates from the kernel's counters, which can reset, appear and vanish between two readings."""
+"""Meters make rates of the kernel's counters, which can reset, appear and vanish between two readings."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,1 +1,1 @@
-"""AWS Neuron devices, through the reports of neuron-monitor."""
+"""This probe reads AWS Neuron devices, through the reports of neuron-monitor."""

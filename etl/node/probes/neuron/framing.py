@@ -1,4 +1,4 @@
-"""Cuts bytes into JSON values: one per line as neuron-monitor writes them, or indented for reading."""
+"""Framing cuts bytes into JSON values: one a line as neuron-monitor writes them, or indented for reading."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 LARGEST_REPORT = 4 * 2**20
-"""Bytes. A runtime adds about 10 KB."""
+"""This is in bytes. A runtime adds about 10 KB."""
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
 _DECODER = json.JSONDecoder()
@@ -14,14 +14,14 @@ _DECODER = json.JSONDecoder()
 
 class Piece(NamedTuple):
     value: Any
-    """None if `raw` is not JSON."""
+    """It is None if `raw` is not JSON."""
     raw: bytes
     end: int
-    """The offset of the byte after it."""
+    """This is the offset of the byte after it."""
 
 
 def split(data: bytes) -> Iterator[Piece]:
-    """Stops before a value that may still be being written, unless that is already too large."""
+    """Yield the values. Stop before one that may still be being written, unless it is already too large."""
     text = data.decode(errors="surrogateescape")
     position = offset = 0
     while (start := _skip_blanks(text, position)) < len(text):

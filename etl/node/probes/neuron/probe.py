@@ -1,4 +1,4 @@
-"""Keeps the latest report's gauges and the running totals of every report's counts."""
+"""The probe keeps the latest report's gauges, and the running totals of every report's counts."""
 
 import os
 import threading
@@ -95,7 +95,7 @@ def _is_pipe(path: Path) -> bool:
 
 
 def _advance(old: Neuron, new: Neuron) -> Neuron:
-    """Changes nothing in `old`, which an output may be reading. A tag that `new` lacks is forgotten."""
+    """Add a report, and forget the tags that it lacks. Leave `old` as it is: an output may be reading it."""
     earlier = {runtime.tag: runtime for runtime in old.runtimes}
     for runtime in new.runtimes:
         if before := earlier.get(runtime.tag):

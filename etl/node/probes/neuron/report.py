@@ -1,4 +1,4 @@
-"""Reads one report, in which any section can be null, missing or carry an error."""
+"""This module reads one report, in which any section can be null, missing or carry an error."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -36,7 +36,7 @@ _LONGEST_TEXT = 1000
 
 
 def unwrap(value: Any) -> Json | None:
-    """The report in a JSON value, if there is one."""
+    """Return the report in a JSON value, if there is one."""
     for candidate in (value, _object(value).get("1")):
         if any(name in _object(candidate) for name in _SECTIONS):
             return _object(candidate)
@@ -135,7 +135,7 @@ def _text(value: Any) -> str:
 
 
 def _numbers(value: Any, names: Iterable[str] | None = None) -> dict[str, float]:
-    """The members that are amounts."""
+    """Return the members that are amounts."""
     members = _object(value)
     return {
         _text(name): amount

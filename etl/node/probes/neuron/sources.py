@@ -1,4 +1,4 @@
-"""Where reports come from. Each source hands every value to `accept` exactly once."""
+"""A source is where reports come from. Each hands every value to `accept` exactly once."""
 
 import os
 import stat
@@ -14,15 +14,15 @@ from etl.node.probes.neuron.framing import LARGEST_REPORT, split
 from etl.node.watched import Watched
 
 Accept = Callable[[Any], bool]
-"""Takes a JSON value, or None for bytes that are not JSON. True if that was a report."""
+"""It takes a JSON value, or None for bytes that are not JSON, and says whether that was a report."""
 
 LONGEST_BACKLOG = 64 * 2**20
-"""Bytes. Of a file with more than this unread, only the end is read."""
+"""Of a file with more than so many bytes unread, only the end is read."""
 _PIPE_READ = 2**20
 
 
 class _Mark(NamedTuple):
-    """Bytes that were read, and where they ended. While they are still there, the file has only grown."""
+    """A mark is bytes that were read, and their end. While they are still there, the file has only grown."""
 
     end: int
     raw: bytes
@@ -33,7 +33,7 @@ class _Mark(NamedTuple):
 
 
 class FileSource:
-    """A file that is replaced, rewritten or appended to."""
+    """This source is a file that is replaced, rewritten or appended to."""
 
     def __init__(self, path: Path, accept: Accept) -> None:
         self._path = path
@@ -86,7 +86,7 @@ class FileSource:
 
 
 class StreamSource:
-    """Standard input, or a named pipe, read as fast as it is written so that the writer never blocks."""
+    """This source drains standard input or a named pipe as it is written, so that the writer never blocks."""
 
     def __init__(self, path: Path | None, accept: Accept) -> None:
         self._accept = accept
