@@ -1,4 +1,4 @@
-"""Hints about a finished job, and what to ask for next time."""
+"""The advice has hints about a finished job, and says what to ask for next time."""
 
 import math
 from collections.abc import Callable
@@ -47,7 +47,7 @@ def hints(job: Figures, rules: HintSettings, has_whole_nodes: Callable[[Figures]
 
 
 def suggest(jobs: list[tuple[Job, Figures]], settings: Settings) -> Suggestion | None:
-    """A request that fits all `jobs`. Only a job that ran to its end, or into a limit, shows its needs."""
+    """Suggest a request that fits all `jobs`. Only one that ran to its end, or a limit, shows its needs."""
     headroom = 1 + settings.suggestions.headroom_percent / 100
     memory, seconds, cores = [], [], []
     for job, figures in jobs:
@@ -74,7 +74,7 @@ def suggest(jobs: list[tuple[Job, Figures]], settings: Settings) -> Suggestion |
 
 
 def _cores_per_task(job: Job, figures: Figures, rules: HintSettings) -> int | None:
-    """None where Slurm did not count the tasks: mpirun starts one helper on a node, and the ranks itself."""
+    """Return None where Slurm did not count tasks: mpirun starts one helper a node, and the ranks itself."""
     tasks = figures.tasks or 1
     has_own_launcher = any(step.name in _MPI_HELPERS for part in last_attempt(job) for step in part.steps)
     if has_own_launcher or tasks < (figures.node_count or 1) or figures.cpu_efficiency_percent is None:

@@ -1,4 +1,4 @@
-"""What a report says. These fields, by these names, are the `--json` output."""
+"""The figures are what a report says. These fields, by these names, are the `--json` output."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -41,7 +41,7 @@ class Suggestion:
 class Figures:
     job_id: str
     jobs: int
-    """More than 1 for an array's waiting tasks."""
+    """It is more than 1 for an array's waiting tasks."""
     name: str
     user: str
     account: str
@@ -88,7 +88,7 @@ class Figures:
 
     @property
     def ran_out_of_memory(self) -> bool:
-        """The job did, or one of its steps, after which a script may carry on and complete."""
+        """The job or one of its steps ran out. After a step has, a script may carry on and complete."""
         return self.state == _OUT_OF_MEMORY or self.has_warning(_STEP_OUT_OF_MEMORY)
 
     def has_warning(self, code: str) -> bool:
@@ -105,12 +105,12 @@ class Summary:
     shortest_seconds: float | None
     longest_seconds: float | None
     memory_used_bytes: float | None
-    """The highest of any one job, as is the efficiency."""
+    """This is the highest of any one job, as is the efficiency."""
     memory_efficiency_percent: float | None
 
 
 def last_attempt(job: Job) -> list[Run]:
-    """Its last run, which Slurm splits into several records if the job was resized."""
+    """Return the job's last run, which Slurm splits into several records if the job was resized."""
     first = len(job.runs) - 1
     while first and job.runs[first - 1].job.state.name == "RESIZING":
         first -= 1
@@ -206,7 +206,7 @@ def summarize(members: list[Figures]) -> Summary:
 
 
 def _step_warnings(job: Record, steps: list[Record]) -> Iterator[Hint]:
-    """What the job's own state hides: a script can carry on after a step is killed."""
+    """Yield what the job's own state hides: a script can carry on after a step is killed."""
     if names := [step.id.step or "" for step in steps if step.state.name == _OUT_OF_MEMORY]:
         yield Hint(_STEP_OUT_OF_MEMORY, f"{_named(names)} ran out of memory, and needed more than is shown.")
     # Without cgroups (OverMemoryKill), this is all that accounting shows of a step over its memory.

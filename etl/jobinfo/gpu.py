@@ -1,4 +1,4 @@
-"""GPU use, from Prometheus."""
+"""This module asks Prometheus for a job's GPU use."""
 
 import base64
 import json
@@ -29,7 +29,7 @@ class GpuError(Exception):
 def mean_use(
     settings: GpuSettings, nodes: list[str], job: str, start: float, end: float
 ) -> dict[str, float | None]:
-    """By node; None where there are no samples. The timeout is for all nodes together."""
+    """Return each node's mean use, or None where it has no samples. The timeout is for all nodes together."""
     means: dict[str, float | None] = {}
     failures: list[str] = []
 

@@ -1,4 +1,4 @@
-"""Finding a job in sacct, squeue and sstat, and merging what they say."""
+"""These functions find a job in sacct, squeue and sstat, and merge what they say."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -19,12 +19,12 @@ _MAY_RUN_AGAIN = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING")
 
 @dataclass
 class Job:
-    """A plain job, an array's task (or its waiting tasks), or a component of a heterogeneous job."""
+    """This is a plain job, an array's task (or its waiting tasks), or a component of a heterogeneous job."""
 
     runs: list[Run]
-    """Oldest first."""
+    """The oldest comes first."""
     is_live: bool = False
-    """Whether sstat's figures are in its last run."""
+    """This says whether sstat's figures are in its last run."""
 
     @property
     def last(self) -> Run:
@@ -33,13 +33,13 @@ class Job:
 
 @dataclass
 class Submission:
-    """What one sbatch, srun or salloc made."""
+    """A submission is what one sbatch, srun or salloc made."""
 
     jobs: list[Job] = field(default_factory=list)
 
 
 def find(slurm: Slurm, asked: JobId) -> list[Submission]:
-    """Oldest first: there are several where the cluster has reused the id."""
+    """Find an id's submissions, oldest first. There are several where the cluster has reused the id."""
     failure = None
     try:
         runs = _accounted(slurm, asked)

@@ -1,4 +1,4 @@
-"""One submission's report: its figures, with advice and GPU use."""
+"""A report has one submission's figures, with advice and GPU use."""
 
 import time
 from dataclasses import asdict, dataclass
@@ -19,12 +19,12 @@ _INSTANTS = ("submit", "start", "expected_start", "end")
 @dataclass
 class JobReport:
     kind: str
-    """job, array or heterogeneous."""
+    """It is "job", "array" or "heterogeneous"."""
     job_id: str
     members: list[Figures]
     summary: Summary
     suggestion: Suggestion | None = None
-    """An array's. Other jobs have their own."""
+    """Only an array has this. Other jobs have their own."""
 
     def document(self) -> dict[str, Any]:
         members = [asdict(member, dict_factory=_with_instants) for member in self.members]

@@ -1,4 +1,4 @@
-"""A report as `Label : value` lines. Scripts read them, so the customary labels keep their order."""
+"""A report is shown as `Label : value` lines. Scripts read them, so the customary labels keep their order."""
 
 import textwrap
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Figures and names, as a terminal shows them."""
+"""These functions spell figures as a terminal shows them."""
 
 import time
 
@@ -15,7 +15,7 @@ def format_clock(seconds: float | None) -> str:
 
 
 def format_size(amount: float | None, *, is_request: bool = False) -> str:
-    """In powers of 1024. A request that is a whole number of its unit is shown as it was typed."""
+    """Spell a size in powers of 1024. A request that is a whole number of its unit has no decimals."""
     if amount is None:
         return UNKNOWN
     units = "BKMGTP"
@@ -30,5 +30,5 @@ def format_percent(percent: float | None) -> str:
 
 
 def format_local(seconds: float | None) -> str:
-    """In the user's zone, as sacct shows it."""
+    """Spell a time in the user's zone, as sacct shows it."""
     return UNKNOWN if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(seconds))
