@@ -1,1 +1,1 @@
-"""The span and its index, for every collector."""
+"""This package has the span and its index, which every collector shares."""

@@ -1,4 +1,4 @@
-"""The fields of a span. Collectors write these names, and profiles, reports and dashboards read them."""
+"""These are a span's fields. Collectors write these names, and profiles, reports and dashboards read them."""
 
 DEFAULT_INDEX = "occupancy_spans"
 RESOURCES = ("GPUs", "Cpus", "Memory", "Disk")
@@ -11,9 +11,9 @@ AMOUNTS = tuple(
     for kind in ("offered", *(f"claimed.{status}" for status in (*STATUSES, "total")), "used")
     for resource in RESOURCES
 )
-"""What the span of a machine or of a run may hold."""
+"""The span of a machine or of a run may hold these amounts."""
 WAITING_AMOUNTS = tuple(f"waiting.{resource}" for resource in RESOURCES)
-"""What a job asked for while it waited."""
+"""These amounts are what a job asked for while it waited."""
 
 BILLING = "Billing"
 """This resource is the scheduler's own weighting of a claim. Nothing offers or uses it."""
@@ -27,10 +27,10 @@ DETAILS = (
 """The span of a run may also hold these numbers, which only the accounting profile reads."""
 
 WAIT = "wait"
-"""The field that only a waiting span has. It says how the wait ended, if it has."""
+"""Only a waiting span has this field. It says how the wait ended, if it has."""
 PENDING, STARTED, WITHDRAWN = "pending", "started", "withdrawn"
 
 SEEN = "seen"
-"""When a run was last seen running, where its `end` was cut to an earlier time."""
+"""This field says when a run was last seen running, where its `end` was cut to an earlier time."""
 OPEN_MARK = "claimed.running.Cpus"
-"""The field that the span of a run has until the run ends."""
+"""The span of a run has this field until the run ends."""

@@ -1,4 +1,4 @@
-"""The one kind of record that every collector writes: levels held from a start to an end."""
+"""A span is levels held from a start to an end. It is the one kind of record that every collector writes."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -15,19 +15,19 @@ class Span:
     source: str
     pool: str
     identity: str
-    """Names the machine or the run within its pool, and stays the same when the span is extended or ends."""
+    """It names the machine or the run in its pool, and stays the same when the span is extended or ends."""
     start: float
     end: float
-    """Seconds since the Unix epoch."""
+    """Both are in seconds since the Unix epoch."""
     amounts: dict[str, float]
     slot_type: str = "CPU"
     site: str | None = None
     partition: str | None = None
     account: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
-    """Searchable details that are no group keys, such as job, user and host."""
+    """These are searchable details that are no group keys, such as job, user and host."""
     seen: float | None = None
-    """When a run was last seen running, if that is later than `end`."""
+    """This is when a run was last seen running, if that is later than `end`."""
 
     @property
     def id(self) -> str:
@@ -43,12 +43,12 @@ class Span:
 
 
 def is_open(document: Mapping[str, Any]) -> bool:
-    """Whether a stored span is of a job that was still running or waiting."""
+    """Say whether a stored span is of a job that was still running or waiting."""
     return OPEN_MARK in document or document.get(WAIT) == PENDING
 
 
 def time_of(document: Mapping[str, Any], name: str) -> float:
-    """A stored span's `start`, `end` or `seen`, in seconds since the Unix epoch."""
+    """Return a stored span's `start`, `end` or `seen`, in seconds since the Unix epoch."""
     return datetime.fromisoformat(document[name]).timestamp()
 
 
@@ -65,7 +65,7 @@ def used(levels: Mapping[str, float | None]) -> dict[str, float]:
 
 
 def waiting(levels: Mapping[str, float | None]) -> dict[str, float]:
-    """The amounts of a waiting span, which also needs the label `schema.WAIT`."""
+    """Return the amounts of a waiting span, which also needs the label `schema.WAIT`."""
     return _amounts(["waiting"], levels)
 
 
