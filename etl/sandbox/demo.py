@@ -1,4 +1,4 @@
-"""The demo's steps: a cluster and two indices for as long as they are needed, then the real job."""
+"""The demo sets up a cluster and two indices for as long as they are needed, and runs the real job there."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ PROFILE = Path(__file__).with_name("demo.toml")
 RATES = Path(__file__).with_name("rates.csv")
 
 WaitFor = Callable[[Callable[[], object]], object]
-"""Runs a slow step, and raises if the demo is stopped meanwhile."""
+"""It runs a slow step, and raises if the demo is stopped meanwhile."""
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Stage:
     summaries: Index
     engine: Engine | None = None
     is_kept: bool = False
-    """Set once the demo has succeeded, so that one that fails or is stopped leaves nothing behind."""
+    """This is set once the demo has succeeded, so that one that fails or is stopped leaves nothing behind."""
 
 
 @contextlib.contextmanager
@@ -86,7 +86,7 @@ def _drop_indices(cluster: Cluster, names: list[str]) -> None:
 
 
 def summarize_story(stage: Stage, now: float) -> Window:
-    """Loads the week that ended at the last full hour, and rolls it up."""
+    """Load the week that ended at the last full hour, and roll it up."""
     end = snap(now, story.HOUR)
     window = Window(end - story.SPAN, end, _INTERVAL)
     log.info("Loading a week of a made-up pool into %s.", stage.records)

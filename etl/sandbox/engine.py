@@ -104,7 +104,7 @@ class Engine:
         return self._process.pid if self._process else None
 
     def start(self) -> None:
-        """Returns at once; see `wait`."""
+        """Start the node, and return at once. `wait` waits until it is ready."""
         self._write_config()
         owner: dict[str, Any] = {}
         if os.geteuid() == 0:

@@ -1,4 +1,4 @@
-"""Installs OpenSearch and its JDK from conda-forge, once per version."""
+"""This module installs OpenSearch and its JDK from conda-forge, once for each version."""
 
 import asyncio
 import fcntl
@@ -24,7 +24,7 @@ def cache_folder() -> Path:
 
 
 def install(version: str = DEFAULT_VERSION) -> Path:
-    """Returns the prefix that holds the engine."""
+    """Install the engine if it is not there yet, and return the prefix that holds it."""
     if version not in _JDK_BY_VERSION:
         raise UsageError(f"OpenSearch {version} is not on offer.", f"Choose {' or '.join(_JDK_BY_VERSION)}.")
     prefix = cache_folder() / f"opensearch-{version}"

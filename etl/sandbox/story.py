@@ -1,4 +1,4 @@
-"""The demo's pool: a week at eight made-up sites, with a daily cycle, an outage, evictions and waste."""
+"""The demo's pool is a week at eight made-up sites, with a daily cycle, an outage, evictions and waste."""
 
 import math
 import random
@@ -20,13 +20,13 @@ class Site:
     starts_per_hour: float
     cpus: int
     busy: float
-    """The share of its capacity that jobs claim, at the busiest hour."""
+    """Jobs claim this share of its capacity at the busiest hour."""
     gpu_share: float = 0.0
     evicted: float = 0.03
     failed: float = 0.04
-    """Shares of what was claimed."""
+    """Both are shares of what was claimed."""
     efficiency: float = 0.88
-    """The share of their claimed CPUs that jobs use."""
+    """Jobs use this share of the CPUs that they claimed."""
     life: float = 2.5 * HOUR
 
 
@@ -49,7 +49,7 @@ def outage(end: int) -> range:
 
 
 def glideins(end: int, seed: int = 1) -> Iterator[tuple[str, Json]]:
-    """Ids and records, for the `SPAN` seconds that lead up to `end`."""
+    """Yield ids and records, for the `SPAN` seconds that lead up to `end`."""
     rng = random.Random(seed)
     for site in SITES:
         down = outage(end) if site.name == OUTAGE_SITE else range(0)
@@ -70,7 +70,7 @@ def glideins(end: int, seed: int = 1) -> Iterator[tuple[str, Json]]:
 
 
 def _daylight(instant: float) -> float:
-    """From 0 at night to 1 at the busiest hour."""
+    """Return a level that goes from 0 at night to 1 at the busiest hour."""
     return (1 + math.cos((instant / HOUR - _BUSIEST_HOUR) * math.tau / 24)) / 2
 
 
