@@ -1,1 +1,1 @@
-"""Slurm: one typed reader of its output, which serves `collect slurm` and `jobinfo`."""
+"""This package is one typed reader of Slurm's output, which serves `collect slurm` and `jobinfo`."""

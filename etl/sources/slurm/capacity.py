@@ -1,4 +1,4 @@
-"""A cluster's capacity less its downtime, as spans."""
+"""These functions make spans of a cluster's capacity, less its downtime."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""A run as a claimed span. Live records and saved ones pass the same checks here."""
+"""A run becomes a claimed span. Live records and saved ones pass the same checks here."""
 
 import math
 from collections.abc import Callable
@@ -31,11 +31,11 @@ _CLOCK_CHANGES = (1800, 3600)
 _COUNT_TOLERANCE = 0.01
 
 Note = Callable[[Doubt, str], None]
-"""Takes a doubt about the run, and any detail."""
+"""A note takes a doubt about the run, and any detail."""
 
 
 class SenselessError(ValueError):
-    """A record from which no span can be made."""
+    """No span can be made from the record."""
 
 
 def identity(run: Run) -> str:
@@ -45,7 +45,7 @@ def identity(run: Run) -> str:
 
 
 def claim(run: Run, pool: str, site: str | None, note: Note, latest: float = math.inf) -> Span | None:
-    """None if it never ran. One that still runs ends where Slurm's record does, or at `latest`."""
+    """Return a run's span, or None if it never ran. An open one ends with its record, or at `latest`."""
     job, start, elapsed, resources = run.job, run.start, run.elapsed, run.resources
     if start is None:
         return None
@@ -131,7 +131,7 @@ def _check_columns(run: Run, resources: Tres, note: Note) -> None:
 
 
 def _correction(run: Run, surplus: float, note: Note) -> float:
-    """The seconds to add to the End of a run whose Elapsed is `surplus` more than its times allow."""
+    """Return the seconds to add to the End of a run whose Elapsed is `surplus` more than its times allow."""
     if abs(surplus) <= _CLOCK_TOLERANCE:
         lost_seconds = not ((run.start or 0) % 60 or (run.job.end or 0) % 60)
         return surplus if lost_seconds else 0
@@ -145,7 +145,7 @@ def _correction(run: Run, surplus: float, note: Note) -> float:
 
 
 def _used(run: Run, cores: int, length: float, note: Note) -> dict[str, float]:
-    """Only what was measured for the whole run, since efficiency counts no other."""
+    """Return only the use that was measured for the whole run, since efficiency counts no other."""
     if run.has_lost_step:
         return {}
     seconds, memory = run.cpu_seconds, run.peak_memory

@@ -1,4 +1,4 @@
-"""Collecting from a live cluster, one slice of time after another."""
+"""A collection asks a live cluster about one slice of time after another."""
 
 import itertools
 import math
@@ -25,11 +25,11 @@ MOST_SLICES = 100_000
 _IDS_PER_CALL = 500
 _OFFERS = Wanted(SOURCE, having=("offered.Cpus", "offered.GPUs"))
 _UNFINISHED = "unfinished"
-"""A label on the last capacity span of a collection that failed: the instant that it should have reached."""
+"""This label on a failed collection's last capacity span has the instant that it should have reached."""
 
 
 def slices(after: float, before: float, length: float, now: int) -> list[tuple[int, int]]:
-    """The window, widened to whole hours but not past now."""
+    """Slice the window, once it is widened to whole hours but not past now."""
     if length < HOUR or length % HOUR:
         raise UsageError("--slice must be a whole number of hours, such as 1h, 6h or 7d.")
     first, last = snap(max(after, HOUR), HOUR), min(math.ceil(before / HOUR) * HOUR, now)
@@ -135,7 +135,7 @@ class Collection:
         return fresh
 
     def _runs(self, start: int, end: int) -> Iterator[Run]:
-        """The runs that no earlier slice gave, each with all its steps."""
+        """Yield the runs that no earlier slice gave, each with all its steps."""
         seen, self._carried, cut = self._carried, set(), []
         # Not a second more than the slice, which may be all that MaxQueryTimeRange allows.
         for run in self._slurm.runs_between(start, end):
@@ -177,7 +177,7 @@ class Collection:
             yield from self._slurm.runs_of(ordered[first : first + _IDS_PER_CALL])
 
     def _settle(self, unseen: dict[str, Json]) -> Iterator[Span]:
-        """Spans stored as open that the window did not show: they ended before it, or were restated."""
+        """Ask about the open spans that the window did not show: they ended before it, or were restated."""
         since: dict[str, float] = {}
         asked: set[str] = set()
         for old in unseen.values():

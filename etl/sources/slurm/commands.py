@@ -1,4 +1,4 @@
-"""Asking Slurm's client commands. No argument passes through a shell."""
+"""This module asks Slurm's client commands. No argument passes through a shell."""
 
 import os
 import pwd
@@ -43,7 +43,7 @@ class DeniedError(SlurmError):
 
 
 class Event(NamedTuple):
-    """With no `node`, the cluster's capacity; with one, that node's downtime. An open event has no end."""
+    """An event is a `node`'s downtime or, with none, the cluster's capacity. An open event has no end."""
 
     cluster: str
     node: str
@@ -66,7 +66,7 @@ class Slurm:
         return self._sacct(columns, "-j", ",".join(ids))
 
     def live_steps(self, ids: Iterable[str]) -> list[Record]:
-        """Empty for other people's jobs, unless the user is root or Slurm's own."""
+        """Return the running steps. Only root and Slurm's own user get those of other people's jobs."""
         command = ["sstat", "-a", "-n", "-p", "--noconvert", "-j", ",".join(ids), "-o", _LIVE_COLUMNS]
         return list(self._records(command, _LIVE_COLUMNS, "|"))
 
@@ -92,7 +92,7 @@ class Slurm:
         ]
 
     def hides_jobs(self) -> bool:
-        """Whether PrivateData keeps other people's jobs from this user, as sacct does without a word."""
+        """Say whether PrivateData keeps other people's jobs from this user, as sacct does without a word."""
         settings = [line.partition("=") for line in self._lines(["sacctmgr", "show", "config"])]
         # slurm.conf comes first, and slurmdbd.conf, which decides, overrides it.
         config = {name.strip(): value.strip() for name, _, value in settings}
@@ -196,7 +196,7 @@ class Slurm:
 
 
 def _new_separator() -> str:
-    """One that no job's name or comment holds, even on purpose."""
+    """Return a separator that no job's name or comment holds, even on purpose."""
     return f"|{secrets.token_hex(6)}|"
 
 

@@ -1,4 +1,4 @@
-"""Runs in, spans out, with a count of what became of each job. Files and live collections share this."""
+"""A conversion makes spans of runs, live or saved, and counts what became of each job."""
 
 import math
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ UNKNOWN_POOL = "unknown"
 class Conversion:
     findings: Findings
     cluster: str | None = None
-    """The pool, in place of the one that the records name."""
+    """This is the pool, in place of the one that the records name."""
     site: str | None = None
     with_waits: bool = False
     after: float = -math.inf
     before: float = math.inf
 
     def spans(self, run: Run, place: str, if_senseless: Doubt, now: float = math.inf) -> list[Span]:
-        """Those of the run's spans that touch the window. `place` starts the examples in messages."""
+        """Return the run's spans that touch the window. `place` starts the examples in messages."""
         job, jobs = run.job, self.findings.jobs
         pool = self.cluster or job.cluster or UNKNOWN_POOL
         noted: list[tuple[Doubt, str]] = []

@@ -1,4 +1,4 @@
-"""Each kind of flaw that Slurm's records can have, in the words that report it."""
+"""Each doubt is a kind of flaw that Slurm's records can have, in the words that report it."""
 
 from etl.sources.findings import Doubt
 

@@ -1,4 +1,4 @@
-"""What the user says about saved files, where they do not say it themselves."""
+"""A form is what the user says about saved files, where they do not say it themselves."""
 
 import re
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ _DAY_FIRST = {"dmy": True, "mdy": False}
 class SacctField(NamedTuple):
     title: str
     width: int
-    """In fixed-width output."""
+    """The column is so wide in fixed-width output."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def parse_form(
     delimiter: str | None = None,
     date_order: str | None = None,
 ) -> Form:
-    """From the options as they were typed."""
+    """Make a form of the options, as they were typed."""
     return Form(
         parse_zone(zone or "UTC"),
         _parse_columns(columns) if columns else (),
@@ -74,7 +74,7 @@ def parse_form(
 
 
 def _parse_columns(text: str) -> tuple[SacctField, ...]:
-    """What sacct's --format takes, or a header line pasted from another file."""
+    """Read what sacct's --format takes, or a header line pasted from another file."""
     words = re.split(r"\s*[,|;]\s*|\s+", text.strip(" \t\r\n,|;"))
     if len(words) > MOST_COLUMNS:
         raise UsageError(f"--columns names {len(words):,} columns; the limit is {MOST_COLUMNS}.")

@@ -1,4 +1,4 @@
-"""Recognising a header line, or making do without one."""
+"""This module recognises a header line, or makes do without one."""
 
 import itertools
 import operator
@@ -29,19 +29,19 @@ def missing_columns(layout: Layout) -> list[str]:
 
 
 def is_rule(line: str) -> bool:
-    """The dashes under a fixed-width header."""
+    """Say whether a line is the dashes under a fixed-width header."""
     return bool(_RULE.fullmatch(line))
 
 
 class Headers:
-    """Makes the tables of one file, which share its zone and its order of dates."""
+    """This makes the tables of one file, which share its zone and its order of dates."""
 
     def __init__(self, form: Form) -> None:
         self._form = form
         self.dates = DateOrder(form.day_first)
 
     def table_under(self, line: str, following: str) -> Table | None:
-        """The table that `line` heads, if it names at least two of sacct's columns."""
+        """Return the table that `line` heads, if it names at least two of sacct's columns."""
         if len(line) > _LONGEST_HEADER or not _TELLING_TITLE.search(line):
             return None
         if is_rule(following) and (table := self._fixed_width(line, following)):
@@ -57,7 +57,7 @@ class Headers:
         return self._delimited(titles[: len(titles) - padding], separator, '"' in line, padding)
 
     def table_without(self, lines: Sequence[str]) -> Table:
-        """The table of the form's columns, with the separator or widths that fit most of `lines`."""
+        """Make a table of the form's columns, with the separator or widths that fit most of `lines`."""
         titles = [column.title for column in self._form.columns]
         separators = [self._form.delimiter] if self._form.delimiter else _USUAL_SEPARATORS
         tables: list[Table] = [

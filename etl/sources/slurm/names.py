@@ -1,4 +1,4 @@
-"""Job ids and host lists."""
+"""This module reads job ids and host lists."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 MOST_TASKS = 4_000_001
-"""Slurm's own ceiling on an array."""
+"""This is Slurm's own ceiling on an array."""
 MOST_HOSTS = 100_000
 
 _JOB_ID = re.compile(r"(\d{1,10})(?:_(\d{1,7}|\[[\d,:%.-]+\]?)|\+(\d{1,4}))?(?:\.([\w+]{1,20}))?", re.A)
@@ -18,7 +18,7 @@ _NOT_AN_ID = "is not a job id such as 123, 123_4, 123+1 or 123.0"
 
 class JobId(NamedTuple):
     job: str
-    """As Slurm prints it, without the step: 7, 7_4, 7_[3-6%2] or 40+1."""
+    """It is as Slurm prints it, without the step: 7, 7_4, 7_[3-6%2] or 40+1."""
     number: int
     tasks: tuple[range, ...] = ()
     component: int | None = None
@@ -29,7 +29,7 @@ class JobId(NamedTuple):
 
     @property
     def size(self) -> int:
-        """How many jobs it stands for."""
+        """It stands for so many jobs."""
         return sum(map(len, self.tasks)) or 1
 
     @property
@@ -37,7 +37,7 @@ class JobId(NamedTuple):
         return "[" in self.job and (not self.job.endswith("]") or "..." in self.job)
 
     def members(self) -> Iterator[str]:
-        """The id of each job that it stands for."""
+        """Yield the id of each job that it stands for."""
         if "[" not in self.job:
             return iter([self.job])
         return (f"{self.number}_{task}" for part in self.tasks for task in part)
@@ -47,7 +47,7 @@ class JobId(NamedTuple):
         return self.number, self.tasks[0].start if self.tasks else self.component or 0
 
     def among(self, asked: "JobId") -> "JobId | None":
-        """The tasks that both have."""
+        """Return the id of the tasks that both have, or None if there are none."""
         fewer, more = sorted((self, asked), key=lambda id: id.size)
         shared = sorted({task for part in fewer.tasks for task in part if any(task in p for p in more.tasks)})
         if not shared or len(shared) == self.size:
@@ -100,7 +100,7 @@ def _tasks(text: str) -> tuple[range, ...]:
 
 
 def hosts(host_list: str) -> list[str]:
-    """Every host of a list such as gpu[01-03,7],x9."""
+    """Return every host of a list such as gpu[01-03,7],x9."""
     from ClusterShell import NodeSet  # type: ignore[import-untyped]
 
     # The library expands a range before it can be asked how large that is.

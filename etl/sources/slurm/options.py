@@ -24,7 +24,7 @@ _DEFAULT_AFTER = "2d"
 
 @dataclass(frozen=True)
 class FormOptions:
-    """What a saved file does not say about itself."""
+    """These options say what a saved file does not say about itself."""
 
     timezone: Annotated[
         str | None,

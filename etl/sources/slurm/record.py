@@ -1,4 +1,4 @@
-"""One line of sacct, sstat or squeue, typed."""
+"""A record is one line of sacct, sstat or squeue, with its cells typed."""
 
 import itertools
 import re
@@ -41,7 +41,7 @@ class Record:
     task_count: int | None = None
     submit: float | None = None
     eligible: float | None = None
-    """Infinity if the job has not been free to start."""
+    """It is infinity if the job has not been free to start."""
     start: float | None = None
     end: float | None = None
     time_limit: float | None = None
@@ -55,7 +55,7 @@ class Record:
     allocated: Tres | None = None
     gres: int | None = None
     gres_per_node: int | None = None
-    """GPUs, from the columns that versions before 20.11 had for them."""
+    """These two count GPUs, from the columns that versions before 20.11 had for them."""
     energy: float | None = None
     max_rss: float | None = None
     max_rss_node: str = ""
@@ -114,11 +114,11 @@ STEP_USAGE = {
     *("total_cpu", "user_cpu", "system_cpu", "max_rss", "usage_in"),
 }
 _Reader = tuple[int, int, Callable[[str], Any], bool]
-"""A cell's position, its place in a Record, its reader, and whether it is read even when empty."""
+"""A reader has a cell's position, its place in a Record, its parser, and whether it is read when empty."""
 
 
 class UnreadableError(ValueError):
-    """Names the column and its value."""
+    """A line cannot be read. Where one cell is at fault, the message names the column and its value."""
 
 
 def column_key(title: str) -> str:
@@ -129,7 +129,7 @@ KNOWN_COLUMNS = {column_key(title): title for _, titles in _FIELDS.values() for 
 
 
 class Layout:
-    """Reads lines that have the given columns, in any order and letter case."""
+    """A layout reads lines that have the given columns, in any order and letter case."""
 
     def __init__(
         self,

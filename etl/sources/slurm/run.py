@@ -1,4 +1,4 @@
-"""One run of a job: its own line, which decides its state, and the lines of its steps."""
+"""A run of a job has its own line, which decides its state, and the lines of its steps."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from etl.sources.slurm.values import ACTIVE_STATES, WAITING_STATES, Tres
 
 # As prefixes, since a narrow column shows 1234567.ext+.
 _WRAPPER_STEPS = ("b", "e", "i")
-"""batch, extern and interactive. The steps that a job launches have numbers."""
+"""They are batch, extern and interactive. The steps that a job launches have numbers."""
 # Twice Slurm's default time between samples, in seconds.
 _SURELY_MEASURED_AFTER = 60
 # A core may have two threads that Slurm does not count, and the clock may miss a short job's first seconds.
@@ -33,7 +33,7 @@ class Run:
 
     @property
     def start(self) -> float | None:
-        """None if it never ran, though Slurm may give such a job a start."""
+        """It is None if it never ran, though Slurm may give such a job a start."""
         job = self.job
         if job.start is None or self.is_waiting or job.node_list == "None assigned":
             return None
@@ -44,7 +44,7 @@ class Run:
 
     @property
     def elapsed(self) -> float | None:
-        """Seconds on its CPUs, so without suspensions."""
+        """It spent so many seconds on its CPUs, which leaves out suspensions."""
         job, start = self.job, self.start
         if start is None or job.start is None:
             return None
@@ -54,7 +54,7 @@ class Run:
 
     @property
     def resources(self) -> Tres:
-        """What it holds, or else what it asks for."""
+        """This is what it holds, or else what it asks for."""
         job = self.job
         given, asked = job.allocated or _NOTHING, job.requested or _NOTHING
         # Without --noconvert the plain columns are rounded above 1K, while these lists are not.
@@ -69,7 +69,7 @@ class Run:
 
     @property
     def is_resized(self) -> bool:
-        """Whether this is the part of a job after it changed its size."""
+        """Say whether this is the part of a job after it changed its size."""
         return self.start is not None and self.start != self.job.start
 
     @property
@@ -82,13 +82,13 @@ class Run:
 
     @property
     def may_have_usage(self) -> bool:
-        """A quick test, which spares the sums over steps where there are none."""
+        """This quick test spares the sums over steps where there are none."""
         job = self.job
         return bool(self.steps or job.total_cpu or job.user_cpu or job.max_rss or job.usage_in.cpu)
 
     @property
     def cpu_seconds(self) -> float | None:
-        """None if nothing was measured: `sacct -X` shows a zero then."""
+        """It is None if nothing was measured: `sacct -X` shows a zero then."""
         seconds = max(sum(map(_cpu_seconds, self.steps)), _cpu_seconds(self.job))
         return seconds if seconds or any(step.usage_in.cpu is not None for step in self.steps) else None
 
@@ -99,9 +99,9 @@ class Run:
 
     @property
     def peak_memory(self) -> float | None:
-        """The steps that ran side by side, or the batch script with the steps on other nodes if that is more.
+        """This is the peak of steps side by side, or of the batch script with the steps on other nodes.
 
-        On the script's own node, nothing says that its peak and a step's came at the same time.
+        The higher counts. On the script's own node, nothing says that its peak and a step's coincided.
         """
         peak = step_memory(self.job) or 0
         launched = [step for step in self.steps if not is_wrapper(step)]
@@ -113,7 +113,7 @@ class Run:
 
     @property
     def lacks_task_count(self) -> bool:
-        """Whether one task's MaxRSS would have to stand for a step that may have had several."""
+        """Say whether one task's MaxRSS would have to stand for a step that may have had several."""
         return any(
             step.max_rss and not (step.task_count or step.usage_in.memory or is_wrapper(step))
             for step in (self.job, *self.steps)
@@ -130,7 +130,7 @@ class Run:
 
 
 def is_possible(cpu_seconds: float, cores: int, seconds: float) -> bool:
-    """Whether that many cores can give so much CPU time in that long."""
+    """Say whether that many cores can give so much CPU time in that long."""
     return cpu_seconds <= _MOST_CPU_PER_CORE * cores * (seconds + _CPU_SLACK_SECONDS)
 
 
@@ -143,7 +143,7 @@ def _is_extern(step: Record) -> bool:
 
 
 def _cpu_seconds(record: Record) -> float:
-    """The larger of what the kernel counted at the end, and what Slurm sampled on the way."""
+    """Return the larger of what the kernel counted at the end, and what Slurm sampled on the way."""
     counted = record.total_cpu or (record.user_cpu or 0) + (record.system_cpu or 0)
     return max(counted, record.usage_in.cpu or 0)
 
@@ -162,7 +162,7 @@ def step_memory(step: Record) -> float | None:
 
 
 def joint_memory(steps: Iterable[Record]) -> float:
-    """The highest sum of the peaks of steps that overlap in time."""
+    """Return the highest sum of the peaks of steps that overlap in time."""
     highest, changes = 0.0, []
     for step in steps:
         if memory := step_memory(step):

@@ -1,4 +1,4 @@
-"""A collection from saved output of sacct."""
+"""This module collects from the saved output of sacct."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ _DETAILS = (*DETAILS, "qos", "gpu_type", "follows")
 def spans_of_files(paths: Sequence[str], form: Form, conversion: Conversion) -> Iterator[Span]:
     """A file that cannot be read to its end is a fault, and keeps no other from loading.
 
-    Raises UsageError only if nothing at all could be read.
+    UsageError is raised only if nothing at all could be read.
     """
     findings, failures = conversion.findings, []
     for path in paths:
@@ -47,7 +47,7 @@ def spans_of_files(paths: Sequence[str], form: Form, conversion: Conversion) -> 
 
 
 def fuller_account(stored: Json, fresh: Json) -> Json | None:
-    """As `newer_account`, but a file with fewer columns takes nothing from a run that it agrees on."""
+    """Choose as `newer_account`, but let a file with fewer columns take nothing from a run it agrees on."""
     added = {name: fresh[name] for name in _DETAILS if name in fresh and name not in stored}
     compared = fresh.keys() - added.keys() - _DERIVED
     agrees = all(stored.get(name) == fresh[name] for name in compared)
@@ -87,7 +87,7 @@ def spans_of(saved: SavedText | SavedJson, conversion: Conversion) -> Iterator[S
 
 @dataclass(slots=True)
 class _Contents:
-    """What a file has shown so far, from which the columns that it lacks can be named."""
+    """This is what a file has shown so far. The columns that it lacks can be named from that."""
 
     has_jobs: bool = False
     has_running_jobs: bool = False

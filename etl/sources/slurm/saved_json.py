@@ -1,4 +1,4 @@
-"""Saved `sacct --json`, a job at a time. Each job and step is respelled as sacct's text, and read as that."""
+"""Saved `sacct --json` is read a job at a time. Each job and step is respelled as sacct's text first."""
 
 import itertools
 import re
@@ -13,7 +13,7 @@ from etl.sources.slurm.run import Run
 from etl.sources.slurm.values import STATES
 
 START = re.compile(r'(?:[^\n|{]*\n){0,100}?[ \t]*(?=\{\s*"(?:meta|jobs|errors|warnings)")')
-"""Matches what stands before the JSON, such as sacct's own warnings."""
+"""This matches what stands before the JSON, such as sacct's own warnings."""
 
 _JOB_COLUMNS = (
     "JobID,Cluster,User,Account,Partition,NodeList,NNodes,State,Submit,Eligible,Start,End,TimelimitRaw,"
@@ -32,7 +32,7 @@ class SavedJson:
         self.layouts = [self._jobs]
 
     def runs(self) -> Iterator[tuple[int, Run]]:
-        """Each run, with its place in the list of jobs."""
+        """Yield each run, with its place in the list of jobs."""
         for number, job in enumerate(self._items(), 1):
             try:
                 record = self._jobs.read(_job_cells(job))
@@ -120,7 +120,7 @@ def _job_id(job: Any) -> str:
 
 
 def _tasks(text: str) -> str:
-    """Waiting tasks, which some versions give as a bit mask."""
+    """Spell the waiting tasks as a list, since some versions give them as a bit mask."""
     if not text.startswith("0x"):
         return text
     ranges, first = [], 0

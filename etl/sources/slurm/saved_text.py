@@ -1,4 +1,4 @@
-"""sacct's saved text: finding its headers, and its records among the lines."""
+"""This module finds the headers in sacct's saved text, and the records among its lines."""
 
 import itertools
 import json
@@ -24,11 +24,11 @@ _SAVE_FIX = (
     "Save it with: sacct --allusers --duplicates --parsable2 --format=JobID,State,Start,End,AllocTRES,..."
 )
 _Read = tuple[Record, str]
-"""A record, with its text."""
+"""This is a record, with its text."""
 
 
 class SavedText:
-    """Reads the first header at once, and the runs on demand. What cannot be read goes to `findings`."""
+    """This reads the first header at once, and the runs on demand. What is unreadable goes to `findings`."""
 
     def __init__(self, parts: Iterable[TextIO], name: str, form: Form, findings: Findings) -> None:
         """The file's text is that of `parts`, in turn."""
@@ -41,10 +41,10 @@ class SavedText:
         self._headers = Headers(form)
         self._table = self._find_header(form)
         self.layouts: list[Layout] = [self._table.layout]
-        """Each different one so far."""
+        """These are the different layouts so far."""
 
     def runs(self) -> Iterator[tuple[int, Run]]:
-        """Each run, with the number of its line."""
+        """Yield each run, with the number of its line."""
         found: tuple[int, Run] | None = None
         problems_then = 0
         for number, record in self._records():
@@ -81,7 +81,7 @@ class SavedText:
                     line = part.readline(LONGEST_LINE)
 
     def _find_header(self, form: Form) -> Table:
-        """The first header that has the needed columns. A title above it may name some of them too."""
+        """Find the first header that has the needed columns. A title above it may name some of them too."""
         lines = list(self._peek(MOST_TITLE_LINES + 1))
         if form.columns:
             return self._named_table(lines)
@@ -136,7 +136,7 @@ class SavedText:
             yield number, record
 
     def _mend(self, number: int, line: str, error: UnreadableError, before: _Read | None) -> _Read | None:
-        """Deal with a line that is no record as it stands. Returns the record that it starts, if any."""
+        """Deal with a line that is no record as it stands. Return the record that it starts, if any."""
         if is_rule(line) or self._start_table(number, line):
             return None
         dates = self._headers.dates
@@ -154,7 +154,7 @@ class SavedText:
         return None
 
     def _start_table(self, number: int, line: str) -> bool:
-        """Whether `line` is a header, as where files were joined. The lines below follow it."""
+        """Say whether `line` is a header, as where files were joined. The lines below then follow it."""
         table = self._headers.table_under(line, next(self._peek(), ""))
         if not table or "id" not in table.layout.positions:
             return False
@@ -196,7 +196,7 @@ class SavedText:
         self._source = _replay(spool)
 
     def _read_on(self, number: int, text: str) -> _Read | None:
-        """The record whose name or comment goes on in the next lines, if there is one."""
+        """Return the record whose name or comment goes on in the next lines, if there is one."""
         if number < self._searched_to or not self._table.is_unfinished(text):
             return None
         for taken, following in enumerate(self._peek(), 1):
@@ -238,7 +238,7 @@ class SavedText:
         return True
 
     def _peek(self, most: int = MOST_LINES_PER_RECORD) -> Iterator[str]:
-        """The next lines, which stay to be read."""
+        """Yield the next lines, which stay to be read."""
         for position in range(most):
             if position == len(self._ahead):
                 self._ahead.extend(itertools.islice(self._source, 1))

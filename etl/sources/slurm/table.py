@@ -1,4 +1,4 @@
-"""How the lines under one header divide into cells. Slurm escapes nothing, so cells may hold separators."""
+"""A table divides the lines under a header into cells, which may hold separators: Slurm escapes nothing."""
 
 import bisect
 import contextlib
@@ -37,13 +37,13 @@ class Table(ABC):
 
     @abstractmethod
     def cells(self, text: str) -> list[str]:
-        """Raises UnreadableError, as `read` does."""
+        """Divide a line into cells, or raise UnreadableError, as `read` does."""
 
     @abstractmethod
     def read(self, text: str) -> Record: ...
 
     def fits(self, line: str) -> bool:
-        """Whether the line has just as many cells as there are columns."""
+        """Say whether the line has just as many cells as there are columns."""
         try:
             return not self.is_blank(line) and len(self.cells(line)) == self.width
         except UnreadableError:
@@ -54,7 +54,7 @@ class Table(ABC):
 
     @abstractmethod
     def is_unfinished(self, text: str) -> bool:
-        """Whether this may be the start of a record whose name goes on in the next line."""
+        """Say whether this may be the start of a record whose name goes on in the next line."""
 
 
 class Delimited(Table):
@@ -65,7 +65,7 @@ class Delimited(Table):
         elastic = _FREE_TEXT | _COMMA_LISTS if separator == "," else _FREE_TEXT
         self._elastic_columns = [position for position, key in enumerate(self._keys) if key in elastic]
         self.ends_in_text = self.width - 1 in self._text_columns
-        """Whether the last column is a name or comment, whose line break leaves a record that looks whole."""
+        """The last column is a name or comment, whose line break leaves a record that looks whole."""
 
     def cells(self, text: str) -> list[str]:
         if self._is_quoted and '"' in text:
@@ -131,7 +131,7 @@ class Delimited(Table):
 
 
 class FixedWidth(Table):
-    """sacct's default output: columns of set widths, one space apart, where a longer value ends in +."""
+    """sacct's default output has columns of set widths, one space apart. A longer value ends in +."""
 
     def __init__(self, layout: Layout, widths: Sequence[int]) -> None:
         super().__init__(layout)
@@ -152,7 +152,7 @@ class FixedWidth(Table):
         return column in self._text_columns
 
     def cut_columns(self, text: str, *, is_step: bool) -> list[str]:
-        """The titles of the cells that sacct cut short, where that matters."""
+        """Return the titles of the cells that sacct cut short, where that matters."""
         cut = {p: self._attributes[p] for p in self._cut_positions(self.cells(text))}
         return [
             self.layout.titles[position]
@@ -164,7 +164,7 @@ class FixedWidth(Table):
         return [p for p in self._attributes if cells[p].endswith("+") and not cells[p].startswith(" ")]
 
     def _remainder(self, position: int, cell: str) -> str:
-        """What can be trusted of a cut value."""
+        """Return what can be trusted of a cut value."""
         attribute = self._attributes[position]
         if attribute == "id" and ("." in cell or "[" in cell):
             return cell if "." in cell else cell.removesuffix("+")
@@ -189,7 +189,7 @@ def split_at_widths(line: str, widths: Sequence[int]) -> list[str]:
 
 
 def _edges(widths: Sequence[int]) -> list[int]:
-    """Where each column begins, and where the last one ends."""
+    """Return where each column begins, and where the last one ends."""
     return list(itertools.accumulate((width + 1 for width in widths), initial=0))
 
 

@@ -1,4 +1,4 @@
-"""Slurm's spellings of durations, sizes, counts and times. Unknown is None; nonsense raises ValueError."""
+"""This module reads Slurm's durations, sizes, counts and times. Unknown is None; nonsense is a ValueError."""
 
 import math
 import re
@@ -57,7 +57,7 @@ _PER_CPU_FLAG = 2**31 * MIB
 
 
 class Tres(NamedTuple):
-    """Trackable resources that a job or a node has. Memory is in bytes."""
+    """These are the trackable resources that a job or a node has. Memory is in bytes."""
 
     cpus: int | None = None
     memory: float | None = None
@@ -71,7 +71,7 @@ class Tres(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """A step's totals over its tasks, in seconds and bytes."""
+    """These are a step's totals over its tasks, in seconds and bytes."""
 
     cpu: float | None = None
     memory: float | None = None
@@ -81,7 +81,7 @@ class Usage(NamedTuple):
 class MemoryRequest(NamedTuple):
     amount: float
     per: str
-    """C for each CPU, N for each node, or empty for the whole job."""
+    """It is C for each CPU, N for each node, or empty for the whole job."""
 
     def total(self, cpus: int | None, nodes: int | None) -> float | None:
         times = {"C": cpus, "N": nodes}.get(self.per, 1)
@@ -99,7 +99,7 @@ def optional_text(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def duration(text: str) -> float | None:
-    """Seconds, from `[days-]hours:minutes:seconds` or `minutes:seconds[.fraction]`."""
+    """Read `[days-]hours:minutes:seconds` or `minutes:seconds[.fraction]` as seconds."""
     found = _DURATION.fullmatch(text)
     if not found:
         _require_no_value(text, "a duration such as 1-02:03:04")
@@ -124,7 +124,7 @@ def count(text: str) -> int | None:
 
 
 def measured_size(text: str) -> float | None:
-    """Bytes. Slurm's own measurements can be garbled (`16?`), which makes them unknown and no error."""
+    """Read bytes. Slurm's own measurements can be garbled (`16?`), which makes them unknown and no error."""
     if text[:-1].isdecimal() and text[-1] in _UNITS and len(text) <= 20:
         return float(text[:-1]) * _UNITS[text[-1]]
     found = _SIZE.fullmatch(text)
@@ -182,7 +182,7 @@ def joules(text: str) -> float | None:
 
 @lru_cache(maxsize=4096)
 def gres_gpus(text: str) -> int:
-    """The GPUs in AllocGRES or ReqGRES, which Slurm had until 20.11: gpu:2, gpu:t4:2,mic:1 or just gpu."""
+    """Count the GPUs in AllocGRES or ReqGRES (until Slurm 20.11): gpu:2, gpu:t4:2,mic:1 or just gpu."""
     items = re.sub(r"\([^()]*\)", "", text).removeprefix("PER_NODE:").split(",")
     found = [_GPUS.fullmatch(item.strip()) for item in items]
     if any("gpu" in item.lower() and not gpus for item, gpus in zip(items, found, strict=True)):
@@ -191,7 +191,7 @@ def gres_gpus(text: str) -> int:
 
 
 def minutes(text: str) -> float | None:
-    """Seconds, from TimelimitRaw."""
+    """Read TimelimitRaw, which is in minutes, as seconds."""
     whole = count(text)
     return whole and whole * 60
 
@@ -218,7 +218,7 @@ def state(text: str) -> State:
 
 @lru_cache(maxsize=64)
 def instant(zone: tzinfo, dates: DateOrder, fold: int, text: str) -> float | None:
-    """Seconds since the epoch. `fold` picks the second of a local hour that repeats."""
+    """Return seconds since the epoch. `fold` picks the second of a local hour that repeats."""
     if text.isdecimal() and (len(text) > 8 or text == "0"):
         seconds = float(text)
     else:
@@ -240,7 +240,7 @@ def instant(zone: tzinfo, dates: DateOrder, fold: int, text: str) -> float | Non
 
 
 def eligible_instant(zone: tzinfo, dates: DateOrder, text: str) -> float:
-    """Infinity for a job that is held, or waits for another."""
+    """Read Eligible, which is infinity for a job that is held, or waits for another."""
     return instant(zone, dates, 0, text) or math.inf
 
 

@@ -1,4 +1,4 @@
-"""A job's time in the queue as a waiting span."""
+"""A job's time in the queue becomes a waiting span."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from etl.spans.span import Span
 
 
 def waits(run: Run, pool: str, site: str | None, note: Note, now: float) -> Iterator[Span]:
-    """From when the job was free to start until it did, was cancelled, or `now`.
+    """Yield spans from when the job was free to start until it did, was cancelled, or `now`.
 
     Slurm keeps an array's waiting tasks in one record, and moves each out as it starts. Each task has a span
     of its own from the first, so that its id never changes.
