@@ -1,1 +1,1 @@
-"""An HTCondor pool's machines and runs, as spans."""
+"""This package makes spans of an HTCondor pool's machines and runs."""

@@ -1,4 +1,4 @@
-"""Reading an ad's attributes, any of which may be absent, undefined, an expression or of another type."""
+"""These functions read an ad's attributes, which may be absent, undefined, expressions or of another type."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from etl.sources.findings import Doubt
 SOURCE = "htcondor"
 LONGEST_TEXT = 256
 LARGEST_AD = 4_000_000
-"""In characters of a file. A real ad has 5,000 to 50,000."""
+"""This is in characters of a file. A real ad has 5,000 to 50,000."""
 # Far above any real amount, and low enough that sums over a pool stay finite.
 _LARGEST_AMOUNT = 1e15
 _YEAR_3000 = 32_503_680_000
@@ -27,7 +27,7 @@ def lowered(attributes: Mapping[str, Any]) -> Ad:
 
 
 class Projection:
-    """Keeps the attributes that are wanted, in any letter case, of ads that have hundreds."""
+    """A projection keeps the attributes that are wanted, in any letter case, of ads that have hundreds."""
 
     def __init__(self, wanted: Iterable[str]) -> None:
         self.wanted = frozenset(name.lower() for name in wanted)
@@ -43,7 +43,7 @@ class Projection:
 
 
 def number(ad: Ad, *names: str) -> float | None:
-    """The first of `names` that holds a number which is not negative."""
+    """Return the first number among `names` that is not negative."""
     for name in names:
         if (value := ad.get(name)) is None:
             continue
@@ -58,7 +58,7 @@ def number(ad: Ad, *names: str) -> float | None:
 
 
 def whole_number(ad: Ad, name: str) -> int | None:
-    """A code, which may be negative."""
+    """Read a code, which may be negative."""
     value = ad.get(name)
     if type(value) is str and _WHOLE_NUMBER.fullmatch(value):
         return int(value)
@@ -66,7 +66,7 @@ def whole_number(ad: Ad, name: str) -> int | None:
 
 
 def instant(ad: Ad, *names: str) -> int | None:
-    """The first of `names` that holds a time, in Unix seconds. HTCondor writes 0 for never."""
+    """Return the first time among `names`, in Unix seconds. HTCondor writes 0 for never."""
     for name in names:
         value = ad.get(name)
         if type(value) is int and 0 < value < _YEAR_3000:
@@ -80,7 +80,7 @@ def instant(ad: Ad, *names: str) -> int | None:
 
 
 def text(ad: Ad, *names: str) -> str | None:
-    """The first of `names` that holds a string or a whole number, made safe to store."""
+    """Return the first string or whole number among `names`, as text that is safe to store."""
     for name in names:
         if (value := ad.get(name)) is None:
             continue

@@ -1,4 +1,4 @@
-"""How much a job asked for, how much its slot held, and how much it used."""
+"""These functions say how much a job asked for, how much its slot held, and how much it used."""
 
 from etl.sources.htcondor.ads import Ad, number, text
 from etl.spans.schema import RESOURCES
@@ -12,11 +12,11 @@ ATTRIBUTES = (
 _PARALLEL_UNIVERSE = 11
 
 Levels = dict[str, float | None]
-"""By resource. None is unknown."""
+"""Levels go by resource. None is unknown."""
 
 
 def held(ad: Ad) -> Levels:
-    """What the slot held, which is often more than the job asked for.
+    """Return what the slot held, which is often more than the job asked for.
 
     Failing that it is the request, or, where that is an expression, what the schedd noted of the slot.
     """
@@ -35,7 +35,7 @@ def held(ad: Ad) -> Levels:
 
 
 def requested(ad: Ad) -> Levels:
-    """What the job asked for. Where that is an expression with no value, it is what its last slot held."""
+    """Return what the job asked for. An expression with no value gives way to what its last slot held."""
     levels = {resource: number(ad, f"request{resource.lower()}") for resource in RESOURCES}
     if missing := unknown(ad, levels):
         last_slot = held(ad)
@@ -44,7 +44,7 @@ def requested(ad: Ad) -> Levels:
 
 
 def unknown(ad: Ad, levels: Levels) -> list[str]:
-    """The resources whose amount cannot be told. A job that asks for no GPUs has none."""
+    """Return the resources whose amount cannot be told. A job that asks for no GPUs has none."""
     return [
         resource
         for resource, level in levels.items()
@@ -53,7 +53,7 @@ def unknown(ad: Ad, levels: Levels) -> list[str]:
 
 
 def of_whole_job(ad: Ad, levels: Levels) -> Levels:
-    """One slot's `levels` for all of the job's slots. A slot has one CPU unless it is known to have more."""
+    """Scale one slot's `levels` to all the job's slots. A slot has one CPU unless its count is known."""
     levels = levels | {"Cpus": levels["Cpus"] or 1}
     if (slots := _slots(ad)) != 1:
         return {resource: level and level * slots for resource, level in levels.items()}

@@ -1,4 +1,4 @@
-"""Turning the ClassAds of HTCondor's own library into plain values."""
+"""These functions turn the ClassAds of HTCondor's own library into plain values."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,7 @@ from etl.sources.htcondor.ads import Ad, lowered
 
 
 def plain(ad: Any, keep: Callable[[dict[str, Any]], Ad] = lowered) -> Ad:
-    """A ClassAd's values, with expressions evaluated. None stands for one that has no value.
+    """Return a ClassAd's values, with expressions evaluated. None stands for one that has no value.
 
     `keep` may be a Projection, which spares evaluating the others.
     """

@@ -1,4 +1,4 @@
-"""What can be wrong with a pool's ads. Each kind is reported once, with a count."""
+"""These doubts say what can be wrong with a pool's ads. Each kind is reported once, with a count."""
 
 from etl.sources.findings import Doubt
 from etl.spans.schema import RESOURCES

@@ -1,4 +1,4 @@
-"""A collection from saved output."""
+"""This module collects from saved output."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,7 +19,7 @@ _JOB_MARKS = frozenset({"jobstatus", "clusterid", "globaljobid", "epochwritedate
 
 
 class FileCollection:
-    """Reads every file at once, so that a bad one is refused before anything is stored."""
+    """This reads every file at once, so that a bad one is refused before anything is stored."""
 
     def __init__(self, ledger: Ledger, paths: Iterable[Path]) -> None:
         self._ledger = ledger

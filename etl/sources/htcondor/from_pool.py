@@ -1,4 +1,4 @@
-"""A collection from a live pool: its collectors first, and then one schedd at a time."""
+"""A collection from a live pool asks its collectors first, and then one schedd at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -15,7 +15,7 @@ _QUEUE_LAG_SECONDS = 60
 
 class PoolCollection:
     def __init__(self, ledger: Ledger, addresses: Sequence[str], after: float, now: float) -> None:
-        """Asks the collectors at once, and fails if none answers."""
+        """Ask the collectors at once, and fail if none answers."""
         self._ledger, self._after, self._now = ledger, max(int(after), 0), int(now)
         self._schedds: dict[str, Schedd] = {}
         self._without_epochs: list[str] = []
@@ -79,7 +79,7 @@ class PoolCollection:
             self._check_reach(schedd, since, last_epoch, oldest_epoch, "MAX_EPOCH_HISTORY_LOG")
 
     def _note(self, schedd: Schedd, ads: Iterable[Ad], since: int) -> int | None:
-        """Returns the earliest end among them."""
+        """Give the ads to the ledger, and return the earliest end of their runs."""
         found = (self._ledger.note_job(ad, schedd.name, since) for ad in ads)
         return min((run.end for run in found if run), default=None)
 

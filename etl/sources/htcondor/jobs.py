@@ -1,4 +1,4 @@
-"""Who a job is: what its runs and its waits have in common."""
+"""These functions say who a job is, which its runs and its waits have in common."""
 
 from etl.sources.htcondor.ads import Ad, UnusableAdError, instant, number, text
 from etl.sources.htcondor.doubts import lacking
@@ -9,14 +9,14 @@ ATTRIBUTES = (
     *("JobLastStartDate", "JobMaterializeDate", "ReleaseReason", "LastHoldReasonCode"),
 )
 SLOTLESS_UNIVERSES = (7, 9, 12)
-"""JobUniverse of scheduler, grid and local jobs, which take no slot of the pool."""
+"""Scheduler, grid and local jobs have these values of JobUniverse, and take no slot of the pool."""
 
 # LastHoldReasonCode of the moment for which a job is held while its input is copied to the schedd.
 _SPOOLING_INPUT = 16
 
 
 def is_side_record(ad: Ad) -> bool:
-    """Whether it is one of the records of file transfers and the like that an epoch history also holds."""
+    """Say whether it is a record of a file transfer or the like, which an epoch history also holds."""
     return (text(ad, "epochadtype") or "epoch").lower() != "epoch"
 
 
@@ -37,7 +37,7 @@ def schedd_of(job: str) -> str | None:
 
 
 def account(ad: Ad) -> str | None:
-    """The accounting group, or else the owner."""
+    """Return the accounting group, or else the owner."""
     if group := text(ad, "acctgroup"):
         return group
     if group_and_user := text(ad, "accountinggroup"):
@@ -46,7 +46,7 @@ def account(ad: Ad) -> str | None:
 
 
 def was_held(ad: Ad) -> bool:
-    """Whether the job was ever held and released, which leaves no time behind in its ad."""
+    """Say whether the job was ever held and released, which leaves no time behind in its ad."""
     return bool(text(ad, "releasereason")) and number(ad, "lastholdreasoncode") != _SPOOLING_INPUT
 
 

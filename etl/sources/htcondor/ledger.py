@@ -1,4 +1,4 @@
-"""Turns ads into spans, whichever source and order they come in."""
+"""A ledger turns ads into spans, whichever source and order they come in."""
 
 import math
 from collections import Counter
@@ -23,11 +23,11 @@ from etl.spans.span import Span
 T = TypeVar("T")
 _LOOKUP_SIZE = 4000
 PATIENCE = 86400
-"""Seconds for which a run stays running, or a wait pending, when there is no queue to ask about it."""
+"""A run stays running, or a wait pending, for so many seconds when there is no queue to ask about it."""
 
 
 class _Fate(IntEnum):
-    """What the closing line says of a job. Where its ads differ, the highest counts."""
+    """A fate is what the closing line says of a job. Where its ads differ, the highest counts."""
 
     NEVER_STARTED = 0
     TOOK_NO_SLOT = 1
@@ -40,7 +40,7 @@ class _Fate(IntEnum):
 
 
 class Ledger:
-    """Collects what ads say, and keeps the best account of each machine, run and wait.
+    """A ledger collects what ads say, and keeps the best account of each machine, run and wait.
 
     `job_spans` empties it of jobs, and may be taken after each schedd. Take `machine_spans` last, because
     runs extend their machines' lives.
@@ -77,7 +77,7 @@ class Ledger:
     def note_job(
         self, ad: Ad, schedd: str | None = None, since: int | None = None, origin: str = ""
     ) -> Run | None:
-        """Returns the job's latest run, if it had one. `since` widens the window, for this ad."""
+        """Return the job's latest run, if it had one. `since` widens the window, for this ad."""
         if jobs.is_side_record(ad):
             return None
         after = self._after if since is None else since
@@ -100,7 +100,7 @@ class Ledger:
         return run
 
     def note_lost(self, once_open: Iterable[Run | Wait]) -> None:
-        """Ends, at their last sighting, those that no ad has told of. Most often a run was evicted."""
+        """End those that no ad has told of, at their last sighting. Most often a run was evicted."""
         for gone in once_open:
             if isinstance(gone, Wait):
                 self._waits.setdefault(gone.key, replace(gone, state=WITHDRAWN))
@@ -182,7 +182,7 @@ class Ledger:
                     yield wait.span(self.stored.pool, start)
 
     def _placed(self, run: Run) -> Run:
-        """Gives a run its machine's keys, so that it is claimed in the group where it was offered."""
+        """Give a run its machine's keys, so that it is claimed in the group where it was offered."""
         if run.record == runs.LOST:
             return run
         machine, is_its_life = self._fleet.place(run.host or "", run.startd_birth, run.start, run.end)

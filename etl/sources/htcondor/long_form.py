@@ -1,4 +1,4 @@
-"""Reading history files and -long output: `Name = value` lines, whose values HTCondor's own library parses.
+"""History files and -long output are `Name = value` lines, whose values HTCondor's own library parses.
 
 A blank line ends each ad of -long output, and a `***` banner each ad of a history file. Of an ad's hundreds
 of lines, the library is given those that are wanted, and those that their expressions refer to.
@@ -21,7 +21,7 @@ except ImportError:
     raise MissingExtraError("Reading a history file or -long output", "htcondor") from None
 
 LONGEST_VALUE = 10_000
-"""In characters. The library overflows its stack on an expression with tens of thousands of terms."""
+"""This is in characters. The library overflows its stack on tens of thousands of terms in an expression."""
 
 _BANNER = "***"
 _HEADINGS = ("--", "#")
@@ -36,7 +36,7 @@ _WRITTEN = re.compile(r" CurrentTime ?= ?([0-9]{1,11})\b")
 _END_MARK = "the-end"
 
 _Values = dict[str, str]
-"""The text after each `=` of one ad, by the name before it in lower case."""
+"""These are the texts after each `=` of one ad, by the name before it in lower case."""
 
 
 class LongFormReader:
@@ -74,13 +74,13 @@ class LongFormReader:
             self._findings.doubt(doubts.UNFINISHED_AD, f"{self._name} line {first_line}")
 
     def _learn(self, spelling: str) -> str | None:
-        """The attribute that the text before an `=` names, if it is a name."""
+        """Return the attribute that the text before an `=` names, if it is a name."""
         if found := _NAME.fullmatch(spelling):
             return self._spellings.setdefault(spelling, found[1].lower())
         return None
 
     def _is_ending(self, line: str, number: int) -> bool:
-        """Whether a line that holds no attribute ends an ad. Any other but a heading is reported."""
+        """Say whether a line that holds no attribute ends an ad. Any other but a heading is reported."""
         if not line or line.startswith(_BANNER):
             return True
         if line.startswith("{"):
@@ -98,7 +98,7 @@ class LongFormReader:
 
 
 def _with_references(values: _Values, wanted: frozenset[str]) -> _Values:
-    """The wanted values, and every other whose name is a word in one that is taken."""
+    """Return the wanted values, and every other whose name is a word in one that is taken."""
     taken: _Values = {}
     names = values.keys() & wanted
     while names:
@@ -109,7 +109,7 @@ def _with_references(values: _Values, wanted: frozenset[str]) -> _Values:
 
 
 def _parse(values: _Values) -> tuple[Any, list[str]]:
-    """A ClassAd, and the names of the values that had to be left out of it."""
+    """Return a ClassAd, and the names of the values that had to be left out of it."""
     flawed = [name for name, value in values.items() if len(value) > LONGEST_VALUE or "\0" in value]
     lines = {name: f"{name} = {value}\n" for name, value in values.items() if name not in flawed}
     while True:
@@ -122,7 +122,7 @@ def _parse(values: _Values) -> tuple[Any, list[str]]:
 
 
 def _banner_attributes(banner: str) -> Ad:
-    """What the banner of an epoch says, which the ads of older versions do not repeat."""
+    """Return what the banner of an epoch says, which the ads of older versions do not repeat."""
     kind, written = _RECORD_KIND.match(banner), _WRITTEN.search(banner)
     found: Ad = {"epochadtype": kind[1]} if kind else {}
     return found | ({"epochwritedate": int(written[1])} if written else {})

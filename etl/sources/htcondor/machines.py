@@ -1,4 +1,4 @@
-"""What machines offered. Each life of a startd, from one start to its last sign of life, is one span."""
+"""Machines offer capacity. Each life of a startd, from one start to its last sign of life, is one span."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Machine:
     levels: dict[str, float | None]
     site: str | None
     heard: int | None = None
-    """When the collector last heard from it. None if only the index remembers it."""
+    """The collector last heard from it then. This is None if only the index remembers it."""
     is_start_known: bool = True
 
     @property
@@ -80,7 +80,7 @@ def read_machine(ad: Ad, site_attribute: str) -> Machine:
 
 
 class Fleet:
-    """The lives of each startd, by its name and then by their start."""
+    """A fleet has the lives of each startd, by its name and then by their start."""
 
     def __init__(self) -> None:
         self._lives: dict[str, dict[int, Machine]] = {}
@@ -102,7 +102,7 @@ class Fleet:
         lives[machine.start] = newer
 
     def place(self, host: str, born: int | None, start: int, end: int) -> tuple[Machine | None, bool]:
-        """The life of `host` nearest to a run, and whether the run was in that very life.
+        """Return the life of `host` nearest to a run, and whether the run was in that very life.
 
         `born` is the startd's start as the run's claim gives it. A run shows that its machine was still
         there, which the collector hears only minutes later or never, so the life is extended to its end.

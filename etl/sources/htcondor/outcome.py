@@ -1,4 +1,4 @@
-"""How and when a job's latest run ended.
+"""These functions say how and when a job's latest run ended.
 
 A job's ad keeps much from its earlier runs: an evicted run can carry the ExitCode of the run before it.
 So an attribute counts only where a time shows that it belongs to this run.
@@ -16,7 +16,7 @@ ATTRIBUTES = (
 # JobStatus
 IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD = 1, 2, 3, 4, 5
 HOLDS_A_SLOT = (2, 6, 7)
-"""Running, transferring output, and suspended."""
+"""These statuses are running, transferring output, and suspended."""
 
 # VacateReasonCode. Below the first are the reasons for a hold, and 0, which 23.9 gives a hold or a removal.
 _FIRST_EVICTION_CODE = 1000
@@ -57,7 +57,7 @@ def status(ad: Ad, record: str, start: int) -> str:
 
 
 def implies_a_run(ad: Ad) -> bool:
-    """Whether the job must have run, whatever else its ad lacks."""
+    """Say whether the job must have run, whatever else its ad lacks."""
     job_status, seconds = number(ad, "jobstatus"), number(ad, "remotewallclocktime")
     if job_status == _COMPLETED and seconds is None:
         # Only a no-op job completes without running, and its ad has a wall clock time of 0.
@@ -67,7 +67,7 @@ def implies_a_run(ad: Ad) -> bool:
 
 
 def awaits_its_shadow(ad: Ad, start: int) -> bool:
-    """Whether the job is marked as running, but the schedd has yet to start the run after the one at `start`.
+    """Say whether the job is marked as running, but the run after the one at `start` has yet to begin.
 
     A busy schedd spaces out its starts. Until then, the ad has the start of the run before, or none.
     """
@@ -79,7 +79,7 @@ def awaits_its_shadow(ad: Ad, start: int) -> bool:
 
 
 def is_guessed(ad: Ad, status: str) -> bool:
-    """Whether `status` is only a default, because the ad was saved without the attributes that tell."""
+    """Say whether `status` is only a default, because the ad was saved without the attributes that tell."""
     if status == "finished":
         return ad.get("exitcode") is None and ad.get("exitbysignal") is None
     return status == "evicted" and number(ad, "jobstatus", "epochwritedate", "vacatereasoncode") is None
@@ -90,19 +90,19 @@ def is_idle(ad: Ad) -> bool:
 
 
 def was_stopped_while_idle(ad: Ad) -> bool:
-    """Whether the job was removed or held while it waited."""
+    """Say whether the job was removed or held while it waited."""
     return number(ad, "jobstatus") in (_REMOVED, _HELD) and number(ad, "lastjobstatus") == IDLE
 
 
 def has_final_usage(status: str, vacate_code: float | None) -> bool:
-    """Whether the run's machine said what it used. Until it does, an ad has a 0 from its submission."""
+    """Say whether the run's machine told what it used. Until it does, an ad has a 0 from its submission."""
     if status == "evicted":
         return vacate_code is not None and vacate_code not in _CUT_OFF_CODES
     return status != "running"
 
 
 def end(ad: Ad, start: int, *, is_running: bool) -> int | None:
-    """When the run ended, or was last seen running. None if the ad has no such time from its start on."""
+    """Return when the run ended or was last seen running, or None if the ad has no time from `start` on."""
     if is_running:
         seen = instant(ad, "servertime", "lastjobleaserenewal")
         return seen and max(start, seen)

@@ -1,4 +1,4 @@
-"""Asking a live pool, through HTCondor's Python bindings."""
+"""This module asks a live pool, through HTCondor's Python bindings."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -35,7 +35,7 @@ class Schedd:
         self._projection = attributes
 
     def queue(self, since: int, *, with_waiting: bool) -> Iterator[Ad]:
-        """Jobs that run, and those that have stopped running since `since`; likewise for waiting."""
+        """Return the jobs that run, or have stopped since `since`. `with_waiting` does the same for waits."""
         statuses = [*outcome.HOLDS_A_SLOT, *([outcome.IDLE] if with_waiting else [])]
         is_active = " || ".join(f"JobStatus == {status}" for status in statuses)
         has_changed = f"EnteredCurrentStatus >= {since}"
@@ -45,12 +45,12 @@ class Schedd:
         return ({"servertime": now} | ad for ad in found or ())
 
     def epochs(self, since: int) -> Iterator[Ad] | None:
-        """Every run that has ended since `since`, or None if the schedd keeps no such history."""
+        """Return every run that has ended since `since`, or None if the schedd keeps no such history."""
         stop = f"EpochWriteDate < {since - _DISORDER_SECONDS}"
         return self._ask("jobEpochHistory", f"EpochWriteDate >= {since}", since=classad2.ExprTree(stop))
 
     def history(self, since: int) -> Iterator[Ad] | None:
-        """Jobs that have left the queue since `since`, or None if the schedd keeps no history."""
+        """Return the jobs that have left the queue since `since`, or None if the schedd keeps no history."""
         # A job with leave_in_queue is written days after its last change, so its age must not end the scan.
         stop = f'EnteredCurrentStatus < {since - _DISORDER_SECONDS} && unparse(LeaveJobInQueue) == "false"'
         return self._ask("history", f"EnteredCurrentStatus >= {since}", since=classad2.ExprTree(stop))

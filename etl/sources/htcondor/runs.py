@@ -1,4 +1,4 @@
-"""What jobs claimed. Each run of a job is one span."""
+"""Jobs claim capacity. Each run of a job is one span."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _ATTRIBUTES = (
     *outcome.ATTRIBUTES,
 )
 LOST = "lost"
-"""The `record` of a run that left the queue and is in no history."""
+"""This is the `record` of a run that left the queue and is in no history."""
 
 _GPU_TYPES = ("machineattrgpus_devicename0", "machineattrcudadevicename0")
 _STARTD_BIRTH = re.compile(r">#(\d{1,11})#")
@@ -39,9 +39,9 @@ class Run:
     end: int
     status: str
     record: str
-    """What told of it: epoch, history, queue or lost."""
+    """This says what told of it: epoch, history, queue or lost."""
     shadow: int
-    """NumShadowStarts. It is no part of the identity, because it also grows when a schedd reconnects."""
+    """This is NumShadowStarts. It also grows when a schedd reconnects, so is no part of the identity."""
     levels: amounts.Levels
     used_cpus: float | None
     slot_type: str
@@ -63,12 +63,12 @@ class Run:
 
     @property
     def is_unexplained(self) -> bool:
-        """Whether it was stopped, and only the job's status tells an eviction from a hold or a removal."""
+        """Say whether it was stopped, and only the job's status tells an eviction from a hold or removal."""
         return self.status in ("evicted", "removed") and self.vacate_code in _UNEXPLAINING_CODES
 
     @property
     def standing(self) -> tuple[int, int, int, bool]:
-        """Ranks the accounts of one run: by its shadow, by how much each can tell, and by its end."""
+        """This ranks the accounts of one run: by its shadow, by how much each can tell, and by its end."""
         if self.status == "running":
             trust = _TRUST[LOST]
         elif self.record == "epoch" and self.is_unexplained:
@@ -78,13 +78,13 @@ class Run:
         return self.shadow, trust, self.end, self.record != "queue"
 
     def replaces(self, known: "Run") -> bool:
-        """Whether this account of a run is at least as good as one that is `known`."""
+        """Say whether this account of a run is at least as good as one that is `known`."""
         if known._was_seen_sooner_than(self):
             return False
         return self.standing >= known.standing or self._was_seen_sooner_than(known)
 
     def _was_seen_sooner_than(self, later: "Run") -> bool:
-        """Whether the queue explained this stop, before the job's status moved on and misled `later`."""
+        """Say whether the queue explained this stop, before the job's status moved on and misled `later`."""
         is_same_stop = self.is_unexplained and later.is_unexplained and self.shadow == later.shadow
         return is_same_stop and self.record == "queue" and self.status != later.status
 
@@ -119,7 +119,7 @@ def attributes(site_attribute: str) -> list[str]:
 
 
 def site_copies(attribute: str) -> tuple[str, ...]:
-    """Where a job's ad may hold its machine's `attribute`: by SYSTEM_JOB_MACHINE_ATTRS, or by a $$()."""
+    """Name where a job's ad may hold its machine's `attribute`: by SYSTEM_JOB_MACHINE_ATTRS, or a $$()."""
     return tuple(
         name.lower()
         for name in (f"MachineAttr{attribute}0", f"MATCH_EXP_JOB_{attribute}", f"MATCH_{attribute}")
@@ -127,7 +127,7 @@ def site_copies(attribute: str) -> tuple[str, ...]:
 
 
 def read_run(ad: Ad, job: str, site_names: tuple[str, ...], schedd: str | None = None) -> Run | None:
-    """The latest run that `ad` tells of, or None if the job never started."""
+    """Return the latest run that `ad` tells of, or None if the job never started."""
     shadow = int(number(ad, "numshadowstarts") or 0)
     if not (start := _start(ad, shadow)):
         return None

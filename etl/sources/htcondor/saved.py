@@ -1,4 +1,4 @@
-"""Reading the saved output of condor_status, condor_q and condor_history, one ad at a time."""
+"""This module reads the saved output of condor_status, condor_q and condor_history, one ad at a time."""
 
 import io
 import json
@@ -33,7 +33,7 @@ _IDENTITY_LINE = re.compile(r"(?:ClusterId|GlobalJobId|MyType) = ")
 
 
 def read_ads(path: Path, projection: Projection, findings: Findings) -> Iterator[Ad]:
-    """The ads of a file in JSON or in HTCondor's long form. Its beginning decides which."""
+    """Yield the ads of a file in JSON or in HTCondor's long form. Its beginning decides which."""
     name = name_of(path)
     with open_saved(path, newline="") as file:
         next_line = partial(file.readline, LARGEST_AD + 1)
@@ -83,7 +83,7 @@ class _JsonReader:
             raise UnreadableFileError("it is not JSON, and has no `Name = value` lines")
 
     def _skip_stray_line(self) -> int:
-        """Returns its length."""
+        """Report and skip a line that is no part of an ad, and return its length."""
         line = self._line(self._at)
         if _IDENTITY_LINE.match(self._text, self._at):
             raise UnreadableFileError(
@@ -114,7 +114,7 @@ class _JsonReader:
         return attributes
 
     def _look_ahead(self, characters: int) -> bool:
-        """Whether anything is left to read."""
+        """Have so many characters at hand if the file has them, and say whether any are left."""
         if not self._is_all_read and len(self._text) - self._at < characters:
             self._line_there, self._counted_to = self._line(self._at), 0
             block = self._file.read(2 * characters)
@@ -129,7 +129,7 @@ class _JsonReader:
         return found[0]
 
     def _line(self, position: int) -> int:
-        """The number of the line at `position`, which is never before one that was asked about."""
+        """Return the number of the line at `position`, which is never before one that was asked about."""
         self._line_there += self._text.count("\n", self._counted_to, position)
         self._counted_to = position
         return self._line_there

@@ -1,4 +1,4 @@
-"""What earlier collections left in the index of spans, and which of two accounts of a span is kept."""
+"""This module reads what earlier collections stored, and says which of two accounts of a span is kept."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -22,10 +22,10 @@ _OUTLASTING = ("site", "gpu_type", WAITED)
 @dataclass(frozen=True)
 class Stored:
     store: SpanStore | None
-    """None in a dry run, which needs no cluster and so remembers nothing."""
+    """It is None in a dry run, which needs no cluster and so remembers nothing."""
     pool: str
     keeps_waits: bool = False
-    """Whether this collection is about waits too. If not, stored ones are left as they are."""
+    """This collection is about waits too. If it is not, stored ones are left as they are."""
 
     def machines(self, hosts: Collection[str]) -> list[Machine]:
         return list(map(_machine, self._find(self._with(record=[machines.RECORD], host=hosts))))
@@ -34,7 +34,7 @@ class Stored:
         return list(map(_wait, self._find(replace(self._with(job=jobs), having=[WAIT]))))
 
     def open_at(self, schedd: str) -> list[Run | Wait]:
-        """The schedd's runs and waits that had not ended."""
+        """Return the schedd's runs and waits that had not ended."""
         return self._open(self._with(schedd=[schedd]))
 
     def open_but_unseen(self, since: int, except_at: Collection[str]) -> list[Run | Wait]:
@@ -59,7 +59,7 @@ class Stored:
 
 
 def better_account(stored: Json, fresh: Json) -> Json | None:
-    """The document to keep of one span, or None if the fresh one is the older or poorer account."""
+    """Return the document to keep of one span, or None if the fresh one is the older or poorer account."""
     if WAIT in fresh:
         return waits.better_account(stored, fresh)
     # The ledger has already merged a machine's sightings with its stored span.

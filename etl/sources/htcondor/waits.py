@@ -1,4 +1,4 @@
-"""How long jobs waited. Each stay in the queue as an idle job, before a run or after one, is one span."""
+"""Jobs wait. Each stay in the queue as an idle job, before a run or after one, is one span."""
 
 from dataclasses import dataclass
 
@@ -15,9 +15,9 @@ from etl.spans.schema import PENDING, STARTED, WAIT, WITHDRAWN
 class Wait:
     job: str
     previous_run: int
-    """When the run before it started, or 0. With the job, it names the wait from pending to started."""
+    """This is the start of the run before, or 0. With the job, it names the wait from pending to started."""
     start: int | None
-    """None where the ad does not tell, and only an earlier poll can."""
+    """It is None where the ad does not tell, and only an earlier poll can."""
     end: int
     state: str
     levels: amounts.Levels
@@ -37,7 +37,7 @@ class Wait:
         return _standing(self.state, self.end)
 
     def start_from(self, seen: "Wait | None", previous: Run | None) -> int | None:
-        """When it began, by what is stored of it, or else by the end of the run before it."""
+        """Return when it began, by what is stored of it, or else by the end of the run before it."""
         # A withdrawn wait that has gone on was released from a hold, at a time that no poll saw.
         if seen and (seen.state != WITHDRAWN or seen.standing == self.standing or not self.was_held):
             return seen.start
@@ -65,7 +65,7 @@ class Wait:
 
 
 def read_waits(ad: Ad, job: str, run: Run | None, schedd: str | None) -> list[Wait]:
-    """The waits before the job's first run and before its latest `run`, and one that no run has ended."""
+    """Return the waits before the job's first run and its latest `run`, and one that no run has ended."""
     was_held, submitted = jobs.was_held(ad), jobs.first_idle(ad)
     asked = amounts.requested(ad)
     levels = amounts.of_whole_job(ad, asked)
