@@ -1,4 +1,4 @@
-"""Logging in to Amazon OpenSearch Service under IAM, by signing each request with SigV4."""
+"""This logs in to Amazon OpenSearch Service under IAM, by signing each request with SigV4."""
 
 import hashlib
 import re
@@ -28,7 +28,7 @@ _CREDENTIALS_FIX = (
 
 
 class SignedLogin(Login):
-    """Signs with the credentials that the `aws` command would use. botocore renews those that expire."""
+    """This signs with the credentials that the `aws` command would use. botocore renews those that expire."""
 
     def __init__(self, region: str, service: str | None, prefix: str) -> None:
         """With no `service`, the host's name tells it. `prefix` begins the options' names in messages."""
