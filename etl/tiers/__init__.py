@@ -1,1 +1,1 @@
-"""Tiers: the same summaries at a coarser interval, so that the fine rows can be deleted."""
+"""A tier has the same summaries at a coarser interval, so that the fine rows can be deleted."""
