@@ -1,4 +1,4 @@
-"""The index of spans. Every collector and the node agent read and write it through `SpanStore`."""
+"""Every collector and the node agent read and write the index of spans through `SpanStore`."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -29,7 +29,7 @@ MAPPING = {
 }
 
 Choice = Callable[[Json, Json], Json | None]
-"""Given the stored and the fresh document of one span, the one to store; None if the fresh one is older."""
+"""Of a span's stored and fresh documents, it returns the one to store, or None if the fresh is older."""
 
 _BATCH = 2000
 
@@ -46,14 +46,14 @@ def newer_account(stored: Json, fresh: Json) -> Json | None:
 
 @dataclass
 class Saved:
-    """What became of the spans of one collection."""
+    """This says what became of the spans of one collection."""
 
     spans: int = 0
-    """Those that the index now holds, whether or not they had to be written."""
+    """The index now holds so many, whether or not they had to be written."""
     unchanged: int = 0
-    """Of `spans`, those that it held already."""
+    """It held so many of `spans` already."""
     outdated: int = 0
-    """Those that were left out, because it holds a newer account."""
+    """So many were left out, because it holds a newer account."""
     deleted: int = 0
     earliest_end: float = field(default=math.inf, compare=False)
     """No span that had to be written ended before this."""
@@ -153,7 +153,7 @@ class SpanStore:
         self.index.cluster.retrying(attempt)
 
     def _write(self, accounts: dict[str, list[Json]], choose: Choice, saved: Saved) -> list[str]:
-        """Returns the ids that are dealt with."""
+        """Write the spans that have changed, and return the ids that are dealt with."""
         found = searching.first_hits(
             self.index, queries.with_ids(accounts), len(accounts), seq_no_primary_term=True
         )
@@ -179,7 +179,7 @@ class SpanStore:
 
 
 def _best(stored: Json | None, accounts: list[Json], choose: Choice) -> tuple[Json, int]:
-    """The document to keep, and how many of the fresh accounts were older than one before them."""
+    """Return the document to keep, and how many of the fresh accounts were older than one before them."""
     best, *others = [stored, *accounts] if stored else accounts
     outdated = 0
     for fresh in others:

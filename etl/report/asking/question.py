@@ -42,7 +42,7 @@ def read_times(question: Question, now: int) -> tuple[tzinfo, When, AnyPeriod | 
 
 
 def prepare(store: Store, question: Question, clock: float) -> Report:
-    """Checks the question against the index, and finds the rows; the renderers ask for the sums."""
+    """Check the question against the index, and finds the rows; the renderers ask for the sums."""
     now = math.ceil(clock)
     zone, when, period = read_times(question, now)
     is_guessed = question.fiscal_start is None and any(
@@ -201,7 +201,7 @@ def _group_keys(question: Question, known: Keys, schema: Schema, allocations: Te
 def _choose(
     resources: list[Resource], schema: Schema, only: list[str], columns: list[str]
 ) -> tuple[list[Resource], list[str]]:
-    """The resources, and the metrics that are not levels, which --only leaves or a column names."""
+    """Return the resources, and the metrics that are not levels, which --only leaves or a column names."""
     counted = [name for name, kind in schema.kinds.items() if kind is not Kind.LEVEL]
     if not only:
         return resources, counted

@@ -1,4 +1,4 @@
-"""What a reader should know before trusting a report, such as missing time or unfinished bins."""
+"""A note says what to know before trusting a report, such as missing time or unfinished bins."""
 
 import itertools
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def find_notes(report: Report, *, of_every_figure: bool = False) -> list[str]:
 
 
 def gaps_in(report: Report, span: Range) -> Iterator[str]:
-    """About time outside the range that was asked for, on which a figure depends."""
+    """Yield the notes about time outside the range that was asked for, on which a figure depends."""
     outside = report.over(span)
     yield from _pruned_or_short(outside)
     for source in report.sources:
