@@ -6,14 +6,16 @@ from dataclasses import replace
 
 from etl.drafting.answers import Answers
 from etl.drafting.identities import plan_identity
+from etl.drafting.lengths import SECONDS_IN
 from etl.drafting.lifetimes import Candidate
 from etl.drafting.openness import given_running, plan_open_records
 from etl.drafting.plan import Documents, Plan
-from etl.drafting.roles import HINTED, fit, is_only_planned
-from etl.drafting.times import DAY, Clock
+from etl.drafting.roles import HINTED, NAMED, fit, is_only_planned
+from etl.drafting.times import DAY, Clock, Time
 from etl.drafting.words import as_operand
 from etl.errors import UsageError
 from etl.options import flag_of
+from etl.profile.lifetime import NANOSECONDS_IN
 
 
 def plan_lifetimes(
@@ -27,6 +29,7 @@ def plan_lifetimes(
         _require_order(best)
     else:
         _ask_of_fields(plan, best, [other for other in others if other is not fallback], now)
+        _ask_of_last_day(plan, best, clock)
     _ask_of_unit(plan, best)
     plan.is_collected |= bool(best.wait or (best.duration and not best.duration.is_native))
     plan.taken |= {*best.roles.values(), *([best.wait.name] if best.wait else ())}
@@ -44,6 +47,7 @@ def plan_lifetimes(
         plan.notes.append("Some records lack the first of these starts, and use the second.")
     if lacking := spans.count(None):
         plan.notes.append(f"{lacking:,} of the sampled records have no such lifetime, and are left out.")
+        _pass_over_what_never_ran(plan, fallback or best)
     plan.lengths, plan.running = [length for length in best.lengths if length >= 0], given_running(answers)
     if schema and not (schema.may_be_open or answers.running):
         plan.required = ending
@@ -65,12 +69,48 @@ def _is_rival(other: Candidate, best: Candidate) -> bool:
         return False
     if best.schema:
         return best.schema.yields and other.is_named
+    if _outlasts(other, best):
+        return True
     # A duration that differs from two named times is some part of their span.
     if other.fit == best.fit and (best.duration or not other.duration):
         return True
     # A ticket may carry the dates of its sprint, and either pair could be meant.
     is_real = other.is_named and not other.duration and not any(map(is_only_planned, other.roles.values()))
     return is_real and not best.shares_an_edge_with(other)
+
+
+def _outlasts(other: Candidate, pair: Candidate) -> bool:
+    """A duration that is often longer than two times allow shows that those are rounded, or are not all."""
+    length = other.duration
+    if pair.duration or not (length and length.is_unit_known and fit(length.name, "duration") >= NAMED):
+        return False
+    slack = 60 + SECONDS_IN[length.unit]
+    spans = zip(pair.spans, other.spans, strict=True)
+    longer = [two.end > one.end + slack for one, two in spans if one and two and one.end and two.end]
+    return other.start is pair.start and not other.wait and sum(longer) > len(longer) / 10
+
+
+def _ask_of_last_day(plan: Plan, best: Candidate, clock: Clock) -> None:
+    """A guest leaves on the last day of a booking, but a leave of absence includes its last day."""
+    if best.start and best.end and 0 in best.lengths and all(map(clock.has_only_days, best.times)):
+        whole_day = shlex.quote(
+            f"{best.end.expression} + {DAY * 10**9 // NANOSECONDS_IN[best.end.unit or 's']}"
+        )
+        plan.ask(
+            "The times are whole days, and some records start and end on the same one.",
+            f'a record ends as the day of "{best.end.name}" begins',
+            f"{_flags_for(best)}, or with --end {whole_day} to include that day",
+        )
+
+
+def _pass_over_what_never_ran(plan: Plan, lifetime: Candidate) -> None:
+    """A collection raises the alarm for a document with no start, since its hours may be missing."""
+    names = list(lifetime.roles.values())
+    is_blank = (
+        not any(cells) for cells in zip(*(lifetime.sample.columns[name] for name in names), strict=True)
+    )
+    if plan.is_collected and not lifetime.schema and any(is_blank):
+        plan.reading["where"] = " or ".join(map(as_operand, names))
 
 
 def _ask_of_fields(plan: Plan, best: Candidate, others: list[Candidate], now: float) -> None:
@@ -115,14 +155,17 @@ def _gives_more_starts(other: Candidate, best: Candidate) -> bool:
 def _settings_of(
     best: Candidate, fallback: Candidate | None, is_collected: bool
 ) -> dict[str, str | list[str]]:
-    written = as_operand if is_collected else str
-    settings: dict[str, str | list[str]] = {role: written(name) for role, name in best.roles.items()}
-    if fallback:
-        settings["start"] = [written(candidate.roles["start"]) for candidate in (best, fallback)]
+    def written(time: Time) -> str:
+        return time.expression if is_collected else time.name
+
+    times = {"start": best.start, "end": best.end}
+    settings: dict[str, str | list[str]] = {role: written(time) for role, time in times.items() if time}
+    if best.start and fallback and fallback.start:
+        settings["start"] = [written(best.start), written(fallback.start)]
     if best.duration:
-        settings["duration_unit"] = unit = best.duration.stated_unit
-        if is_collected:
-            settings["duration"] = best.duration.expression(unit)
+        unit = best.duration.stated_unit
+        settings["duration"] = best.duration.expression(unit) if is_collected else best.duration.name
+        settings["duration_unit"] = unit
         if best.wait:
             settings["start"] = f"{settings['start']} + {best.wait.expression(unit)}"
     return settings
@@ -132,8 +175,8 @@ def _flags_for(candidate: Candidate) -> str:
     roles = candidate.roles
     if candidate.duration and candidate.duration.less:
         roles["duration"] = candidate.duration.expression(candidate.duration.unit)
-    if candidate.wait:
-        roles["start"] = f"{as_operand(roles['start'])} + {as_operand(candidate.wait.name)}"
+    if candidate.start and candidate.wait:
+        roles["start"] = f"{candidate.start.expression} + {as_operand(candidate.wait.name)}"
     return " ".join(f"{flag_of(role)} {shlex.quote(name)}" for role, name in roles.items())
 
 

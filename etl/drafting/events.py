@@ -28,7 +28,7 @@ _CLOSING = (
 # A licence is checked out first, and a guest last.
 _PERHAPS_OPENING, _PERHAPS_CLOSING = r"(in|on|up|checkin)$", r"(out|off|down|checkout)$"
 _FAILING = r"fail|den[iy]|invalid|error|attempt|reject|refus"
-_MOST_VALUES, _MOST_WORDS = 50, 6
+_MOST_VALUES, _MOST_WORDS, _MOST_ALTERNATIVES = 50, 6, 8
 _LEAST_SHARE = 0.85
 
 
@@ -38,6 +38,10 @@ class Kinds(NamedTuple):
     opens: str
     closes: str
     is_clear: bool = True
+    has_several: bool = False
+    """More than one word was taken to open, or to close."""
+    unnamed: str | None = None
+    """This value was taken to close, though its words do not say so."""
 
     @property
     def fields(self) -> list[str]:
@@ -85,12 +89,12 @@ def guess_kinds(sample: Sample, taken: set[str]) -> Kinds | None:
             if fewer > more / 10 and len(counts) <= _MOST_VALUES:
                 opens, closes = (_is_one_of(name, some) for some in (openers, closers))
                 rank = (not is_clear, not says(name, "action|event|type|stat|kind"), len(openers + closers))
-                ranked.append((rank, Kinds(opens, closes, is_clear)))
+                ranked.append((rank, Kinds(opens, closes, is_clear, len(openers + closers) > 2)))
     return _without_failures(min(ranked)[1], sample) if ranked else None
 
 
 def _is_one_of(name: str, values: Sequence[str]) -> str:
-    return " or ".join(f"{as_operand(name)} == {as_literal(value)}" for value in values[:8])
+    return " or ".join(f"{as_operand(name)} == {as_literal(value)}" for value in values[:_MOST_ALTERNATIVES])
 
 
 def _without_failures(kinds: Kinds, sample: Sample) -> Kinds:
@@ -110,9 +114,7 @@ def best_pairing(
     documents: Documents, kinds: Kinds, time: Time, taken: set[str], given: list[str] | None
 ) -> Pairing:
     if given is not None:
-        return _paired(
-            relatives(documents, given[0], time.name) if given else documents.sample, kinds, time, given
-        )
+        return _paired(relatives(documents, given, time.name), kinds, time, given)
     best = Pairing([], [], [], 0)
     for pairing in _pairings(documents, kinds, time, taken):
         # An identity that comes later sounds less like one, and must pair clearly better.
@@ -135,12 +137,27 @@ def _pairings(documents: Documents, kinds: Kinds, time: Time, taken: set[str]) -
     ]
     related = {}
     for name in common[:MOST_TRIED]:
-        related[name] = relatives(documents, name, time.name)
+        related[name] = relatives(documents, [name], time.name)
         yield _paired(related[name], kinds, time, [name])
     for name, some in related.items():
         yield from (
             _paired(some, kinds, time, [name, other]) for other in common[: 2 * MOST_TRIED] if other != name
         )
+
+
+def with_other_endings(
+    documents: Documents, kinds: Kinds, time: Time, pairing: Pairing
+) -> tuple[Kinds, Pairing]:
+    """Add the events that close only what nothing else closes, as "failed" does beside "finished"."""
+    sample, name = relatives(documents, pairing.identity, time.name), kinds.fields[0]
+    events = kinds.of(sample)
+    others = Counter(value for place, value in enumerate(sample.firsts(name)) if place not in events)
+    for value in [value for value, _ in others.most_common(_MOST_ALTERNATIVES) if isinstance(value, str)]:
+        wider = kinds._replace(closes=f"{kinds.closes} or {_is_one_of(name, [value])}", unnamed=value)
+        trial = _paired(sample, wider, time, pairing.identity)
+        if len(trial.lengths) > len(pairing.lengths) and trial.share >= pairing.share:
+            kinds, pairing = wider, trial
+    return kinds, pairing
 
 
 def kind_fields(sample: Sample, kinds: Kinds) -> set[str]:
@@ -193,6 +210,14 @@ def plan_events(
     if not kinds.is_clear:
         doubt = "The names of the events do not say which of them comes first."
         plan.ask(doubt, f"a record begins where {kinds.opens}", "--opens and --closes")
+    elif kinds.unnamed or (kinds.has_several and pairing.share < 0.98):
+        plan.ask(
+            f'Nothing else closes the records that end with "{kinds.unnamed}".'
+            if kinds.unnamed
+            else "Several kinds of event seem to open or close one record.",
+            f"a record lasts from {kinds.opens} to {kinds.closes}",
+            "--opens and --closes",
+        )
     sounds_right = all(
         naming_rank(name) or says(name, r"user|mac\b|ip\b|\w*name$|badge|\w*id$") for name in pairing.identity
     )

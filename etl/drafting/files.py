@@ -2,20 +2,19 @@
 
 import random
 from collections.abc import Collection, Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cached_property
 from itertools import islice
 
 from etl.documents import flatten
+from etl.drafting.quantities import numbers_in
 from etl.errors import OccupancyError
-from etl.records.sample import MOST_FIELDS, SAMPLE_SIZE, Column, Sample, Value, can_be_written
+from etl.records.sample import MOST_FIELDS, SAMPLE_SIZE, Sample, Value, any_repeated, can_be_written
 from etl.sources.files import name_of, require_files
 from etl.sources.records.files import open_records
-from etl.sources.records.spelling import Spelling
 
 MOST_DOCUMENTS = 50_000
 _MOST_VALUES = 1_500_000
-_LEAST_SHARE_OF_NUMBERS = 0.95
 
 _Document = dict[str, tuple[Value, ...]]
 
@@ -44,6 +43,9 @@ class Files:
         found = (document for document in self._documents if as_written.intersection(document.get(name, ())))
         return self._sample_of(list(islice(found, SAMPLE_SIZE)))
 
+    def repeat(self, names: Sequence[str]) -> bool:
+        return any_repeated(tuple(document.get(name, ()) for name in names) for document in self._documents)
+
     @cached_property
     def _drawn(self) -> list[_Document]:
         return random.Random(1).sample(self._documents, min(SAMPLE_SIZE, len(self._documents)))
@@ -59,34 +61,13 @@ class Files:
                     return
 
     def _sample_of(self, documents: list[_Document]) -> Sample:
-        names = sorted(filter(can_be_written, {name for document in documents for name in document}))
+        filled = frozenset(name for document in documents for name in document if name)
+        names = sorted(filter(can_be_written, filled))
         columns, types = {}, {}
         for name in names[:MOST_FIELDS]:
             column = [document.get(name, ()) for document in documents]
-            column = self._as_numbers(column) or column
+            column = numbers_in(column, self._separator) or column
             if kinds := {type(value) for values in column for value in values}:
                 columns[name] = column
                 types[name] = ["long" if kinds == {int} else "double" if kinds <= {int, float} else "keyword"]
-        return Sample(len(documents), len(self._documents), columns, types)
-
-    def _as_numbers(self, column: Column) -> Column | None:
-        spelling = Spelling(separator=self._separator)
-        written = {value for values in column for value in values}
-        if any(
-            isinstance(value, bool) or str(value).lower() in ("true", "false", "yes", "no", "y", "n")
-            for value in written
-        ):
-            return None
-        numbers: dict[Value, float | None] = {}
-        # The first round shows how the file writes its numbers.
-        for _ in range(2):
-            for value in written - numbers.keys():
-                with suppress(ValueError):
-                    numbers[value] = spelling.number(value)
-            spelling.settle()
-        cells = [value for values in column for value in values if numbers.get(value, 0) is not None]
-        if sum(value in numbers for value in cells) < _LEAST_SHARE_OF_NUMBERS * len(cells):
-            return None
-        return [
-            tuple(found for value in values if (found := numbers.get(value)) is not None) for values in column
-        ]
+        return Sample(len(documents), len(self._documents), columns, types, unnameable=filled - set(names))

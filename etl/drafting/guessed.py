@@ -4,15 +4,13 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from etl.drafting.amounts import AmountGuess, guess_amounts, kind_of
+from etl.drafting.amounts import AmountGuess, guess_amounts
 from etl.drafting.identities import naming_rank
 from etl.drafting.keys import guess_keys, may_change, modest_choice
 from etl.drafting.page import TOP, Page
 from etl.drafting.plan import Plan
 from etl.drafting.schemas import known
-from etl.drafting.times import as_number
 from etl.drafting.words import as_operand
-from etl.fields import NUMBER_TYPES
 from etl.metric import Kind
 from etl.profile.lifetime import FOREVER
 from etl.records.sample import Sample
@@ -29,11 +27,11 @@ def write_plan(page: Page, plan: Plan, sample: Sample, keys: Sequence[str] | Non
     """`keys` are the user's choice, if there is one."""
     page.set("interval", _interval_for(statistics.median(plan.lengths or [1200])))
     _write_lifetime(page, plan, sample)
-    names, unreadable = _Names(), frozenset() if plan.is_collected else sample.only_sent
-    key_fields = _write_keys(page, plan, sample, keys, names)
-    taken = {*plan.taken, *key_fields, *(plan.identity or ()), *unreadable}
+    names, taken = _Names(), {*plan.taken, *(plan.identity or ())}
+    amounts = guess_amounts(sample, taken, plan.is_collected, plan.are_samples)
+    key_fields = _write_keys(page, plan, sample, keys, names, amounts)
     _write_own_metrics(page, plan)
-    _write_amounts(page, plan, sample, guess_amounts(sample, taken, plan.are_samples), names)
+    _write_amounts(page, plan, [amount for amount in amounts if amount.field not in key_fields], names)
 
 
 class _Names:
@@ -97,10 +95,15 @@ def _length(seconds: float) -> str:
 
 
 def _write_keys(
-    page: Page, plan: Plan, sample: Sample, wanted: Sequence[str] | None, names: _Names
+    page: Page,
+    plan: Plan,
+    sample: Sample,
+    wanted: Sequence[str] | None,
+    names: _Names,
+    amounts: list[AmountGuess],
 ) -> list[str]:
-    amounts = (name for name in sample.columns if kind_of(name) and _is_numeric_text(sample, name))
-    guesses = guess_keys(sample, {*plan.taken, *amounts, *(() if plan.is_collected else sample.only_sent)})
+    measures = (amount.field for amount in amounts if amount.kind)
+    guesses = guess_keys(sample, {*plan.taken, *measures, *(() if plan.is_collected else sample.only_sent)})
     if not plan.are_samples:
         # A record's own id repeats in a small sample, but is no key.
         guesses = [
@@ -131,14 +134,6 @@ def _write_keys(
     return fields
 
 
-def _is_numeric_text(sample: Sample, name: str) -> bool:
-    return all(
-        isinstance(value, str) and as_number(value) is not None
-        for values in sample.columns[name]
-        for value in values
-    )
-
-
 def _write_own_metrics(page: Page, plan: Plan) -> None:
     page.comment(
         "Levels that a record holds throughout its life. A row has their mean over the bin.", "metrics"
@@ -164,26 +159,31 @@ def _write_own_metrics(page: Page, plan: Plan) -> None:
     page.set("peak_concurrent", 1, "peaks")
 
 
-def _write_amounts(page: Page, plan: Plan, sample: Sample, amounts: list[AmountGuess], names: _Names) -> None:
-    truncated = frozenset() if plan.is_collected else sample.truncated
-    usable = [(a, _TABLES[a.kind]) for a in amounts if a.kind and a.field not in truncated][:_MOST_AMOUNTS]
-    for (field, _, metric), table in usable:
-        is_text = not (plan.is_collected or sample.is_of(field, NUMBER_TYPES))
-        function = "number" if is_text else "sum" if sample.has_several(field) else None
-        if function:
-            page.set(f"{function}_of_{field}", f"{function}(`{field}`)", "fields")
-        name = names.for_field(field) if metric == field else metric
-        page.set(name, f"{function}_of_{field}" if function else field, table)
-    for amount in amounts:
-        if amount.field in truncated:
-            page.comment(
-                f'"{amount.field}" is left out: it is mapped as an integer, which cuts off its fractions. '
-                "Reindex it as a double.",
-                _TABLES[amount.kind or Kind.TOTAL],
-            )
-    if unclear := [a.field for a in amounts if not a.kind and a.field not in truncated][:_MOST_LISTED]:
-        table = "metrics" if plan.are_samples else "totals"
+def _write_amounts(page: Page, plan: Plan, amounts: list[AmountGuess], names: _Names) -> None:
+    """Every amount is used, offered, or named as left out."""
+    spare = "metrics" if plan.are_samples else "totals"
+
+    def entry(amount: AmountGuess) -> tuple[str, str]:
+        field, _, metric, expression, _ = amount
+        source = f"{expression.partition('(')[0]}_of_{field}" if expression else field
+        if expression:
+            page.set(source, expression, "fields")
+        return names.for_field(field) if metric == field else metric, source
+
+    clear = [(amount, _TABLES[amount.kind]) for amount in amounts if amount.kind and not amount.fault]
+    unclear = [amount for amount in amounts if not (amount.kind or amount.fault)]
+    for amount, table in clear[:_MOST_AMOUNTS]:
+        page.set(*entry(amount), table)
+    for field, kind, _, _, fault in amounts:
+        if fault:
+            page.comment(f'"{field}" is left out: {fault}.', _TABLES[kind] if kind else spare)
+    if unclear:
         advice = "A counter is no level." if plan.are_samples else "Move a level to [metrics]."
-        page.comment(f"The names of these do not say what they are. {advice}", table)
-        for field in unclear:
-            page.offer(names.for_field(field), field, table)
+        page.comment(f"The names of these do not say what they are. {advice}", spare)
+    for amount in unclear[:_MOST_LISTED]:
+        page.offer(*entry(amount), spare)
+    if rest := [*(amount for amount, _ in clear[_MOST_AMOUNTS:]), *unclear[_MOST_LISTED:]]:
+        listed = ", ".join(amount.field for amount in rest[:_MOST_AMOUNTS])
+        page.comment(
+            f"{len(rest):,} more amounts are left out, to keep the rows small, such as: {listed}.", spare
+        )

@@ -117,18 +117,29 @@ def plan_identity(
         if not (reports.repeated or is_reused) and naming_rank(name) == 2 and all(sample.columns[name]):
             unique.append(name)
     if unique and plan.is_collected:
-        plan.identity = unique[:1]
-        plan.notes.append(
-            f'A document that comes again with the same "{unique[0]}" and start replaces its record.'
-        )
+        _plan_unique(plan, documents, unique[0], lifetime)
     elif not unique:
         _ask_of_nameless_repeats(plan, documents, lifetime)
     return None
 
 
+def _plan_unique(plan: Plan, documents: Documents, name: str, lifetime: Candidate) -> None:
+    """An id that is seldom shared, as by the tasks of an array job, would merge those into one record."""
+    time = lifetime.times[0]
+    repeats = documents.repeat([name, time.name, *([time.day.name] if time.day else ())])
+    if repeats:
+        flags = f"--identity {shlex.quote(name)}, or --identity ''"
+        plan.ask(f'A few documents have the same "{name}" and start.', "each document is a record", flags)
+    elif repeats is not None:
+        plan.identity = [name]
+        plan.notes.append(
+            f'A document that comes again with the same "{name}" and start replaces its record.'
+        )
+
+
 def _reports(documents: Documents, lifetime: Candidate, names: Sequence[str]) -> tuple[Reports, int]:
     """Return the reports by identity and start, and the number of identities."""
-    sample = relatives(documents, names[0], lifetime.times[0].name)
+    sample = relatives(documents, names, lifetime.times[0].name)
     spans = lifetime.spans_in(sample)
     starts = {place: span.start for place, span in enumerate(spans) if span}
     things, slack = (

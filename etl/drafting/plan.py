@@ -1,6 +1,6 @@
 """A plan says how a draft will read the documents, and what it had to guess for that."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,9 @@ class Documents(Protocol):
 
     def having(self, name: str, values: Collection[Value], time: str) -> Sample:
         """Return documents in which a field has one of the values. A sample seldom has two of one thing."""
+
+    def repeat(self, names: Sequence[str]) -> bool | None:
+        """Say whether two documents agree in some fields. Return None if too few were read to tell."""
 
 
 class Question(NamedTuple):
@@ -58,7 +61,10 @@ class Plan:
 _MOST_VALUES = 100
 
 
-def relatives(documents: Documents, name: str, time: str) -> Sample:
-    """Return the documents that share a field's value with some of the sampled ones."""
+def relatives(documents: Documents, identity: Sequence[str], time: str) -> Sample:
+    """Return the documents that share the first part of an identity with some of the sampled ones."""
+    if not identity:
+        return documents.sample
+    name = identity[0]
     values = list(dict.fromkeys(value for value in documents.sample.firsts(name) if value is not None))
     return documents.having(name, values[:_MOST_VALUES], time)

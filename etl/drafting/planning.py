@@ -41,7 +41,8 @@ class Planner:
         self._now = now
         self._clock = Clock(self._sample, answers)
         self._plan = Plan(
-            is_collected=is_collected, taken={*self._clock.times, *self._clock.counters, *known().units}
+            is_collected=is_collected,
+            taken={*self._clock.times, *self._clock.days, *self._clock.counters, *known().units},
         )
 
     def plan(self) -> Plan:
@@ -80,9 +81,7 @@ class Planner:
         """Take a lifetime that has an expression or a constant as it was given."""
         plan, answers, given = self._plan, self._answers, self._answers.lifetime
         constant = constant_seconds(given.get("duration", ""))
-        operands = {
-            role: as_operand(text) if text in self._sample.columns else text for role, text in given.items()
-        }
+        operands = {role: self._operand(text) for role, text in given.items()}
         is_constant = {role: role == "duration" and constant is not None for role in given}
         names = [
             name
@@ -118,7 +117,7 @@ class Planner:
                 f"--duration-unit {unit} is for a duration that is one field.",
                 "Multiply in the expression, as in 'minutes * 60'.",
             )
-        if lengths := [name for name in names if name not in times]:
+        if lengths := [name for name in names if name not in times and name not in self._clock.days]:
             plan.reading["duration_unit"] = unit
             if not answers.duration_unit and self._sample.is_of(lengths[0], NUMBER_TYPES):
                 plan.ask(
@@ -129,6 +128,11 @@ class Planner:
         plan.reading = {**(operands if plan.is_collected else given), **plan.reading}
         plan.identity, plan.running = answers.identity or None, given_running(answers)
         plan.lengths = [] if constant is None else [constant]
+
+    def _operand(self, text: str) -> str:
+        if time := self._clock.times.get(text):
+            return time.expression
+        return as_operand(text) if text in self._sample.columns else text
 
     def _events(self, kinds: events.Kinds, *, is_last_resort: bool) -> bool:
         time = self._time()
@@ -141,6 +145,8 @@ class Planner:
             kinds, pairing = (turned, other) if other.share > pairing.share else (kinds, pairing)
         if not (is_last_resort or events.is_convincing(pairing)):
             return False
+        if not self._answers.opens:
+            kinds, pairing = events.with_other_endings(self._documents, kinds, time, pairing)
         self._use_time(time)
         events.plan_events(self._plan, self._sample, kinds, pairing, self._answers, self._now)
         return True
@@ -197,7 +203,7 @@ class Planner:
 
     def _use_time(self, time: Time) -> None:
         plan, seconds = self._plan, time.seconds(self._sample)
-        plan.is_collected, plan.reading["time"] = True, as_operand(time.name)
+        plan.is_collected, plan.reading["time"] = True, time.expression
         self._clock.note(plan, [time])
         for other in self._clock.of_events() if not (self._answers.time or schema_of(self._sample)) else ():
             skews = [

@@ -34,6 +34,7 @@ _OPPOSITES = [
     *(("start", end) for end in ("end", "stop", "finish", "complet")),
     *(("beg", "end"), ("open", "clos"), ("from", "to"), ("from", "until"), ("pickup", "dropoff")),
     *(("login", "logout"), ("logon", "logoff"), ("connect", "disconnect"), ("entry", "exit")),
+    ("join", "leave"),
     *(("gt", "lt"), ("first", "last"), ("in", "out"), ("checkin", "checkout"), ("arr", "dep")),
     # Which of these comes first depends on whether a thing is lent or lodged, and the times show that.
     *(("out", "in"), ("checkout", "checkin"), ("dep", "arr")),

@@ -21,9 +21,9 @@ class Series(NamedTuple):
 
 def find_series(documents: Documents, time: Time, taken: set[str], given: list[str] | None) -> Series | None:
     if given is not None:
-        return _regular(relatives(documents, given[0], time.name) if given else documents.sample, time, given)
+        return _regular(relatives(documents, given, time.name), time, given)
     names = labels(documents.sample, taken)[:MOST_TRIED]
-    related = {name: relatives(documents, name, time.name) for name in names}
+    related = {name: relatives(documents, [name], time.name) for name in names}
     identities = [
         *([name] for name in names),
         *([name, other] for name in names for other in names if other != name),

@@ -10,12 +10,12 @@ from functools import cache, partial
 
 from etl.drafting.answers import Answers
 from etl.drafting.plan import Plan
-from etl.drafting.roles import is_bookkeeping, sounds_like_a_time
-from etl.drafting.words import says
+from etl.drafting.roles import NAMED, are_twins, fit, is_bookkeeping, sounds_like_a_time
+from etl.drafting.words import as_operand, says, words_of
 from etl.fields import COARSE_TYPES, DATE_TYPES, NUMBER_TYPES
 from etl.profile.lifetime import NANOSECONDS_IN, likely_unit
 from etl.records.sample import Sample, Value
-from etl.sources.records.spelling import SECOND, Spelling
+from etl.sources.records.spelling import SECOND, Spelling, is_nothing, is_time_of_day
 from etl.zones import parse_zone
 
 DAY = 86400
@@ -41,10 +41,19 @@ class Time:
     """It is written with no offset."""
     is_in_doubt: bool = False
     """Nothing shows that its numbers count from 1970 in `unit`."""
+    day: "Time | None" = None
+    """A time of day has its date in this other field."""
+
+    @property
+    def expression(self) -> str:
+        return f"{self.day.expression} + {as_operand(self.name)}" if self.day else as_operand(self.name)
 
     def seconds(self, sample: Sample) -> list[float | None]:
         """Return None where it is not set."""
         found = (None if value is None else self.read(value) for value in sample.firsts(self.name))
+        if self.day:
+            pairs = zip(self.day.seconds(sample), found, strict=True)
+            return [day + clock if day and clock is not None else None for day, clock in pairs]
         return [seconds if seconds and seconds > 0 else None for seconds in found]
 
 
@@ -70,7 +79,9 @@ class Clock:
         for name in sample.columns.keys() - self.times.keys():
             if name in early or name in named or sounds_like_a_time(name):
                 self._add_numbered(name, anchors)
-        self.times = dict(sorted(self.times.items()))
+        self.days = self._join_days_and_clocks()
+        """These fields have the dates of some times of day."""
+        self.times = {name: self.times[name] for name in sorted(self.times.keys() - (self.days - named))}
         self.counters.sort()
 
     def of_events(self) -> list[Time]:
@@ -89,6 +100,11 @@ class Clock:
         )
         return sorted(common, key=rank)
 
+    def has_only_days(self, time: Time) -> bool:
+        spelling = Spelling(UTC if self._sample.is_of(time.name, DATE_TYPES) else self._zone)
+        found = {round(seconds * SECOND) for seconds in time.seconds(self._sample) if seconds}
+        return bool(found) and all(spelling.day_beginning_at(one) for one in found if one < 2**33 * SECOND)
+
     def note(self, plan: Plan, times: Iterable[Time]) -> None:
         """Put into the plan what reading some times takes, and ask what they leave open."""
         times, answers = list(times), self._answers
@@ -104,7 +120,8 @@ class Clock:
                 f'"{unsure.name}" counts from 1970, in "{unit}"',
                 "--time-unit, or --end and --duration",
             )
-        written = [time for time in times if not (time.unit or self._sample.is_of(time.name, DATE_TYPES))]
+        dated = (time.day or time for time in times)
+        written = [time for time in dated if not (time.unit or self._sample.is_of(time.name, DATE_TYPES))]
         if written and self._date_order:
             plan.reading["date_order"] = self._date_order
         if written and self._is_order_guessed:
@@ -127,6 +144,26 @@ class Clock:
                 f'"{min(bare)}" is sent with no offset, and the index takes it as UTC. '
                 "If it is local time, draft again with --timezone."
             )
+
+    def _join_days_and_clocks(self) -> set[str]:
+        """Make a time of "Start time" with "Start date", or of "Time in" with the only date."""
+        clocks = [
+            name
+            for name in self._sample.columns
+            if (values := [value for value in self._present(name) if not is_nothing(value)][:_TRIED])
+            and sum(map(is_time_of_day, values)) >= _LEAST_SHARE * len(values)
+        ]
+        days = [time for time in self.times.values() if clocks and not time.unit and self.has_only_days(time)]
+        for name in clocks:
+            own = [day for day in days if _subject(day.name) == _subject(name)]
+            is_an_edge = max(fit(name, "start"), fit(name, "end")) >= NAMED or any(
+                are_twins(name, other) or are_twins(other, name) for other in clocks
+            )
+            if is_an_edge and not own:
+                own = [day for day in days if not _subject(day.name)] or days
+            if len(own) == 1:
+                self.times[name] = Time(name, _since_midnight, is_local=True, day=own[0])
+        return {time.day.name for time in self.times.values() if time.day}
 
     def _present(self, name: str) -> list[Value]:
         return [value for value in self._sample.firsts(name) if value is not None]
@@ -184,7 +221,10 @@ class Clock:
             return
         middle = statistics.median(numbers)
         is_serial = _SERIAL_DAYS[0] < min(numbers) and max(numbers) < _SERIAL_DAYS[1] and not is_date
-        if is_serial and says(name, r"\w*date|day" if middle % 1 == 0 else r"\w*(date|time)|at\b|start|end"):
+        words = r"\w*date|day" if middle % 1 == 0 else r"\w*(date|time)|at\b|start|end"
+        # These are such as 20260314 and 20260314163000.
+        is_compact = middle > 1e7 and not is_date and all(_instant(Spelling(), n) for n in numbers[:_TRIED])
+        if is_compact or (is_serial and says(name, words)):
             self.times[name] = Time(name, partial(_instant, Spelling(self._zone)), is_local=True)
             return
         if not (unit := likely_unit(middle)):
@@ -210,6 +250,15 @@ def as_number(value: Value) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) and not isinstance(value, bool) else None
+
+
+def _subject(name: str) -> str:
+    return re.sub("date|day|time", "", "".join(words_of(name)))
+
+
+def _since_midnight(value: Value) -> float | None:
+    instant = _instant(Spelling(), f"1971-01-01 {value}") if is_time_of_day(value) else None
+    return instant and instant - 365 * DAY
 
 
 def _is_early(times: list[float]) -> bool:

@@ -41,6 +41,8 @@ class Sample:
     """These fields are mapped as integers, though some document holds a fraction."""
     without_offset: frozenset[str] = frozenset()
     """These dates were sent with no offset, and so the index took them as UTC."""
+    unnameable: frozenset[str] = frozenset()
+    """A profile cannot name these columns of a file, so they were not read."""
 
     def firsts(self, name: str) -> list[Value | None]:
         return [values[0] if values else None for values in self.columns.get(name, [()] * self.size)]
@@ -88,6 +90,11 @@ class Unprofiled:
         )
         hits = first_hits(self.index, one_of(field, values), SAMPLE_SIZE, sort=order)
         return self._read(hits, self.sample.total, self.sample.columns)
+
+    def repeat(self, names: Sequence[str]) -> bool | None:
+        if self.sample.size < self.sample.total:
+            return None
+        return any_repeated(zip(*(self.sample.columns[name] for name in names), strict=True))
 
     def _read(self, hits: list[Json], total: int, among: Collection[str] | None = None) -> Sample:
         fields = self.fields
@@ -139,6 +146,12 @@ class Unprofiled:
                     _values(document.get(stored[name], []), name in dates) for document in documents
                 ]
         return columns
+
+
+def any_repeated(documents: Iterable[tuple[tuple[Value, ...], ...]]) -> bool:
+    """Say whether two documents have the same cells, and none of them empty."""
+    whole = list(filter(all, documents))
+    return len(set(whole)) < len(whole)
 
 
 def can_be_written(name: str) -> bool:

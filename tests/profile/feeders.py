@@ -354,6 +354,20 @@ def taxi_trips(life):
     }
 
 
+@feeder(file="toggl.csv", asks="--timezone", answer=(f"--timezone={CHICAGO}",))
+def toggl_entries(life):
+    """Toggl Track's detailed report, which has each date and time of day in a column of its own."""
+    start = {"Start date": local(life.start, "%Y-%m-%d"), "Start time": local(life.start, "%H:%M:%S")}
+    end = {"End date": local(life.end, "%Y-%m-%d"), "End time": local(life.end, "%H:%M:%S")}
+    yield {"User": f"user{life.n % 5}", **start, **end, "Duration": f"00:{life.seconds // 60:02}:00"}
+
+
+@feeder(asks="--timezone", answer=(f"--timezone={CHICAGO}",))
+def toggl_entries_in_an_index(life):
+    """Dynamic mapping makes dates of its dates, and text of its times."""
+    return toggl_entries.tell(life)
+
+
 # Containers
 
 

@@ -256,6 +256,96 @@ def test_a_file_shows_the_order_of_its_dates(draft, form, order):
     assert (found["input"], found["start"]) == ("calls_records", "`Start Time`")
 
 
+def on_days(life, **columns):
+    forms = {"date": "%m/%d/%Y", "time": "%I:%M %p"}
+    return {
+        name: local(getattr(life, edge), forms[part])
+        for name, (edge, part) in ((name, what.split()) for name, what in columns.items())
+    }
+
+
+@pytest.mark.parametrize(
+    ("columns", "start", "end"),
+    [
+        (
+            {
+                "StartDate": "start date",
+                "StartTime": "start time",
+                "EndDate": "end date",
+                "EndTime": "end time",
+            },
+            "StartDate + StartTime",
+            "EndDate + EndTime",
+        ),
+        (
+            {"date": "start date", "time_in": "start time", "time_out": "end time"},
+            "date + time_in",
+            "date + time_out",
+        ),
+        ({"Day": "start date", "From": "start time", "Until": "end time"}, "Day + From", "Day + Until"),
+    ],
+)
+def test_a_time_of_day_is_joined_to_its_date(draft, columns, start, end):
+    found = draft(lambda life: on_days(life, **columns), MANY[:99], name="a.csv", timezone="UTC")
+    assert [found[name] for name in ("start", "end", "date_order", "guessed")] == [start, end, "mdy", ""]
+
+
+def test_times_that_are_only_digits(draft):
+    def tell(life):
+        return {"start": local(life.start, "%Y%m%d%H%M%S"), "end": local(life.end, "%Y%m%d%H%M%S")}
+
+    found = draft(tell, name="a.csv", timezone="UTC")
+    assert (found["start"], found.get("time_unit"), found["guessed"]) == ("start", None, "")
+
+
+def test_rounded_times_are_asked_about(draft):
+    def trip(life):
+        times = {"start": iso(round(life.start / 900) * 900), "end": iso(round(life.end / 900) * 900)}
+        return times | {"trip_seconds": life.seconds}
+
+    def stay(least):
+        return lambda life: {"from": f"2026-03-{10 + life.n % 5}", "to": f"2026-03-{10 + least + life.n % 5}"}
+
+    def leave(life):
+        return stay(life.n % 3)(life)
+
+    assert draft(trip)["guessed"]
+    assert 'as the day of "to" begins' in draft(leave, timezone="UTC")["guessed"]
+    assert not draft(leave, timezone="UTC", start="from", end="to + 86400")["guessed"]
+    assert not draft(stay(1), timezone="UTC")["guessed"]
+
+
+def test_an_id_that_a_few_records_share_is_no_identity(draft):
+    def tell(life):
+        tasks = range(1 + (life.n % 3000 == 0))
+        return [{"job_id": life.n, "task": n, "start": life.start, "end": life.end + n} for n in tasks]
+
+    found = draft(tell, [Life(n, T0 + n, 60) for n in range(6000)])
+    assert (found.get("identity"), found["guessed"]) == (None, "each document is a record")
+
+
+def test_documents_with_no_times_at_all_are_passed_over(draft):
+    def tell(life):
+        return {"start": iso(life.start), "end": iso(life.end)} if life.n % 9 else {"state": "skipped"}
+
+    assert draft(tell)["where"] == "start or end"
+
+
+def test_events_with_more_than_one_beginning_or_ending(draft):
+    def task(life):
+        queued = {"time": iso(life.start - 5), "action": "received", "task_id": life.n}
+        return [queued, *events(life, "started", "finished" if life.n % 6 else "failed", task_id=life.n)]
+
+    def container(life):
+        whole = Life(life.n, life.start - 9, life.seconds + 99)
+        return events(life, "start", "die", id=life.n) + events(whole, "create", "destroy", id=life.n)
+
+    found = draft(task, running="1d")
+    assert found["closes"] == "action == 'finished' or action == 'failed'"
+    assert "'failed'" in found["guessed"]
+    assert "'create' or action == 'start'" in draft(container, identity=["id"])["guessed"]
+
+
 def test_values_and_names_stay_text(draft):
     opening = "log in' or 1\n[peaks]"
     found = draft(lambda life: events(life, opening, "log out", **{'session "id': life.n}))

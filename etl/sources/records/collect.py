@@ -125,9 +125,8 @@ class Collection:
             reading.read_file(path, self.day_first)
         if self.source:
             has_open = self.collect.form is Form.LIFETIME and reading.period != Period()
-            reading.read_index(
-                self.source, self.records.origins_of_open() if has_open else (), self.day_first
-            )
+            open_ids = self.records.origins_of_open() if has_open else ()
+            reading.read_index(self.source, open_ids, self.day_first, not self.records.fields)
         reading.check_fields(self.records.fields.capabilities if self.records.fields else ())
         if reading.has_local_times and not (self.profile.collect and self.profile.collect.timezone):
             log.warning(
@@ -137,13 +136,18 @@ class Collection:
         return reading
 
     def _caught_up(self) -> Period:
-        """Widen the window over the runs that were missed, or that did not finish."""
+        """Count the window's length back from the last run that finished.
+
+        A document may then arrive that late, however seldom cron runs, and whichever runs were missed.
+        """
         reached = self.records.bookmark(self._followed) if self._followed else None
-        if reached is None or reached >= self.period.after:
+        is_fixed = _period(self.options, self.now + 1).after == self.period.after
+        if reached is None or (is_fixed and reached >= self.period.after):
             return self.period
-        after = reached - max(self.now - self.period.after, 0)
-        since = f"since {format_instant(after)}" if after > 0 else "everything"
-        log.info("The last collection left off before this window, so this one reads %s.", since)
+        after = min(reached, self.now) - (self.now - self.period.after)
+        if reached < self.period.after:
+            since = f"since {format_instant(after)}" if after > 0 else "everything"
+            log.info("The last collection left off before this window, so this one reads %s.", since)
         return self.period._replace(after=after if after > 0 else -math.inf)
 
     def _store(self, spool: Spool, reading: Reading, fold: Callable[[], Iterator[Record]]) -> Saved:

@@ -61,6 +61,11 @@ DISAGREEING = Doubt(
     "documents that differ from another of the same identity and time",
     "They count once, with the greater of each value. If they tell of different things, add to the identity.",
 )
+OUTLASTED = Doubt(
+    "documents that end before their stored record does, or that have no end though it has",
+    "The stored record stays, which is right if they are old. If they correct it, delete the index and "
+    "collect everything again.",
+)
 RIVALS = Doubt(
     "documents that differ from another of the same identity, start and end",
     "Only one of them counts. If they tell of different things, add to the identity.",

@@ -1,6 +1,7 @@
 """A file of records is CSV as a spreadsheet saves it, or JSON lines. Either may be compressed with gzip."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,8 +15,13 @@ from etl.documents import Json
 from etl.errors import UsageError
 from etl.sheets import HEADER_WITHIN, SAVE_AS, Header, plain_name, possible_headers, rows_below
 from etl.sources.files import name_of, open_saved
+from etl.text import printable
 
 LONGEST_LINE = 1_000_000
+
+_DATE_OR_EPOCH = re.compile(r"\d+[-/.]\w+[-/.]\d|\d{10}")
+# A single column's name is shorter than this.
+_LEAST_SPACED_NAMES = 5
 
 OnBadLine = Callable[[int, str], None]
 """This is told the number of a line that is no document, and the reason."""
@@ -63,20 +69,40 @@ def open_records(path: str, on_bad_line: OnBadLine, expected: Collection[str] = 
         if not first or any(line.startswith('{"') for line in head[:3]) or first.startswith("{"):
             yield RecordFile(name, _json_documents(lines, on_bad_line))
         else:
-            header = _likeliest_header(possible_headers(head, name), set(map(plain_name, expected)))
+            header = _header_of(head, name, set(map(plain_name, expected)))
             rows = _csv_documents(header, rows_below(header, lines, name), on_bad_line)
             yield RecordFile(name, rows, list(filter(None, header.headings)), header.separator)
 
 
 def _lines(text: TextIO, name: str) -> Iterator[str]:
+    is_zeek = False
     for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE + 2), ""), start=1):
         if len(line) > LONGEST_LINE + 1:
             raise UsageError(
                 f"{name}, line {number}: it is longer than {LONGEST_LINE:,} characters.",
                 "Give CSV, or JSON with one document on each line.",
             )
-        # Files that were joined have a byte order mark where each began.
-        yield line.lstrip("\ufeff")
+        # Zeek's logs begin so. Their header has a first cell too many, and stands among remarks.
+        is_zeek = is_zeek or (number == 1 and line.startswith("#separator "))
+        if is_zeek and line.startswith("#"):
+            yield line.partition("#fields\t")[2] or "\n"
+        else:
+            # Files that were joined have a byte order mark where each began.
+            yield line.lstrip("\ufeff")
+
+
+def _header_of(head: list[str], name: str, expected: set[str]) -> Header:
+    header = _likeliest_header(possible_headers(head, name), expected)
+    if not expected.isdisjoint(map(plain_name, header.headings)):
+        return header
+    if len(header.headings) == 1 and len(names := header.headings[0].split()) >= _LEAST_SPACED_NAMES:
+        header = Header(header.line, " ", names)
+    if value := next(filter(_DATE_OR_EPOCH.match, header.headings), None):
+        raise UsageError(
+            f'{name} has no header: line {header.line} has the value "{printable(value[:50])}".',
+            "Add a first line with a name for each column.",
+        )
+    return header
 
 
 def _likeliest_header(rows: list[Header], expected: set[str]) -> Header:
@@ -89,8 +115,12 @@ def _likeliest_header(rows: list[Header], expected: set[str]) -> Header:
         return rows[0]
     separator, width = max(widths, key=lambda shape: (widths[shape], shape[1]))
     table = [row for row in rows if row.separator == separator and len(row.headings) >= width]
-    filled = [sum(map(bool, row.headings)) for row in table]
-    return next(row for row, cells in zip(table, filled, strict=True) if cells > max(filled) * 2 / 3)
+    most = max(sum(map(bool, row.headings)) for row in table)
+    full = [row for row in table if sum(map(bool, row.headings)) > most * 2 / 3]
+    # A small table may stand above the records, as a meeting does above its participants.
+    lines = {row.line for row in rows if row.separator == separator}
+    below = (row for row in full[1 : len(full) // 2 + 1] if row.line - 1 not in lines)
+    return next((row for row in below if not any(map(str.isdigit, "".join(row.headings)))), full[0])
 
 
 def _csv_documents(

@@ -86,6 +86,7 @@ class Folder:
         self._running = (profile.lifetime.running or 0) * SECOND
         self._known_at_end = _known_at_end(profile)
         self._may_merge = _may_merge(profile)
+        self._has_identity = bool(profile.identity_expressions)
 
     def records(self, rows: Iterable[Row]) -> Iterator[Record]:
         for key, own in itertools.groupby(rows, _key_of):
@@ -126,6 +127,11 @@ class Folder:
             self._fates[doubts.SUPERSEDED] += len(fresh) - len(current)
             if other := next((row for row in current if row.fields != best.fields), None):
                 self._findings.doubt(doubts.RIVALS, self._where(other))
+        if fresh and not current:
+            last = max(fresh, key=_newness)
+            # An index may hold the report of a start beside that of its end, which the window lacks.
+            if last.end or not (self._has_identity and isinstance(last.place, str)):
+                self._findings.doubt(doubts.OUTLASTED, self._where(last))
 
     def _events(self, key: str, rows: Iterator[Row]) -> Iterator[Record]:
         opened: _Moment | None = None

@@ -6,14 +6,14 @@ from typing import Any
 
 from etl.documents import Json, pick
 from etl.profile.evaluation import Facts, Value, computed_key, evaluator
-from etl.profile.expression import Call, Expression, Field, Op, field_names
+from etl.profile.expression import Call, Expression, Field, Op, field_names, walk
 from etl.profile.lifetime import NANOSECONDS_IN
 from etl.profile.value_types import ValueType
 from etl.sheets import AmbiguousError
 from etl.sources.findings import Doubt
 from etl.sources.records import doubts
 from etl.sources.records.doubts import UnusedError, shown
-from etl.sources.records.spelling import DAY, Spelling
+from etl.sources.records.spelling import DAY, Spelling, is_nothing, is_time_of_day
 from etl.sources.records.values import Demands, as_it_looks, as_text, demands_of
 
 Conversion = Callable[[Any], Any]
@@ -64,6 +64,9 @@ class Readers:
         if isinstance(expression, Call) and expression.op == Op.FIRST:
             return _first_of([self.time(choice, unit, of_several) for choice in expression.arguments])
         compute = self._in_unit(expression, unit)
+        match expression:
+            case Call(Op.ADD, (Field(day), Field(clock))):
+                compute = self._on_the_clock(day, clock, compute)
         # A sum whose time is absent comes to a moment in 1970.
         return lambda document: found if (found := compute(document)) and found > 365 * DAY else None
 
@@ -73,6 +76,23 @@ class Readers:
         if isinstance(expression, Call) and expression.op == Op.FIRST:
             return _first_of([self.duration(choice, unit) for choice in expression.arguments])
         return self._in_unit(expression, unit)
+
+    def _on_the_clock(self, day: str, clock: str, add_up: Timing) -> Timing:
+        """Read a date plus a time of day as one time. Their sum is an hour out when the clocks change."""
+        spelling = self._spelling
+        read_day = self._reader(day, partial(_or_text, spelling.time), doubts.BAD_TIME)
+        read_clock = self._reader(clock, lambda value: value, doubts.BAD_TIME)
+
+        def timing(document: Json) -> int | None:
+            is_set = is_time_of_day(text := read_clock(document))
+            if is_set or is_nothing(text):
+                if (time := read_day(document)) is None:
+                    return None
+                if isinstance(time, int) and (date := spelling.day_beginning_at(time)):
+                    return spelling.time(f"{date} {text}") if is_set else None
+            return add_up(document)
+
+        return timing
 
     def _in_unit(self, expression: Expression, unit: str) -> Timing:
         """Compute with times and durations, each of which is first converted to the unit."""
@@ -85,9 +105,14 @@ class Readers:
         names = [name for name in _operands(expression) if demands[name] == ValueType.NUMBER]
         operands = {name: self._reader(name, operand, doubts.BAD_TIME) for name in names}
         compute = self._computed(expression, demands, operands)
+        has_choice = any(isinstance(node, Call) and node.op in (Op.FIRST, Op.IF) for node in walk(expression))
+        needed = [] if has_choice else list(operands.values())
 
         def timing(document: Json) -> int | None:
             value = compute(document)
+            # With no minutes, `minutes * 60` is a record that has not ended, and not one of no length.
+            if not value and needed and all(read(document) is None for read in needed):
+                return None
             return round(value * size) if isinstance(value, float) and abs(value) < 1e30 else None
 
         return timing

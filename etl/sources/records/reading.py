@@ -21,7 +21,7 @@ from etl.sources.records import doubts
 from etl.sources.records.doubts import UnusedError
 from etl.sources.records.files import open_records
 from etl.sources.records.folding import encode_fields
-from etl.sources.records.sighting import Sighter, Sighting, fields_read
+from etl.sources.records.sighting import Sighter, fields_read
 from etl.sources.records.spelling import SECOND, Spelling
 from etl.sources.records.spool import Row, Spool
 from etl.text import did_you_mean, printable
@@ -38,9 +38,10 @@ class Period(NamedTuple):
     after: float = -math.inf
     before: float = math.inf
 
-    def has(self, sighting: Sighting, form: Form) -> bool:
-        last = (sighting.end or math.inf) if form is Form.LIFETIME else sighting.time
-        return sighting.time < self.before * SECOND and last >= self.after * SECOND
+    def leaves_out(self, start: int | None, end: int | None) -> bool:
+        """The times are in microseconds, and need not be set or in order."""
+        times = (start or end or -math.inf, end or math.inf)
+        return min(times) >= self.before * SECOND or max(times) < self.after * SECOND
 
 
 class Reading:
@@ -76,7 +77,9 @@ class Reading:
                 self._require_times(file.name, set(self._wanted) - set(names))
             self._take(source, file.documents, names, self._spelling(day_first, file.separator))
 
-    def read_index(self, source: DocumentIndex, open_ids: Collection[str], day_first: bool | None) -> None:
+    def read_index(
+        self, source: DocumentIndex, open_ids: Collection[str], day_first: bool | None, is_first_run: bool
+    ) -> None:
         self._sources.append(source.index.name)
         mapped = source.fields
         self._on_offer = {name: None for name in mapped.capabilities if not name.startswith("_")}
@@ -93,7 +96,8 @@ class Reading:
         try:
             selection = None if self.period == Period() else source.selection(*self.period, open_ids)
         except UnsearchableError as reason:
-            log.warning("all of %s is read to find the window, because %s.", source.index.name, reason)
+            say = log.warning if is_first_run else log.info
+            say("all of %s is read to find the window, because %s.", source.index.name, reason)
             selection = None
 
         def take(documents: Documents) -> None:
@@ -158,14 +162,21 @@ class Reading:
         sighter = Sighter(self._profile, self._collect, names, spelling)
         form, is_whole = self._collect.form, self.period == Period()
 
+        def is_outside(place: int | str, document: Json) -> bool:
+            """A flaw outside the window is not this run's, or cron would report an old one for ever."""
+            try:
+                return place not in ids and self.period.leaves_out(*sighter.times(document))
+            except UnusedError:
+                return False
+
         def rows(documents: Documents, waiting: IO[bytes] | None) -> Iterator[Row]:
             for place, document in documents:
                 if self._unseen:
                     self._look_for_fields(document, names)
                 try:
-                    sighting = sighter.sight(document, place if isinstance(place, str) else None)
-                    if not (is_whole or self.period.has(sighting, form) or place in ids):
+                    if not is_whole and is_outside(place, document):
                         raise UnusedError(doubts.OUTSIDE)
+                    sighting = sighter.sight(document, place if isinstance(place, str) else None)
                 except UnusedError as unused:
                     self._leave_out(source, place, unused.why, unused.detail)
                 except AmbiguousError as error:
@@ -184,6 +195,11 @@ class Reading:
         with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
             for waiting in (first, second):
                 self._spool.add(rows(documents, waiting))
+                if spelling.is_order_refuted:
+                    raise UsageError(
+                        f"the dates of {self._sources[source]} have their day and month in the other order.",
+                        "Correct `date_order` in the profile, or --date-order. Nothing was stored.",
+                    )
                 spelling.settle()
                 waiting.seek(0)
                 documents = map(orjson.loads, waiting)

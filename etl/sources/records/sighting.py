@@ -82,7 +82,7 @@ class Sighter:
             sighting = self._lifetime(document, id)
         else:
             tag = self._role(document)
-            time = _usable(self._start(document) if self._start else None)
+            time = _usable(self.times(document)[0])
             if (key := self._key(document)) is None:
                 raise UnusedError(doubts.NO_IDENTITY)
             sighting = Sighting(key, time, tag, None, self._fields(document))
@@ -107,11 +107,18 @@ class Sighter:
                 raise UnusedError(doubts.NEARLY, shown(name, text))
         raise UnusedError(doubts.NEITHER)
 
-    def _lifetime(self, document: Json, id: str | None) -> Sighting:
+    def times(self, document: Json) -> tuple[int | None, int | None]:
+        """Return a lifetime's start and end, or else the document's time twice."""
         start = self._start(document) if self._start else None
+        if self._form is not Form.LIFETIME:
+            return start, start
         end = self._end(document) if self._end else None
         if self._duration and (duration := self._duration(document)) is not None:
-            start, end = (start, start + duration) if start else (end and end - duration, end)
+            return (start, start + duration) if start else (end and end - duration, end)
+        return start, end
+
+    def _lifetime(self, document: Json, id: str | None) -> Sighting:
+        start, end = self.times(document)
         start = _usable(start)
         if end is not None and end < start:
             end = self._spelling.repeated_times.get(end, end)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from etl.errors import UsageError
 from etl.profile.lifetime import NANOSECONDS_IN, likely_unit
@@ -17,6 +17,7 @@ DAY = 86400 * SECOND
 _EPOCH = NAIVE_EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NOTHING = {"", "-", "\\n", "n/a", "#n/a", "na", "nan", "nat", "nil", "none", "null", "0000-00-00 00:00:00"}
+_YEAR_1901 = -25_202 * DAY
 _TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
 # These are the years 1954 to 2119.
 _SERIAL_DAYS = (20_000, 80_000)
@@ -28,6 +29,10 @@ _DOTTED_DATE = re.compile(r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4}),?")
 # Kibana puts an @ between the date and the time of day, and web servers a colon.
 _BEFORE_CLOCK = re.compile(r" @ |(?<=/\d{4}):")
 _ZONE_NAME = re.compile(r"(?<=[\dMm]) (?![AP]M\b)([A-Z]{3,5})(?=$| \d{4}$)")
+_TIME_OF_DAY = re.compile(
+    r"(0?[1-9]|1[0-2])(:[0-5]\d){1,2} ?[ap]m|([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d{1,9})?)?|24:00(:00)?",
+    re.A | re.I,
+)
 _CLOCK_DURATION = re.compile(r"(?:(\d+)(?:[-.:]| days?,? |d ))?(\d+):([0-5]?\d):([0-5]?\d(?:[.,]\d+)?)", re.A)
 _ISO_DURATION = re.compile(r"P(?=.*\d)((?:[\d.,]+[WD])*)(?:T((?:[\d.,]+[HMS])+))?", re.A | re.I)
 _SUBSECOND = re.compile(r"(\d+(?:\.\d+)?) ?(ms|us|ns)", re.A)
@@ -56,8 +61,18 @@ class Spelling:
         self._time_unit = time_unit
         self._duration_unit = duration_unit
         self._has_points = separator == ","
+        self._day_first = day_first
         self._dates = DateOrder(day_first)
         self._numbers = Numbers(separator)
+
+    @property
+    def currencies(self) -> set[str]:
+        return self._numbers.currencies
+
+    @property
+    def is_order_refuted(self) -> bool:
+        """The dates have shown that the order of day and month which was given is wrong."""
+        return self._day_first is not None and self._dates.refutes(self._day_first)
 
     def settle(self) -> None:
         self._dates.settle()
@@ -83,18 +98,30 @@ class Spelling:
         return int(number) if number % 1 == 0 and abs(number) < 2**63 else float(number)
 
     def time(self, value: object) -> int | None:
+        """For a time that is not set, programs write the zero of their clock: 1970, or 1900 and before."""
+        found = self._any_time(value)
+        return found if found and (found >= DAY or _YEAR_1901 <= found <= -DAY) else None
+
+    def _any_time(self, value: object) -> int | None:
         if isinstance(value, str):
             if len(value) >= 10 and value[4] == "-":
                 try:
                     return self._instant(datetime.fromisoformat(value))
                 except ValueError:
                     pass
-            if value.strip().lower() in _NOTHING:
+            if is_nothing(value):
                 return None
             if not (_PLAIN_NUMBER.fullmatch(value) or _DIGITS_AND_MARKS.fullmatch(value)):
                 return self._time_in_words(value)
         number = self.number(value)
         return self._time_in_number(number) if number else None
+
+    def day_beginning_at(self, time: int) -> date | None:
+        """Return the local date, if the time is a midnight."""
+        if not 365 * DAY < time < 2**33 * SECOND:
+            return None
+        moment = (_EPOCH + time * _MICROSECOND).astimezone(self._zone)
+        return moment.date() if moment.time() == datetime.min.time() else None
 
     def duration(self, value: object) -> int | None:
         if isinstance(value, str) and (seconds := _seconds_in(value.strip())) is not None:
@@ -117,7 +144,7 @@ class Spelling:
             raise
         except ValueError:
             is_duration = isinstance(value, str) and _seconds_in(value.strip()) is not None
-            return self.duration(value) if is_duration else self.time(value)
+            return self.duration(value) if is_duration else self._any_time(value)
         is_time = number and self._time_unit and likely_unit(number) == self._time_unit
         return self.time(value) if is_time else self.duration(value)
 
@@ -189,6 +216,14 @@ class Spelling:
         if later_offset < offset:
             self.repeated_times[instant] = (on_the_clock - later_offset) // _MICROSECOND
         return instant
+
+
+def is_nothing(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
+
+
+def is_time_of_day(value: object) -> bool:
+    return isinstance(value, str) and bool(_TIME_OF_DAY.fullmatch(" ".join(value.split())))
 
 
 def _microseconds(number: float, unit: str) -> int:

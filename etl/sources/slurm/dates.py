@@ -14,6 +14,10 @@ class DateOrder:
         self._day_first = day_first
         self._evidence: set[bool] = set()
 
+    def refutes(self, day_first: bool) -> bool:
+        """Say whether every date that shows its order has the other one."""
+        return self._evidence == {not day_first}
+
     @staticmethod
     def occurs_in(text: str) -> bool:
         return bool(_NUMERIC.search(text))

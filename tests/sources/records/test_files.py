@@ -25,6 +25,9 @@ def read(tmp_path, content, expected=()):
         "Trips, March\n\nstart-time\tid\tnote\n1\ta\tx\n2\tb\n",
         'Trips,,\nid,start_time,note\na,1,"two\nlines"\n\ufeffid,start_time,note\nb,2,\n',
         '{"id": "a", "start_time": "1"}\n\n{"_source": {"id": "b", "start_time": "2"}}',
+        "#separator \\x09\n#fields\tid\tstart_time\n#types\tstring\ttime\na\t1\nb\t2\n#close\t9\n",
+        "version id start-time end action\n2 a 1 3 ACCEPT\n2 b 2 3 REJECT\n",
+        "Meeting,Topic,Host\n86,Intro,ann\n\nid,start_time,guest\na,1,No\nb,2,No\n",
         # The bytes hold the time, and each worker must collect the same names.
         pytest.param(gzip.compress(b"id|start_time\ra|1\rb|2\r"), id="gzip"),
     ],
@@ -55,6 +58,8 @@ def test_a_bad_line_is_named_and_the_rest_is_read(tmp_path, content, reason):
         pytest.param("id,start_time\n" + "x," * 6000, "more than 5,000 columns", id="wide"),
         ("id,start_time\n".encode("utf-16"), "CSV UTF-8"),
         ('[{"id": 1}]', "jq -c"),
+        ("a,2026-03-01 10:00\nb,2026-03-01 11:00\n", 'no header: line 1 has the value "2026-03-01 10:00"'),
+        ("2 a 1772359200 1772359260 ACCEPT\n", "no header"),
         ("id,Start time,START_TIME\n", 'two columns "start_time"'),
     ],
 )

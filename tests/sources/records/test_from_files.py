@@ -54,6 +54,44 @@ def test_a_file_that_does_not_show_its_order_of_day_and_month(dry):
     assert times(dry(TRIPS, content, "--date-order", "MDY")) == [("01-03T10:00:00", "01-03T11:00:00")]
 
 
+def test_a_file_whose_dates_refute_the_given_order_is_refused(dry):
+    lines = [f"{day}/03/2026 10:00,{day}/03/2026 11:00,bike,1\n" for day in (1, 13)]
+    refusal = dry(TRIPS, HEADER + "".join(lines), "--date-order=mdy", code=2)
+    assert "in the other order" in refusal.err
+    assert not refusal.out
+
+
+def test_a_date_plus_a_time_of_day_follows_the_clocks(dry):
+    profile = (
+        TRIPS.replace('"began"', '"a + b"').replace('"ended"', '"c + d"').replace("UTC", "Europe/Berlin")
+    )
+    lines = [
+        "29.03.2026,01:30,29.03.2026,3:30 AM",
+        "2026-10-25,10:00:00,46320,24:00",
+        "2026-11-01,9:00,2026-11-01,",
+    ]
+    result = dry(profile, "a,b,c,d,kind,riders\n" + "".join(f"{line},bike,1\n" for line in lines))
+    assert times(result) == [
+        ("03-29T00:30:00", "03-29T01:30:00"),
+        ("10-25T09:00:00", "10-25T23:00:00"),
+        ("11-01T08:00:00", ""),
+    ]
+
+
+@pytest.mark.parametrize(("duration", "end"), [("b * 60", ""), ("first(b, 0) * 60", "03-01T10:00:00")])
+def test_a_product_of_an_absent_duration_is_absent(dry, duration, end):
+    profile = f'group_by = []\n[collect]\nstart = "a"\nduration = "{duration}"\n[metrics]\nn = 1\n'
+    assert times(dry(profile, "a,b\n2026-03-01T10:00Z,\n")) == [("03-01T10:00:00", end)]
+
+
+def test_a_flaw_outside_the_window_raises_no_alarm(dry):
+    old = "2026-02-01 12:00,2026-02-01 11:00,bike,1\n2026-02-01 10:00,2026-02-01 11:00,bike,two\n"
+    old += ",2026-02-01 11:00,bike,1\n"
+    assert "3 outside the window" in dry(TRIPS, HEADER + old + TRIP, "--after=2026-03-01").err
+    still_open = "2026-02-01 10:00,,bike,two\n"
+    assert "1 unusable" in dry(TRIPS, HEADER + still_open + TRIP, "--after=2026-03-01", code=3).err
+
+
 def test_a_trip_through_the_hour_that_occurs_twice(dry):
     result = dry(
         TRIPS.replace("UTC", "America/New_York"), f"{HEADER}2026-11-01 01:50,2026-11-01 01:10,bike,1\n"
@@ -165,6 +203,7 @@ def test_a_corrected_file_corrects_records_with_an_identity_but_an_older_account
     collector.load(HEADER + TRIP.replace(",2\n", ",1\n"))
     older = collector.load(HEADER + TRIP.replace("11:00", "10:30") + TRIP.replace("2026-03-01 11:00", ""))
     assert "2 older than another account" in older.err
+    assert "end before their stored record does" in older.err
     assert collector.lifetimes("riders") == [(TEN, TEN + HOUR, 1)]
 
 

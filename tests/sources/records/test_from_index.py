@@ -74,6 +74,19 @@ def test_cron_makes_up_for_runs_that_were_missed(collector, server):
     assert collector.lifetimes() == [(ago(50), ago(24.5))]
 
 
+@pytest.mark.parametrize(("after", "end"), [("2h", ago(3)), (stamp(ago(2)), None)], ids=["length", "instant"])
+def test_an_event_may_be_as_late_as_the_window_is_long_however_seldom_cron_runs(
+    collector, server, after, end
+):
+    source = server.load(server.create({"@timestamp": DATE}), [event("a", "login", 50)])
+    collector.write_profile(SESSIONS).collect("-i", source)
+    notes = server.documents(collector.notes)
+    server.load(collector.notes, {id: note | {"collected_until": ago(1.5)} for id, note in notes.items()})
+    server.load(source, {1: event("a", "logout", 3)})
+    assert not collector.collect("-i", source, "--after", after, "-q").err
+    assert collector.lifetimes() == [(ago(50), end)]
+
+
 def test_the_notes_of_a_deleted_index_are_forgotten(collector, server):
     collector.write_profile(SESSIONS).load([event("a", "logout", 1), event("b", "login", 1)])
     server.call("DELETE", f"/{collector.records}")
@@ -139,6 +152,7 @@ def test_times_as_text_are_read_whole_with_a_warning(collector, server):
     )
     assert '"a" is mapped as keyword' in result.err
     assert collector.lifetimes() == [(ago(1), ago(0))]
+    assert not collector.collect("-i", source, "--after", "2h", "-q").err
 
 
 def test_seconds_that_the_index_took_for_milliseconds(collector, server):

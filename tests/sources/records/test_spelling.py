@@ -39,6 +39,13 @@ def test_what_stands_for_no_time(value):
 
 
 @pytest.mark.parametrize(
+    "value", ["0001-01-01T00:00:00Z", "1970-01-01 00:00:00", "12/31/1969 18:00", "1899-12-30", "1900-01-01"]
+)
+def test_the_zero_of_a_clock_is_no_time(value):
+    assert Spelling(BERLIN).time(value) is None
+
+
+@pytest.mark.parametrize(
     ("value", "unit", "reason"),
     [
         (1773502200000, None, 'needs time_unit = "ms"'),
