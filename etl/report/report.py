@@ -221,6 +221,13 @@ class Report:
             rows=replace(self.rows, grids=[grid for grid in self.rows.grids if grid.source == source]),
         )
 
+    def of_every_source(self) -> "Report":
+        """Undo `of_source`: take in all the sources that --where admits."""
+        chosen = next((own.rows for own in self.conditions if own.key == SOURCE), EVERY_DOCUMENT)
+        if len(self.sources) > 1 or self.summaries.of_sources == chosen:
+            return self
+        return replace(self, summaries=replace(self.summaries, of_sources=chosen)).over(self.span)
+
     def inner_sources(self) -> set[str]:
         """Name the sources whose work is counted by another that --where admits."""
         sources = self.known.values(SOURCE) if self.schema.has_sources else ()

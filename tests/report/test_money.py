@@ -189,6 +189,14 @@ def test_sources_draw_on_one_allocation(server, options, remaining):
     assert {row["source"]: row["remaining.Cpus"] for row in rows} == pytest.approx(remaining)
 
 
+def test_each_sources_table_has_the_shared_balance(server, tmp_path):
+    grants, out = [{"account": "physics", "resource": "Cpus", "allocation": 30}], tmp_path / "report.txt"
+    asked = {"during": "2026-03", "allocations": grants, "columns": "remaining.Cpus"}
+    occupancy.report(two_schedulers(server), format="table", out=out, **asked)
+    balances = [line.split()[1] for line in out.read_text().splitlines() if line.startswith("physics")]
+    assert list(map(float, balances)) == [-6, -6]
+
+
 @pytest.mark.parametrize(
     ("inside", "message"),
     [

@@ -124,7 +124,7 @@ class Balances:
         of_holders = report.known.following(keys) - set(keys)
         conditions = [condition for condition in report.conditions if condition.key not in of_holders]
         spenders = replace(report, keys=keys, conditions=conditions)
-        return spenders.without_inner_sources() if self._is_shared else spenders
+        return spenders.of_every_source().without_inner_sources() if self._is_shared else spenders
 
     def _notes(self) -> Iterator[str]:
         if narrowing := {condition.key for condition in self._report.conditions} - {*self._allocations.keys}:
