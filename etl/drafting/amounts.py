@@ -21,7 +21,7 @@ _KINDS_BY_WORDS = (
     ),
     (r"per\b|rate\b|price", None),
     (r"\w*(time|secs?|seconds|hours)\b|duration|elapsed", Kind.TOTAL),
-    (r"mem|ram\b|disk\b(?! (read|writ))|bandwidth|\w?bps\b|watt", Kind.LEVEL),
+    (r"mem|ram\b|requests? [cg]pu|disk\b(?! (read|writ))|bandwidth|\w?bps\b|watt", Kind.LEVEL),
     (
         r"\w*bytes?\b|octets|packets|\w*pkts?\b|cost|charge|amount|energy|k ?wh|joule|tokens|requests"
         r"|messages|errors|distance|miles|km\b|fares?\b|fees?\b|earnings|revenue",
@@ -93,6 +93,10 @@ def _in_text(sample: Sample, name: str, is_collected: bool) -> AmountGuess | Non
         return None
     if name in sample.only_sent and not is_collected:
         return AmountGuess(name, kind, name, fault="it is mapped as text alone. Reindex it as a number")
+    if sample.has_several(name):
+        return AmountGuess(
+            name, kind, name, fault="a record has several such texts, which cannot be added up"
+        )
     if is_collected and numbers_in(sample.columns[name]):
         return AmountGuess(name, kind, name)
     return AmountGuess(name, kind, name, quantity.expression, quantity.fault)

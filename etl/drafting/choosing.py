@@ -29,7 +29,7 @@ def plan_lifetimes(
         _require_order(best)
     else:
         _ask_of_fields(plan, best, [other for other in others if other is not fallback], now)
-        _ask_of_last_day(plan, best, clock)
+        _ask_of_whole_days(plan, best, clock)
     _ask_of_unit(plan, best)
     plan.is_collected |= bool(best.wait or (best.duration and not best.duration.is_native))
     plan.taken |= {*best.roles.values(), *([best.wait.name] if best.wait else ())}
@@ -90,16 +90,23 @@ def _outlasts(other: Candidate, pair: Candidate) -> bool:
     return other.start is pair.start and not other.wait and sum(longer) > len(longer) / 10
 
 
-def _ask_of_last_day(plan: Plan, best: Candidate, clock: Clock) -> None:
-    """A guest leaves on the last day of a booking, but a leave of absence includes its last day."""
-    if best.start and best.end and 0 in best.lengths and all(map(clock.has_only_days, best.times)):
-        whole_day = shlex.quote(
-            f"{best.end.expression} + {DAY * 10**9 // NANOSECONDS_IN[best.end.unit or 's']}"
+def _ask_of_whole_days(plan: Plan, best: Candidate, clock: Clock) -> None:
+    if not all(map(clock.has_only_days, best.times)):
+        return
+    if best.duration and any(length % DAY for length in best.lengths):
+        name = best.times[0].name
+        doubt = f'"{name}" has no time of day, though the records last parts of a day.'
+        plan.ask(
+            doubt, f'"{name}" stands for midnight', f"{_flags_for(best)}, or with DATE + TIME for that field"
         )
+    # A guest leaves on the last day of a booking, but a leave of absence includes its last day.
+    elif best.start and best.end and 0 in best.lengths:
+        day = DAY * 10**9 // NANOSECONDS_IN[best.end.unit or "s"]
+        included = shlex.quote(f"{best.end.expression} + {day}")
         plan.ask(
             "The times are whole days, and some records start and end on the same one.",
             f'a record ends as the day of "{best.end.name}" begins',
-            f"{_flags_for(best)}, or with --end {whole_day} to include that day",
+            f"{_flags_for(best)}, or with --end {included} to include that day",
         )
 
 

@@ -11,7 +11,7 @@ from etl.drafting.choosing import plan_lifetimes
 from etl.drafting.lifetimes import Candidate, rank_candidates
 from etl.drafting.openness import given_running
 from etl.drafting.plan import Documents, Plan
-from etl.drafting.roles import is_bookkeeping, sounds_like_a_time
+from etl.drafting.roles import NAMED, fit, is_bookkeeping, sounds_like_a_time
 from etl.drafting.schemas import known, schema_of
 from etl.drafting.series import find_series
 from etl.drafting.times import Clock, Time
@@ -23,6 +23,7 @@ from etl.options import flag_of
 from etl.profile.expression import ProfileError, field_names
 from etl.profile.lifetime import NANOSECONDS_IN, constant_seconds
 from etl.profile.parser import parse
+from etl.sources.records.spelling import is_unclear_duration
 from etl.text import did_you_mean
 from etl.timetext import format_duration, parse_duration
 
@@ -240,6 +241,13 @@ class Planner:
         return ", ".join(list(self._clock.times)[:_MOST_LISTED]) or "none"
 
     def _no_lifetime(self) -> OccupancyError:
+        for name in self._sample.columns:
+            is_meant = fit(name, "duration") >= NAMED or name == self._answers.duration
+            if is_meant and (value := next(filter(is_unclear_duration, self._sample.firsts(name)), None)):
+                return OccupancyError(
+                    f'the duration "{name}" has values such as {value}, which may be hours or minutes.',
+                    "Write them as HH:MM:SS.",
+                )
         if given := self._answers.lifetime:
             flags = " ".join(f"{flag_of(role)} {shlex.quote(name)}" for role, name in given.items())
             return UsageError(

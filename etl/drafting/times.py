@@ -253,7 +253,7 @@ def as_number(value: Value) -> float | None:
 
 
 def _subject(name: str) -> str:
-    return re.sub("date|day|time", "", "".join(words_of(name)))
+    return re.sub("date|day|time|hour", "", "".join(words_of(name)))
 
 
 def _since_midnight(value: Value) -> float | None:

@@ -315,6 +315,27 @@ def test_rounded_times_are_asked_about(draft):
     assert not draft(stay(1), timezone="UTC")["guessed"]
 
 
+@pytest.mark.parametrize(("hours", "guess"), [(1.5, '"start_date" stands for midnight'), (48, "")])
+def test_a_day_with_a_duration(draft, hours, guess):
+    found = draft(lambda life: {"start_date": "2026-03-14", "duration_hours": hours}, timezone="UTC")
+    assert found["guessed"] == guess
+
+
+def test_a_duration_of_hours_or_minutes_is_explained(draft):
+    with pytest.raises(OccupancyError, match="such as 4:10, which may be hours or minutes"):
+        draft(lambda life: {"start": iso(life.start), "duration": "4:10"})
+
+
+def test_the_requests_of_a_pod_are_a_level_unless_it_has_several(draft):
+    def pod(*cpus):
+        containers = [{"requests": {"cpu": cpu}} for cpu in cpus]
+        return lambda life: {"start": iso(life.start), "end": iso(life.end), "containers": containers}
+
+    assert list(draft(pod("500m"))["fields"].values()) == ["number(`containers.requests.cpu`)"]
+    assert list(draft(pod("500m"))["metrics"]) == ["concurrent", "claimed.Cpus"]
+    assert list(draft(pod("500m", "1"))["metrics"]) == ["concurrent"]
+
+
 def test_an_id_that_a_few_records_share_is_no_identity(draft):
     def tell(life):
         tasks = range(1 + (life.n % 3000 == 0))

@@ -131,7 +131,7 @@ class Spelling:
         except AmbiguousError:
             raise
         except ValueError:
-            if re.fullmatch(r"\d+:\d\d", str(value)):
+            if is_unclear_duration(value):
                 raise ValueError("may be hours and minutes, or minutes and seconds; write HH:MM:SS") from None
             raise ValueError("is not a duration") from None
         return None if number is None else _microseconds(number, self._duration_unit)
@@ -224,6 +224,11 @@ def is_nothing(value: object) -> bool:
 
 def is_time_of_day(value: object) -> bool:
     return isinstance(value, str) and bool(_TIME_OF_DAY.fullmatch(" ".join(value.split())))
+
+
+def is_unclear_duration(value: object) -> bool:
+    """1:30 may be hours and minutes, or minutes and seconds."""
+    return bool(re.fullmatch(r"\d{1,9}:\d\d", str(value)))
 
 
 def _microseconds(number: float, unit: str) -> int:
