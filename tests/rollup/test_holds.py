@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.command import occupancy
 from tests.support.cron import CPUS, DAY, HOUR, MIDNIGHT, Cron, jobcomp
 from tests.support.glideins import figures
 from tests.support.oracle import stamp
@@ -201,6 +202,43 @@ def test_indices_that_are_named_by_the_start_expire_with_no_alarm(server):
         if began >= 0:
             cron.tick(day * DAY + 600)
     assert cron.hours() == 9 * 60
+
+
+class TestIndicesThatRollOver:
+    @pytest.fixture
+    def cron(self, server):
+        """The second index has a job that came two days late, and so outlasts two that ended after it."""
+        cron = Cron(server)
+        days = {"first": (1, 4, 5), "second": (3, *range(6, 16))}
+        for label, own in days.items():
+            cron.add({day: jobcomp(day, day * DAY, day * DAY + 2 * HOUR) for day in own}, label)
+        cron.tick(16 * DAY)
+        return cron
+
+    def test_the_oldest_goes_with_no_alarm(self, cron):
+        cron.drop("first")
+        for tick in (1, 2):
+            cron.tick(16 * DAY + tick * HOUR, "--no-cache")
+        assert cron.hours() == 14 * 2
+
+    def test_a_later_loss_is_still_an_alarm(self, cron):
+        cron.drop("first")
+        cron.remove(8, label="second")
+        assert "held=3" in cron.tick(16 * DAY + HOUR, code=3).err
+
+    def test_so_is_an_early_one_while_nothing_has_expired(self, cron):
+        cron.remove(3, label="second")
+        assert "held=3" in cron.tick(16 * DAY + HOUR, code=3).err
+
+
+def test_an_end_is_restated_where_no_span_is_running(server):
+    cron = Cron(server, "spans-accounting")
+    cron.source, header = server.name("spans"), "JobID|User|State|Start|End|AllocTRES\n"
+    for now, end in ((3 * DAY, "08:20"), (5 * DAY, "09:20")):
+        job = f"{header}1|ann|COMPLETED|2026-01-01T06:00:00|2026-01-01T{end}:00|cpu=3\n"
+        occupancy("collect", "slurm", "--file=-", "-o", server.target(cron.source), stdin=job)
+        cron.tick(now)
+    assert (cron.hours(), cron.total("ended.jobs")) == (10, 1)
 
 
 def test_sessions_that_are_updated_in_place_or_late_under_a_drafted_profile(server, tmp_path):

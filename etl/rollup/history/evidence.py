@@ -15,6 +15,7 @@ from etl.window import Window
 _DAY = 86400
 # A row's count of provisional records is as old as the row, and is believed for so long after they settle.
 _PROVISIONAL_FOR_LONGER = 2 * _DAY
+_LATEST_ARRIVAL, _OLDEST_SHARE = 3 * _DAY, 0.25
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,18 @@ class Evidence:
         return bool(
             self.job.manner.catch_up and self.job.source.extent and (began_before_window or is_at_edge)
         )
+
+    def is_about_to_expire(self, instant: float) -> bool:
+        """Say whether --catch-up keeps the loss of a record that ended then, because retention is so near.
+
+        Where indices roll over, records go by their arrival. So a late one outlasts others that ended later.
+        """
+        extent, oldest = self.job.source.extent, self.scope.first_stored
+        if not (self.job.manner.catch_up and extent and oldest is not None and self._has_edge(int(instant))):
+            return False
+        has_expired_some = self.chunk.ruler.end_of(oldest) <= extent.earliest_start
+        near = min(_LATEST_ARRIVAL, _OLDEST_SHARE * ((extent.newest or 0) - extent.earliest_end))
+        return has_expired_some and instant < extent.earliest_end + near
 
     def may_vanish(self, start: int, first_start: int) -> bool:
         """Say whether a provisional record that is gone was replaced, and not taken by retention."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from etl.metric import UNKNOWN
 from etl.rollup.history.evidence import Evidence
 from etl.rollup.history.families import Family, Kinship, furthest, loses_labels
-from etl.rollup.history.loss import Identity, Rules, have_same_records, identity_of
+from etl.rollup.history.loss import Identity, Rules, has_end_moved, have_same_records, identity_of
 from etl.rollup.history.risks import Risk
 from etl.summaries.row import UNKNOWN_LIVES, Horizon, Kept, Key, StoredRow, Tally, without
 
@@ -188,7 +188,10 @@ class Examiner:
         if not (settled and fresh):
             return False
         shape = self._rules.shape
-        zeroed = _places_in_use(group.live for group in settled) - _places_in_use(fresh)
+        in_use = (
+            group.live for group in settled if not (group.fresh and has_end_moved(group.live, group.fresh))
+        )
+        zeroed = _places_in_use(in_use) - _places_in_use(fresh)
         unused = [
             name
             for place, name in enumerate(shape.keys)

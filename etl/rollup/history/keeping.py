@@ -169,9 +169,8 @@ class Keeper:
         finding, risk, lost, kept = trouble
         family = finding.family
         is_accepted = bool(kept and kept.is_accepted and risk.is_loss)
-        began = kept.tally.lives.first_start if kept and risk.is_loss else 0
         is_quiet = is_accepted or (
-            evidence.is_expected(start, began) if risk.is_loss else not evidence.is_asked_for(start)
+            _is_retention(start, family, kept, evidence) if risk.is_loss else not evidence.is_asked_for(start)
         )
         is_tangled = bool(lost) and self._is_tangled(start, finding, evidence)
         # --keep ends the alarm, but cannot tell how much of such a gain the loss has hidden.
@@ -269,6 +268,13 @@ class _Trouble(NamedTuple):
     """This run is the first to write this loss down, if there is one."""
     kept: Kept | None
     """This is all that the family would keep."""
+
+
+def _is_retention(start: int, family: Family, kept: Kept | None, evidence: Evidence) -> bool:
+    began, last = (kept.tally.lives.first_start, kept.horizon) if kept else (0, None)
+    # Where a record that is left lasts as long, only the bin tells how late the lost ones ended.
+    ended = last.at / 1000 if last and last.at > family.fresh.lives.horizon else start
+    return evidence.is_expected(start, began) or evidence.is_about_to_expire(max(start, ended))
 
 
 def _says_the_same(group: Group, tally: Tally) -> bool:

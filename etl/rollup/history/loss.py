@@ -39,10 +39,8 @@ class Rules:
         """Say whether the records are there, but tell less than they did."""
         if truncated and has_fallen(old, new, self.shape.places_of(truncated)):
             return Risk.TRUNCATED
-        # A figure also becomes zero when an end moves into the bin or out of it.
-        has_end_moved = UNKNOWN_LIVES not in (old.lives, new.lives) and old.lives.ended != new.lives.ended
         is_zeroed = any(old.values[place] > 0 == new.values[place] for place in self._steady)
-        return Risk.MISSING_FIELD if is_zeroed and not (old.provisional or has_end_moved) else None
+        return Risk.MISSING_FIELD if is_zeroed and not (old.provisional or has_end_moved(old, new)) else None
 
     def loses_across_intervals(self, stored: Sequence[StoredRow], fresh: Sequence[Tally]) -> bool:
         """Judge the rows of another interval, whose resource-seconds carry over while counts do not."""
@@ -106,6 +104,11 @@ def identity_of(key: Key, ignored: Collection[int]) -> Identity:
 
 def have_same_records(old: Tally, new: Tally) -> bool:
     return new.records == old.records and old.members in (UNKNOWN_MEMBERS, new.members)
+
+
+def has_end_moved(old: Tally, new: Tally) -> bool:
+    """Say whether an end has moved into the bin or out of it, which may make a figure zero."""
+    return UNKNOWN_LIVES not in (old.lives, new.lives) and old.lives.ended != new.lives.ended
 
 
 def has_fallen(old: Tally, new: Tally, places: Iterable[int]) -> bool:
