@@ -92,6 +92,7 @@ class Queries:
         whole: Sequence[str],
         *,
         less: Sequence[str] = (),
+        where_positive: str | None = None,
         of_whole_range: bool = False,
     ) -> Json:
         """Ask for `part` over `whole` minus `less`. They grow in step, so the open bin needs no care."""
@@ -99,7 +100,10 @@ class Queries:
         top, bottom = _addition(sums[: len(part)]), _addition(sums[len(part) : len(part) + len(whole)])
         bottom += "".join(f" - params.sum{each['id']}" for each in sums[len(part) + len(whole) :])
         quotient = _formula(sums, f"{bottom} > 0 ? ({top}) / ({bottom}) : null")
-        return self._query(label, quotient, [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)])
+        buckets = [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]
+        return self._query(
+            label, quotient, buckets, *([f"{escape(where_positive)}:>0"] if where_positive else [])
+        )
 
     def highest(self, label: str, metric: str, *, of_whole_range: bool = False) -> Json:
         buckets = [self._histogram(_WHOLE_RANGE if of_whole_range else _BUCKET)]

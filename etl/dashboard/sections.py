@@ -88,7 +88,9 @@ def _resource_charts(queries: Queries, resource: Resource) -> Iterator[Json]:
         share = queries.ratio("utilisation", resource.claimed, [resource.offered])
         yield panels.bars(f"{name}: utilisation", "Claimed over offered.", "percentunit", [share])
     if resource.used and resource.measured:
-        share = queries.ratio("efficiency", [resource.used], [resource.measured])
+        share = queries.ratio(
+            "efficiency", [resource.used], [resource.measured], where_positive=resource.measured
+        )
         about = "Used over claimed, of the runs whose use is known."
         yield panels.bars(f"{name}: efficiency", about, "percentunit", [share])
     if queries.subject.keys:

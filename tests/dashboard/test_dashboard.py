@@ -269,6 +269,12 @@ def test_the_mean_wait_leaves_out_the_waits_that_are_not_known(server):
     assert waits == dict.fromkeys(range(MARCH + BIN, MARCH + DAY, BIN), 60)
 
 
+def test_efficiency_leaves_out_the_rows_that_do_not_say_what_was_measured(server):
+    claim = {"claimed.total.Cpus": 4.0, "used.Cpus": 1.0}
+    rows = steady({"user": "a", **claim, "measured.Cpus": 4.0}) + steady({"user": "b", **claim})
+    assert set(view(server, store(server, rows)).series("Cpus: efficiency")["efficiency"].values()) == {0.25}
+
+
 def test_memory_and_disk_are_in_gib(server):
     levels = {"claimed.total.Memory": 2048.0, "claimed.total.Disk": 3.0 * 2**20, "waiting.Memory": 512.0}
     rows = steady({"user": "a", **levels, "peak.Memory": 4096.0, "_kinds": ["peak:peak.Memory"]})
