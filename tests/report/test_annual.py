@@ -71,6 +71,12 @@ def test_distinct_values_of_one_resource_of_a_lookup_and_of_the_period_before(as
     assert "Some work has no pi, and is not counted in distinct.pi." in rows.warnings
 
 
+def test_capacity_is_no_work_though_a_resource_has_nothing_else(server):
+    rows = steady({"site": "A", **cpus(4, 1)}) + steady({"site": "B", **cpus(4, 0), "offered.Licences": 9.0})
+    (line,) = occupancy.report(server.target(store(server, rows)), during="2026-03-01", distinct="site")
+    assert line["distinct.site"] == 1
+
+
 def test_a_value_that_only_a_straddling_bin_has_makes_the_count_an_estimate(server):
     rows = steady({"user": "ann", **cpus(0, 1)}, seconds=3 * DAY, interval=DAY)
     rows += steady({"user": "bob", **cpus(0, 1)}, interval=DAY) + steady(

@@ -97,6 +97,13 @@ def test_a_restored_copy_counts_once_beside_its_tier_and_its_original(cron):
         assert hours(cron, restored, other, before=(DAYS + 2) * DAY) == (TOTAL + 1 + 2 * 33, "")
 
 
+def test_a_pruned_index_and_its_tier_are_both_restored_under_other_names(cron):
+    cron.prune(daily := tier(cron), 3 * DAY)
+    fine, coarse = copy_of(cron, cron.output), copy_of(cron, daily)
+    assert hours(cron, fine, coarse) == (TOTAL, "")
+    assert "was pruned" in hours(cron, fine, cron.output)[1]
+
+
 class TestAnotherProfileOfTheSameRecords:
     def other(self, cron, tmp_path, text):
         (tmp_path / "other.toml").write_text(text)

@@ -78,6 +78,12 @@ def test_statistics_follow_the_dates(ask, saved):
     assert series.max() > 0
 
 
+def test_dates_under_another_heading_are_pointed_out(ask, saved):
+    rows = ask(by="pi", where="account=physics", lookup=saved("account,pi,End\nphysics,Curie,2026-02-01\n"))
+    assert [row["pi"] for row in rows] == ["Curie"]
+    assert 'the column "end" is taken as a key. To date lines by it, call it "until"' in rows.warnings[0]
+
+
 def test_a_column_from_that_holds_no_dates_is_a_key(ask, saved):
     rows = ask(by="from", where="account=physics", lookup=saved("account,from\nphysics,Paris\n"))
     assert [row["from"] for row in rows] == ["Paris"]

@@ -14,6 +14,8 @@ from etl.ranges import Range
 from etl.report.asking.sheet import Line, Sheet, read_sheet, sheet_from_text
 
 FOREVER = 2**40
+FROM_NAMES = ("from", "start", "since", "valid_from", "start_date", "effective", "effective_date", "date")
+UNTIL_NAMES = ("until", "end", "to", "valid_until", "valid_to", "end_date", "expires")
 
 
 @dataclass(frozen=True)

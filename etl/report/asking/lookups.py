@@ -9,7 +9,7 @@ from typing import NamedTuple
 from etl.errors import UsageError
 from etl.metric import UNKNOWN
 from etl.ranges import Range
-from etl.report.asking.files import FOREVER, in_succession, spans_of
+from etl.report.asking.files import FOREVER, FROM_NAMES, UNTIL_NAMES, in_succession, spans_of
 from etl.report.asking.sheet import Sheet
 from etl.report.totalling.sums import Group
 
@@ -29,6 +29,7 @@ class Lookup:
     added: tuple[str, ...]
     table: dict[Group, list[Entry]]
     """The values of the matched keys have their entries here, oldest first."""
+    notes: list[str]
 
     @cached_property
     def changes(self) -> set[int]:
@@ -68,7 +69,13 @@ def read_lookup(
         found: _one_after_another(sheet, found, [Entry(*said, number) for said, number in own.items()])
         for found, own in lines.items()
     }
-    return Lookup(sheet.name, tuple(matched), added, table)
+    notes = [
+        f'{sheet.name}: the column "{column}" is taken as a key. To date lines by it, call it "{names[0]}".'
+        for names in (FROM_NAMES, UNTIL_NAMES)
+        for column in added
+        if column in names and _has_dates(sheet, column)
+    ]
+    return Lookup(sheet.name, tuple(matched), added, table, notes)
 
 
 def _has_dates(sheet: Sheet, column: str) -> bool:

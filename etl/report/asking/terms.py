@@ -12,7 +12,7 @@ from typing import NamedTuple
 from etl.errors import UsageError
 from etl.metric import Kind
 from etl.ranges import Range
-from etl.report.asking.files import GivenRows, in_succession, open_sheet, spans_of
+from etl.report.asking.files import FROM_NAMES, UNTIL_NAMES, GivenRows, in_succession, open_sheet, spans_of
 from etl.report.asking.keys import Keys
 from etl.report.asking.names import folded, offer_choices
 from etl.report.asking.sheet import Line, Sheet
@@ -22,8 +22,6 @@ MOST_LINES = 100_000
 _RESOURCE = ("resource", "metric")
 _RATE = ("rate", "price")
 _ALLOCATION = ("allocation", "budget", "amount")
-_FROM = ("from", "start", "since", "valid_from", "start_date", "effective", "effective_date", "date")
-_UNTIL = ("until", "end", "to", "valid_until", "valid_to", "end_date", "expires")
 _REMARKS = {"note", "notes", "comment", "comments", "description", "currency"}
 _SYNONYMS = {
     "core": "cpu",
@@ -127,7 +125,7 @@ def read_terms(
     )
     # Glideins have a key "resource". A file that selects by it calls the other column "metric".
     what = "metric" if "metric" in sheet.headings else "resource"
-    number, start, end = sheet.column(number_names) or "", sheet.column(_FROM), sheet.column(_UNTIL)
+    number, start, end = sheet.column(number_names) or "", sheet.column(FROM_NAMES), sheet.column(UNTIL_NAMES)
     own = {what, number, start, end}
     columns = {key: column for key, column in keys.columns_in(sheet).items() if column not in own}
     terms = []

@@ -17,8 +17,9 @@ from etl.summaries.selection import Among, Either, Has
 
 
 def add_distinct(report: Report, batch: Batch, wanted: Sequence[Distinct]) -> None:
-    """A value counts where it has some work. Capacity is none, and neither is waiting for a claim."""
+    """Count a value where it has some work. Capacity and waiting count only where nothing else is stored."""
     work = [name for own in report.resources for name in (*own.load_metrics, own.used) if name]
+    work = [name for name in work if name not in {own.offered for own in report.resources}] or work
     has_work = Either(
         [Has(name) & ~Among(name, [0]) for name in (*work, *report.counted, *report.distributions)]
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from etl.metric import UNKNOWN, Kind
-from etl.ranges import Range, difference, holes, intersect, merge, touching, union
+from etl.ranges import Range, difference, holds, holes, intersect, merge, touching, union
 from etl.report.asking.names import is_pattern, list_some, offer_choices
 from etl.report.periods import Period, Step, describe_range
 from etl.report.readable import percent
@@ -30,7 +30,8 @@ _USUAL_LAG = 1200
 
 def find_notes(report: Report, *, of_every_figure: bool = False) -> list[str]:
     """Without `of_every_figure`, a figure that is not priced or asked for by name gets no note."""
-    notes = [note for terms in report.terms for note in terms.notes]
+    notes = [note for lookup in report.known.lookups for note in lookup.notes]
+    notes += [note for terms in report.terms for note in terms.notes]
     unmatched = list(_unmatched_conditions(report))
     notes += (of_coverage := list(_pruned_or_short(report)))
     if not report.rows.grids:
@@ -121,6 +122,14 @@ def _pruned_elsewhere(report: Report) -> Iterator[tuple[str, Pruned]]:
             is_read = index in store.finer_indices() or bool(
                 pruned.into and store.own_indices_named(pruned.into)
             )
+            # A tier that was restored has another name, and the same derivation.
+            is_read |= any(
+                other.derivation
+                and other.derivation == coverage.derivation
+                and other.pruned_until < pruned.before
+                and holds(other.summarized, pruned.before - 1, pruned.before)
+                for other in store.coverages.values()
+            )
             if not is_read and (pruned.into or not store.maps(COARSENED_FROM)):
                 yield index, pruned
 
@@ -137,7 +146,8 @@ def _pruned_or_short(report: Report) -> Iterator[str]:
     if short := intersect(union(*(own.short for own in store.coverages.values())), [span]):
         yield (
             f"Some hours were withheld for {_list(short, report.zone)}, so the figures are short there. "
-            "A run could not store them without counting others twice, or they came after a prune."
+            "A run could not store them without counting others twice, or they came after a prune. "
+            'See "What is held" in docs/history.md.'
         )
 
 
