@@ -77,12 +77,12 @@ class Decoder:
     def _kept(self, document: Json) -> Kept | None:
         if names.KEPT not in document:
             return None
-        records, members, first_start, at, by_start, is_accepted, amounts = orjson.loads(document[names.KEPT])
+        records, members, first_start, *horizon, is_accepted, amounts = orjson.loads(document[names.KEPT])
         # What the lost records had of a metric that the shape has gained since is not known, and is left out.
         stored = (amounts.get(name) or 0.0 for name in self._shape.metrics)
         values = tuple(Distribution(dict(value)) if isinstance(value, list) else value for value in stored)
         tally = Tally((), records, 0, members, values, UNKNOWN_LIVES._replace(first_start=first_start))
-        return Kept(tally, Horizon(at, by_start) if at else None, is_accepted)
+        return Kept(tally, Horizon(*horizon) if any(horizon) else None, is_accepted)
 
     def _may_have_been_running(self, hit: Hit) -> bool:
         """Guess for a row of format 1, which does not count its provisional records."""

@@ -95,7 +95,7 @@ class Encoder:
             kept.tally.records,
             kept.tally.members,
             kept.tally.lives.first_start,
-            *(kept.horizon or (0, False)),
+            *(kept.horizon or (0, 0)),
         ]
         text = orjson.dumps([*facts, kept.is_accepted, values]).decode()
         return [b"%b,%b:%b" % (*extras, orjson.dumps(names.KEPT), orjson.dumps(text))]

@@ -30,11 +30,23 @@ UNKNOWN_LIVES = Lives(0, 0, 0, 0)
 """Rows before format 3 say nothing of their records' lives, and nor do coarse ones."""
 
 
-class Horizon(NamedTuple):
-    """A record is beyond a horizon if it ends after it or, where records live on, if it starts after it."""
+_ENDLESS = 2**52
 
-    at: int
-    by_start: bool
+
+class Horizon(NamedTuple):
+    """A record is beyond a horizon if it starts after its last start, or ends after its last end."""
+
+    last_start: int
+    last_end: int = _ENDLESS
+
+    @classmethod
+    def at(cls, instant: int, is_living: bool) -> Self:
+        """Make the horizon of records that have ended by an instant or, if they live on, have begun by it."""
+        return cls(instant) if is_living else cls(instant, instant)
+
+    @property
+    def is_living(self) -> bool:
+        return self.last_end == _ENDLESS
 
 
 class Tally(NamedTuple):

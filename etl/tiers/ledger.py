@@ -21,7 +21,7 @@ def note_pruned(fine: Tier, before: int, into: str) -> None:
     metric = pruned.metric or min(leading_first(kinds), key=lambda name: kinds[name] is not Kind.LEVEL)
     days, is_living = (
         {day.start: day for day in pruned.days},
-        bool(pruned.horizon and pruned.horizon.by_start),
+        bool(pruned.horizon and pruned.horizon.is_living),
     )
     figures = list(map(Summed, (COUNT, metric, PROVISIONAL)))
     for (start,), _, (records, amount, provisional) in store.buckets(
@@ -35,7 +35,7 @@ def note_pruned(fine: Tier, before: int, into: str) -> None:
     # A record is counted in the bin where it ends, so none that was counted ends after the newest bin.
     _, newest = store.extent() or (before, before)
     row = store.any_row(Starting(newest))
-    horizon = Horizon(
+    horizon = Horizon.at(
         (newest + ((row and row.document.get(INTERVAL)) or fine.assumed_interval)) * 1000 - 1, is_living
     )
     days_from = pruned.before if pruned.days_from is None else pruned.days_from

@@ -204,6 +204,19 @@ def test_indices_that_are_named_by_the_start_expire_with_no_alarm(server):
     assert cron.hours() == 9 * 60
 
 
+def test_a_job_outlives_a_retention_that_goes_by_the_start(server):
+    cron = Cron(server, after="4d")
+    cron.add({n: jobcomp(n, DAY - HOUR, DAY + 10 * HOUR) for n in (10, 11)}, label="first day")
+    cron.add({"next": jobcomp(2, DAY + HOUR, 3 * DAY), "later": jobcomp(3, 4 * DAY, 5 * DAY, "bob")})
+    cron.add({"early": jobcomp(5, DAY, DAY + HOUR, "bob")})
+    cron.tick(5 * DAY)
+    cron.drop("first day")
+    cron.tick(5 * DAY + HOUR)
+    cron.add({"long": jobcomp(4, 0, 6 * DAY, "cy")}, label="first day")
+    cron.tick(6 * DAY + HOUR)
+    assert (cron.hours(user="ann"), cron.hours(user="cy")) == (2 * 11 + 47, 6 * 24)
+
+
 class TestIndicesThatRollOver:
     @pytest.fixture
     def cron(self, server):

@@ -203,7 +203,7 @@ class MemorySource(Source):
             for tally, records in self.groups_in(bin).items()
             if (horizon := horizons.get(tally.key))
             for record in records
-            if (record.start if horizon.by_start else record.end) * 1000 > horizon.at
+            if record.start * 1000 > horizon.last_start or record.end * 1000 > horizon.last_end
         ]
         return {tally.key: tally for tally in type(self)("", self.shape, beyond).groups_in(bin)}
 

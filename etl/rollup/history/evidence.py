@@ -107,15 +107,17 @@ class Evidence:
         if not (extent := self.job.source.extent):
             return None
         if start < extent.earliest_end and last_end < int(extent.earliest_end * 1000):
-            return Horizon(int(extent.earliest_end * 1000) - 1, by_start=False)
+            return Horizon.at(int(extent.earliest_end * 1000) - 1, is_living=False)
         if 0 < first_start < int(extent.earliest_start * 1000):
-            return Horizon(int(extent.earliest_start * 1000) - 1, by_start=True)
+            return Horizon(int(extent.earliest_start * 1000) - 1)
         return None
 
     def is_all_beyond(self, horizon: Horizon | None) -> bool:
         if not (horizon and (extent := self.job.source.extent)):
             return False
-        return (extent.earliest_start if horizon.by_start else extent.earliest_end) * 1000 > horizon.at
+        return (
+            extent.earliest_start * 1000 > horizon.last_start or extent.earliest_end * 1000 > horizon.last_end
+        )
 
     def _has_edge(self, start: int) -> bool:
         """A source with under a day of records is new or was wiped, and shows nothing about retention."""

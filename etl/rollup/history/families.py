@@ -73,10 +73,10 @@ class Family:
         """No record that the rows hold is beyond it. It is None where they do not say."""
         live, of_kept = self.live, [self.kept.horizon] if self.kept else []
         if not live.records:
-            return furthest(of_kept) if of_kept else Horizon(0, False)
+            return furthest(of_kept) if of_kept else Horizon(0, 0)
         if live.lives == UNKNOWN_LIVES:
             return None
-        return Horizon(live.lives.horizon, may_all_live or bool(live.provisional))
+        return Horizon.at(live.lives.horizon, may_all_live or bool(live.provisional))
 
     def sum(self, tallies: Iterable[Tally]) -> Tally:
         return as_one_group(tallies, self.groups[0].width)
@@ -91,7 +91,7 @@ def furthest(horizons: Sequence[Horizon | None]) -> Horizon | None:
     known = list(filter(None, horizons))
     if len(known) < len(horizons):
         return None
-    return Horizon(max(one.at for one in known), any(one.by_start for one in known))
+    return Horizon(*map(max, zip(*known, strict=True)))
 
 
 def joined(parts: Sequence[Kept], width: int) -> Kept | None:

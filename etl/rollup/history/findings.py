@@ -65,7 +65,7 @@ class Examiner:
             for one, horizon in findings
             for group in one.family.groups
             if group.fresh
-            and (group.fresh.lives.horizon > horizon.at or self._hides_ends(group.fresh, horizon))
+            and (group.fresh.lives.horizon > horizon.last_start or self._hides_ends(group.fresh, horizon))
         }
         found = evidence.newcomers(start, horizons)
         for one, _ in findings:
@@ -101,7 +101,7 @@ class Examiner:
 
     def _hides_ends(self, fresh: Tally, horizon: Horizon) -> bool:
         """A living record gives its start to a tally's horizon, and may still end beyond another."""
-        return not horizon.by_start and (self._may_all_live or bool(fresh.provisional))
+        return not horizon.is_living and (self._may_all_live or bool(fresh.provisional))
 
     def _is_suspect(self, start: int, family: Family, ignored: Collection[int], evidence: Evidence) -> bool:
         """Say whether a closer look is worth a search, since new records can hide a loss."""
@@ -157,7 +157,9 @@ class Examiner:
         live, fresh = family.live, family.fresh
         if not (evidence.is_old(start) and fresh.lives.horizon > live.lives.horizon > 0):
             return False
-        horizons = {group.key: Horizon(live.lives.horizon, False) for group in family.groups if group.fresh}
+        horizons = {
+            group.key: Horizon.at(live.lives.horizon, False) for group in family.groups if group.fresh
+        }
         later = sum(tally.records for tally in evidence.newcomers(start, horizons).values())
         return fresh.records - later < live.records - live.provisional
 

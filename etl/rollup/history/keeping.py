@@ -19,6 +19,7 @@ from etl.rollup.options import Manner
 from etl.summaries.row import (
     UNKNOWN_LIVES,
     UNKNOWN_MEMBERS,
+    Horizon,
     Kept,
     Key,
     StoredRow,
@@ -138,10 +139,11 @@ class Keeper:
         fresh, began = family.fresh, self._began(start, finding, evidence)
         lost = without(family.live, finding.rest)._replace(lives=UNKNOWN_LIVES._replace(first_start=began))
         own = family.horizon(self._rules.shape.mutability.may_all_live)
-        is_last_gone = own and not own.by_start and fresh.lives.horizon < own.at
-        last_end = own.at if own and is_last_gone else 0
+        is_last_gone = own and not own.is_living and fresh.lives.horizon < own.last_end
+        last_end = own.last_end if own and is_last_gone else 0
         edge = evidence.is_expected(start, began) and evidence.edge(start, began, last_end)
-        return Kept(lost, edge or own)
+        # Both hold, and a job that outlives a retention by start is told from the lost ones only by its end.
+        return Kept(lost, Horizon(*map(min, edge, own)) if edge and own else edge or own)
 
     def _began(self, start: int, finding: Finding, evidence: Evidence) -> int:
         """Return a time by which a lost record had begun, in milliseconds, or 0 if nothing tells."""
@@ -273,7 +275,7 @@ class _Trouble(NamedTuple):
 def _is_retention(start: int, family: Family, kept: Kept | None, evidence: Evidence) -> bool:
     began, last = (kept.tally.lives.first_start, kept.horizon) if kept else (0, None)
     # Where a record that is left lasts as long, only the bin tells how late the lost ones ended.
-    ended = last.at / 1000 if last and last.at > family.fresh.lives.horizon else start
+    ended = last.last_start / 1000 if last and last.last_start > family.fresh.lives.horizon else start
     return evidence.is_expected(start, began) or evidence.is_about_to_expire(max(start, ended))
 
 

@@ -32,15 +32,17 @@ def find_latecomers(job: AnyJob, pruned: Pruned, summarized: list[Range], after:
     checked = (window.after, window.before, job.source.count_in(window))
     if checked == pruned.checked or not checked[2]:
         return None
-    horizon = pruned.horizon and Horizon(
-        pruned.horizon.at, pruned.horizon.by_start or shape.mutability.may_all_live
+    horizon = pruned.horizon and Horizon.at(
+        pruned.horizon.last_start, pruned.horizon.is_living or shape.mutability.may_all_live
     )
     place = shape.metrics.index(pruned.metric) if pruned.metric in shape.metrics else None
     totals: dict[int, list[float]] = defaultdict(lambda: [0, 0.0, 0, 0.0])
-    newest = horizon.at if horizon else 0
+    newest = horizon.last_start if horizon else 0
     for chunk in job.source.chunks([window], window):
         for start, tallies in chunk.bins.items():
-            beyond = {one.key: horizon for one in tallies if horizon and one.lives.horizon > horizon.at}
+            beyond = {
+                one.key: horizon for one in tallies if horizon and one.lives.horizon > horizon.last_start
+            }
             newcomers = job.source.newcomers(window.since(start).head(1), beyond).values() if beyond else ()
             day = totals[snap(start, DAY)]
             for first, some in ((0, tallies), (2, newcomers)):
@@ -58,5 +60,5 @@ def find_latecomers(job: AnyJob, pruned: Pruned, summarized: list[Range], after:
         known[start] = Day(
             start, int(max(records, old_records + new_records)), max(total, old_total + new_total)
         )
-    seen = Horizon(newest, bool(pruned.horizon and pruned.horizon.by_start))
+    seen = Horizon.at(newest, bool(pruned.horizon and pruned.horizon.is_living))
     return Latecomers(replace(pruned, horizon=seen, checked=checked).with_days(known), union(days), amount)
