@@ -45,7 +45,7 @@ _GROUPS = {
     "collect": "Load records from a scheduler, from files or from events.",
     "engine": "Keep a local OpenSearch, for use without a cluster.",
 }
-# Rows form no cycles, and Python's own 700 costs a run of many rows a tenth of its time.
+# Rows form no cycles, and Python's own 700 costs a run of many rows about 6% of its time.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
