@@ -295,6 +295,17 @@ def test_one_command_removes_an_erased_user_and_the_tier_follows(cron):
         assert cron.hours(index=index) == 25 * 121
 
 
+def test_the_tier_follows_an_override_in_rows_that_also_count_a_running_span(server):
+    cron, tier = Cron(server, "spans"), server.name("daily")
+    cron.add({"running": span(0, 6 * DAY, 1.0, status="running"), "test": span(DAY, DAY + 2 * HOUR, 5.0)})
+    cron.tick(6 * DAY)
+    cron.coarsen(tier)
+    cron.remove("test")
+    cron.follow(cron.tick(6 * DAY + 600, code=3).err, "--force")
+    cron.coarsen(tier)
+    assert cron.hours(index=tier) == 6 * 24
+
+
 def test_one_days_index_that_cuts_fractions_is_found_with_no_hint(sessions):
     sessions.add([session(0, HOUR, cpus=5.1)], label=0)
     sessions.add([session(DAY + n, DAY + HOUR + n, cpus=0.9 if n else 1) for n in range(7)], label=1)

@@ -208,7 +208,9 @@ class Reconciler:
         # that a record was cut short is in an earlier bin, and is gone once that is written.
         if must_mark or (changes.writes and changes.writes + len(remaining) > 1):
             changes.marks = self._marks(giving, bins)
-        return changes, any(not row.tally.provisional for row in giving)
+        # An override may take a settled record out of a row that counts provisional ones too.
+        is_overridden = any(flag != "--keep" for flag in self._job.manner.overrides.flags)
+        return changes, any(is_overridden or not row.tally.provisional for row in giving)
 
     def _marks(self, giving: list[StoredRow], bins: list[Rows]) -> list[Mark]:
         starts = [self._ruler.floor(row.start) for row in giving]
