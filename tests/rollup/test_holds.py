@@ -217,6 +217,18 @@ def test_a_job_outlives_a_retention_that_goes_by_the_start(server):
     assert (cron.hours(user="ann"), cron.hours(user="cy")) == (2 * 11 + 47, 6 * 24)
 
 
+def test_a_late_span_does_not_take_the_place_of_a_long_one_that_has_just_expired(server):
+    cron, last = Cron(server, "spans", after="7d"), 10 * DAY
+    cron.add({"long": span(0, last + HOUR, 5.0), "short": span(last + 1800, last + HOUR, 2.0)})
+    cron.add({"other": span(4 * DAY, 4 * DAY + HOUR, 1.0, "optics")})
+    cron.tick(last + 2 * HOUR)
+    cron.remove("long")
+    cron.add({"late": span(last + 1300, last + 1700, 6.0)})
+    result = cron.tick(last + 2 * DAY, code=None)
+    assert (result.code, cron.hours(account="physics")) == (3, 5 * 241 + 1)
+    assert "were withheld" in cron.report()[1]
+
+
 class TestIndicesThatRollOver:
     @pytest.fixture
     def cron(self, server):

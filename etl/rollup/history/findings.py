@@ -147,8 +147,11 @@ class Examiner:
         if not live.provisional:
             return live
         first_start, has_fewer = live.lives.first_start, family.fresh.records < live.records
+        # A late record may keep the count up while the oldest one goes.
+        is_oldest_gone = has_fewer or family.fresh.lives.first_start > first_start
         is_explained = evidence.may_vanish(start, first_start) and not (
-            has_fewer and (evidence.has_expired(first_start) or self._lacks_settled(start, family, evidence))
+            (is_oldest_gone and evidence.has_expired(first_start))
+            or (has_fewer and self._lacks_settled(start, family, evidence))
         )
         return live if is_explained else live._replace(provisional=0)
 
