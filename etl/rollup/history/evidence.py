@@ -74,12 +74,11 @@ class Evidence:
 
         Where indices roll over, records go by their arrival. So a late one outlasts others that ended later.
         """
-        extent, oldest = self.job.source.extent, self.scope.first_stored
-        if not (self.job.manner.catch_up and extent and oldest is not None and self._has_edge(int(instant))):
+        extent = self.job.source.extent
+        if not (self.job.manner.catch_up and extent and self._has_edge(int(instant))):
             return False
-        has_expired_some = self.chunk.ruler.end_of(oldest) <= extent.earliest_start
         near = min(_LATEST_ARRIVAL, _OLDEST_SHARE * ((extent.newest or 0) - extent.earliest_end))
-        return has_expired_some and instant < extent.earliest_end + near
+        return self.scope.outlasts(extent) and instant < extent.earliest_end + near
 
     def may_vanish(self, start: int, first_start: int) -> bool:
         """Say whether a provisional record that is gone was replaced, and not taken by retention."""

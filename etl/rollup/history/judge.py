@@ -29,10 +29,7 @@ class Judge:
         self._prepared = prepared
         self._comparer = Comparer(job.store, job.decoder, job.window.ruler)
         self._reconciler = Reconciler(job)
-        oldest, extent = prepared.scope.first_stored, job.source.extent
-        self._has_seen_loss = bool(
-            extent and oldest is not None and job.window.ruler.end_of(oldest) <= extent.earliest_start
-        )
+        self._has_seen_loss = prepared.scope.outlasts(job.source.extent)
 
     def verdicts(self, computed: Computed) -> Iterator[Verdict]:
         """Judge a chunk, in batches whose stored rows fit in memory."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from etl.log import log
+from etl.records.survey import Extent
 from etl.rollup.job import AnyJob
 from etl.rollup.preparing.refusals import foreign_rows_end
 from etl.summaries.coverage import Coverage
@@ -33,6 +34,13 @@ class Scope:
     """These were missed, and it does."""
     wanted_after: int = 0
     """The window would begin here, if no time had been pruned."""
+
+    def outlasts(self, extent: Extent | None) -> bool:
+        """Say whether the oldest stored bin lies before every record that the source still has."""
+        oldest = self.first_stored
+        return bool(
+            extent and oldest is not None and self.window.ruler.end_of(oldest) <= extent.earliest_start
+        )
 
 
 def find_scope(job: AnyJob, coverage: Coverage) -> Scope:
