@@ -23,7 +23,7 @@ def is_unfinished(report: Report, runs: list[Range]) -> bool:
 
 
 def about_late_work(report: Report, longest_job: float) -> Iterator[str]:
-    """Some feeders send a job only when it ends. The others have rows of running jobs, or of capacity."""
+    """Warn of jobs that may still run, unless the source has since told of running jobs or of capacity."""
     since = report.rows.now - report.span.end
     if since <= 0:
         yield "The period is not over, so these statements have only its part up to now."

@@ -65,7 +65,7 @@ class Series(NamedTuple):
 
 
 class Counted(NamedTuple):
-    """This holds some of a group's distribution, as three columns. What comes twice adds up."""
+    """A count has some of one group's records by bin and bucket. A pair that comes twice adds up."""
 
     values: tuple[Any, ...]
     places: Sequence[int]
